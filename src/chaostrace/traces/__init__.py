@@ -1,0 +1,1 @@
+"""The span model, attribute conventions, the OTLP receiver and the DuckDB store."""

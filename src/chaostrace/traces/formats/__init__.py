@@ -1,0 +1,1 @@
+"""Readers that turn a wire or file format into spans."""

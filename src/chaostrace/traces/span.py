@@ -1,0 +1,40 @@
+"""One span, in the terms that every convention is mapped to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Kind = Literal["llm", "tool", "agent", "delegation", "guardrail", "memory", "other"]
+Role = Literal["internal", "server", "client", "producer", "consumer"]
+"""OpenTelemetry's span kind."""
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    trace_id: str
+    span_id: str
+    parent_id: str | None
+    name: str
+    start_ns: int
+    end_ns: int
+    kind: Kind = "other"
+    agent: str | None = None
+    """The agent at work. For a delegation, that is the caller."""
+    component: str | None = None
+    """The bare tool, agent, guardrail or model name. For a delegation, that is the callee."""
+    is_error: bool = False
+    error: str | None = None
+    """The status message, or else the recorded exception."""
+    input: str | None = None
+    output: str | None = None
+    """None means that no content was captured, which differs from an empty result."""
+    role: Role = "internal"
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    events: tuple[Mapping[str, Any], ...] = ()
+    """Each has `name`, `time_ns` and `attributes`."""
+    resource: Mapping[str, Any] = field(default_factory=dict)
+    scope: str = ""
+
+    @property
+    def seconds(self) -> float:
+        return max(self.end_ns - self.start_ns, 0) / 1e9

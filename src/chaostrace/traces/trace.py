@@ -1,0 +1,97 @@
+"""The spans of one run, as a tree."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from chaostrace.traces.span import Kind, Span
+
+
+class Trace:
+    """Distinct spans in start order. A span that names no agent takes its parent's."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        distinct = {span.span_id: span for span in spans}
+        if not distinct:
+            raise ValueError("a trace needs at least one span")
+        self._by_id = {span.span_id: span for span in sorted(distinct.values(), key=_start_order)}
+        self._child_ids: dict[str, list[str]] = defaultdict(list)
+        self._parent_ids: dict[str, str] = {}
+        self._link()
+        self.spans: Sequence[Span] = tuple(self._by_id.values())
+        self.trace_id = self.spans[0].trace_id
+
+    def _link(self) -> None:
+        claimed: dict[str | None, list[str]] = defaultdict(list)
+        for span in self._by_id.values():
+            claimed[span.parent_id].append(span.span_id)
+        # Spans with no known parent come first. What they do not reach is on or below a cycle, which is cut.
+        reached: set[str] = set()
+        for root in sorted(self._by_id.values(), key=lambda span: span.parent_id in self._by_id):
+            pending = [] if root.span_id in reached else [root.span_id]
+            reached.update(pending)
+            while pending:
+                parent = self._by_id[pending.pop()]
+                for child_id in claimed.get(parent.span_id, ()):
+                    if child_id in reached:
+                        continue
+                    reached.add(child_id)
+                    pending.append(child_id)
+                    self._parent_ids[child_id] = parent.span_id
+                    self._child_ids[parent.span_id].append(child_id)
+                    if self._by_id[child_id].agent is None and parent.agent is not None:
+                        self._by_id[child_id] = replace(self._by_id[child_id], agent=parent.agent)
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def __repr__(self) -> str:
+        return f"Trace({self.trace_id}, {len(self)} spans)"
+
+    @property
+    def roots(self) -> list[Span]:
+        return [span for span in self.spans if span.span_id not in self._parent_ids]
+
+    @property
+    def seconds(self) -> float:
+        """Wall time, from the first start to the last end."""
+        return max(max(span.end_ns for span in self.spans) - self.spans[0].start_ns, 0) / 1e9
+
+    def get(self, span_id: str) -> Span | None:
+        return self._by_id.get(span_id)
+
+    def of_kind(self, *kinds: Kind) -> list[Span]:
+        return [span for span in self.spans if span.kind in kinds]
+
+    def parent(self, span: Span) -> Span | None:
+        parent_id = self._parent_ids.get(span.span_id)
+        return None if parent_id is None else self._by_id[parent_id]
+
+    def children(self, span: Span) -> list[Span]:
+        return [self._by_id[child_id] for child_id in self._child_ids.get(span.span_id, ())]
+
+    def ancestors(self, span: Span) -> Iterator[Span]:
+        """Nearest first."""
+        while (parent := self.parent(span)) is not None:
+            yield parent
+            span = parent
+
+    def descendants(self, span: Span) -> Iterator[Span]:
+        """Depth first, in start order."""
+        pending = self.children(span)[::-1]
+        while pending:
+            span = pending.pop()
+            yield span
+            pending += self.children(span)[::-1]
+
+
+def group_traces(spans: Iterable[Span]) -> list[Trace]:
+    """The traces that `spans` belong to, in order of first appearance."""
+    groups: dict[str, list[Span]] = defaultdict(list)
+    for span in spans:
+        groups[span.trace_id].append(span)
+    return [Trace(group) for group in groups.values()]
+
+
+def _start_order(span: Span) -> tuple[int, int, str]:
+    return span.start_ns, -span.end_ns, span.span_id
