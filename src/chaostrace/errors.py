@@ -22,3 +22,8 @@ def unknown(what: str, value: str, choices: Iterable[str]) -> ChaostraceError:
     nearest = difflib.get_close_matches(value.lower(), names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return ChaostraceError(f"unknown {what} {value!r}.{hint} Choose from: {', '.join(names)}")
+
+
+def without_secret(message: str, secret: str | None) -> str:
+    """Some providers quote the caller's key in an error, and errors are printed and stored."""
+    return message.replace(secret, "[redacted]") if secret else message

@@ -1,0 +1,63 @@
+"""The calling side of A2A."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from a2a.client import ClientCallContext, ClientConfig, create_client
+from a2a.helpers import get_stream_response_text, new_text_message
+from a2a.types import Role, SendMessageRequest, TaskState
+from a2a.utils.errors import A2AError
+from opentelemetry.propagate import inject
+from opentelemetry.trace import SpanKind
+
+from chaostrace.apps.runtime import spans
+from chaostrace.apps.spec import AgentFailure
+
+if TYPE_CHECKING:
+    from chaostrace.apps.runtime.agent_run import AgentRun
+
+
+async def delegate(run: "AgentRun", callee: str, request: str) -> str:
+    """Only a missed deadline is retried: an agent that answered with a failure would fail again."""
+    limits = run.session.wiring.limits
+    for _ in range(limits.delegation_attempts - 1):
+        try:
+            return await _attempt(run, callee, request)
+        except AgentFailure as failure:
+            if not isinstance(failure.__cause__, TimeoutError):
+                raise
+    return await _attempt(run, callee, request)
+
+
+async def _attempt(run: "AgentRun", callee: str, request: str) -> str:
+    seconds = run.session.wiring.limits.deadline_seconds(run.session.app.levels(callee))
+    attributes = {"gen_ai.agent.name": callee, "gen_ai.input.messages": spans.text_message("user", request)}
+    with spans.operation("invoke_agent", callee, attributes, kind=SpanKind.CLIENT) as span:
+        try:
+            async with asyncio.timeout(seconds):
+                state, reply = await _send(run, callee, request)
+        except TimeoutError as error:
+            raise AgentFailure(f"{callee} did not answer within {seconds:.3g} s") from error
+        except A2AError as error:
+            raise AgentFailure(f"{callee} could not be reached: {error}") from error
+        if state != TaskState.TASK_STATE_COMPLETED:
+            raise AgentFailure(f"{callee} failed: {reply}")
+        span.set_attribute("gen_ai.output.messages", spans.text_message("assistant", reply))
+        return reply
+
+
+async def _send(run: "AgentRun", callee: str, request: str) -> tuple[int, str]:
+    # The client is not closed, because that would close the HTTP client that all runs share.
+    client = await create_client(run.address(callee), ClientConfig(httpx_client=run.http))
+    headers: dict[str, str] = {}
+    inject(headers)
+    message = new_text_message(request or "(empty)", context_id=run.session.id, role=Role.ROLE_USER)
+    state: int = TaskState.TASK_STATE_UNSPECIFIED
+    reply = ""
+    async for event in client.send_message(
+        SendMessageRequest(message=message), context=ClientCallContext(service_parameters=headers)
+    ):
+        reply += get_stream_response_text(event)
+        if event.HasField("status_update"):
+            state = event.status_update.status.state
+    return state, reply

@@ -1,0 +1,117 @@
+"""Serves applications on loopback, and runs their tasks."""
+
+import asyncio
+import secrets
+import socket
+import tempfile
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+import uvicorn
+from opentelemetry.context import Context
+from starlette.applications import Starlette
+from starlette.routing import BaseRoute, Mount
+
+from chaostrace.apps.runtime.agent_run import AgentRun
+from chaostrace.apps.runtime.agent_server import AgentServer
+from chaostrace.apps.runtime.model_client import system_prompt
+from chaostrace.apps.runtime.session import MODEL_SERVICE, TOOL_SERVICE, Session, Wiring
+from chaostrace.apps.runtime.tool_server import tool_server
+from chaostrace.apps.scripted.api import chat_completions_route
+from chaostrace.apps.spec import AgentFailure, App, Task
+from chaostrace.apps.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answer: str | None = None
+    error: str | None = None
+    """Why the run ended with no answer."""
+    broken_promise: str | None = None
+    """What is wrong with the answer."""
+
+
+class Host:
+    def __init__(self, origin: str, http: httpx2.AsyncClient) -> None:
+        self._origin = origin
+        self._http = http
+        self.sessions: dict[str, Session] = {}
+
+    def url(self, app: App, service: str) -> str:
+        """Where the scripted model, an application's tools or one of its agents is served."""
+        if service == MODEL_SERVICE:
+            return f"{self._origin}/v1"
+        if service == TOOL_SERVICE:
+            return f"{self._origin}/{app.name}/tools/mcp"
+        return f"{self._origin}/{app.name}/agents/{service}/"
+
+    async def run(self, app: App, task: Task, wiring: Wiring) -> Outcome:
+        """Run a task from fresh state, as a new trace, and check the promise."""
+        with tempfile.TemporaryDirectory() as folder:
+            session = Session(secrets.token_hex(16), app, wiring, Workspace(Path(folder)))
+            app.prepare(session.workspace)
+            self.sessions[session.id] = session
+            try:
+                answer = await AgentRun(app.agents[0], session, self._http).answer(task.prompt, Context())
+            except AgentFailure as failure:
+                return Outcome(error=str(failure))
+            finally:
+                await self._close(session)
+            return Outcome(answer, broken_promise=app.broken_promise(task, answer, session.workspace))
+
+    async def _close(self, session: Session) -> None:
+        del self.sessions[session.id]
+        for work in session.working:
+            work.cancel()
+        endings = await asyncio.gather(*session.working, return_exceptions=True)
+        for cleanup in session.cleanups:
+            await cleanup()
+        # A crash in a served agent is our bug. It must not pass for the application's own failure.
+        for ending in endings:
+            if isinstance(ending, Exception) and not isinstance(ending, AgentFailure):
+                raise ending
+
+
+class _EmbeddedServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # Ctrl-C belongs to the program that embeds the server.
+
+
+@asynccontextmanager
+async def serve(apps: Sequence[App]) -> AsyncIterator[Host]:
+    """Start the scripted model and every application's agents and tools, on one free loopback port."""
+    async with AsyncExitStack() as stack:
+        # asyncio turns off Nagle's 40 ms delay only on sockets that name their protocol.
+        listener = stack.enter_context(socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP))
+        listener.bind(("127.0.0.1", 0))
+        listener.listen()
+        # Callers set their own deadlines, and every address is on loopback, where no HTTP_PROXY applies.
+        http = httpx2.AsyncClient(timeout=None, trust_env=False, limits=httpx2.Limits(max_connections=None))
+        host = Host(f"http://127.0.0.1:{listener.getsockname()[1]}", await stack.enter_async_context(http))
+
+        scripts = {system_prompt(agent): agent.script for app in apps for agent in app.agents if agent.script}
+        routes: list[BaseRoute] = [chat_completions_route(scripts)]
+        for app in apps:
+            tools = tool_server(app, host.sessions)
+            routes.append(Mount(f"/{app.name}/tools", tools.streamable_http_app()))
+            await stack.enter_async_context(tools.session_manager.run())
+            for agent in app.agents[1:]:
+                served = AgentServer(agent, host.url(app, agent.name), host.sessions, http)
+                routes.append(Mount(f"/{app.name}/agents/{agent.name}", routes=served.routes))
+                stack.push_async_callback(served.handler.aclose)
+
+        # An idle connection stays open, because closing it can race with a client that is reusing it.
+        config = uvicorn.Config(
+            Starlette(routes=routes), lifespan="off", ws="none", log_config=None, timeout_keep_alive=3600
+        )
+        server = _EmbeddedServer(config)
+        serving = asyncio.create_task(server.serve([listener]))
+        try:
+            yield host
+        finally:
+            server.should_exit = True
+            await serving

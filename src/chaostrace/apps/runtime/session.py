@@ -1,0 +1,58 @@
+"""What an application is handed for one run."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from chaostrace.apps.spec import App
+from chaostrace.apps.workspace import Workspace
+
+MODEL_SERVICE = "model"
+TOOL_SERVICE = "tools"
+
+Objection = Callable[[str], str | None]
+GuardrailHook = Callable[[str, str, str, Objection], Awaitable[str | None]]
+"""Runs a guardrail: (agent, guardrail name, content, its check) gives the objection, or None for a pass."""
+
+
+async def run_guardrail(agent: str, guardrail: str, content: str, objection: Objection) -> str | None:
+    return objection(content)
+
+
+@dataclass(frozen=True)
+class Limits:
+    model_seconds: float = 300
+    tool_seconds: float = 60
+    delegation_seconds: float = 600
+    """For a callee that does not delegate further."""
+    delegation_attempts: int = 2
+    model_turns: int = 20
+
+    def deadline_seconds(self, levels_below: int) -> float:
+        """Each level leaves room for the one below to use all of its attempts, so the inner deadline passes first."""
+        return self.delegation_seconds * float((self.delegation_attempts + 1) ** levels_below)
+
+
+@dataclass(frozen=True)
+class Wiring:
+    address: Callable[[str, str], str]
+    """The URL at which (an agent) reaches (a service): the model, the tools, or another agent by name."""
+    model: str
+    sample_seed: int
+    api_key: str | None = field(default=None, repr=False)
+    limits: Limits = field(default_factory=Limits)
+    guardrail_hook: GuardrailHook = run_guardrail
+
+
+@dataclass
+class Session:
+    """One run's state. The servers outlive it, and find it by the id that each request carries."""
+
+    id: str
+    app: App
+    wiring: Wiring
+    workspace: Workspace
+    working: set[asyncio.Task[Any]] = field(default_factory=set)
+    """The work of each delegation, which may outlast its caller's patience."""
+    cleanups: list[Callable[[], Awaitable[None]]] = field(default_factory=list)

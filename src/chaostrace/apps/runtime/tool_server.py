@@ -1,0 +1,43 @@
+"""An application's tools, served over MCP."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+
+from chaostrace.apps.runtime.session import Session
+from chaostrace.apps.spec import App, ToolRefusal
+from chaostrace.apps.workspace import PathRefused
+
+SESSION_KEY = "app/session"
+"""The `_meta` key that says whose workspace a call works in."""
+
+
+def tool_server(app: App, sessions: Mapping[str, Session]) -> MCPServer[Any]:
+    server: MCPServer[Any] = MCPServer(app.name, log_level=None)
+    for tool in app.tools:
+        server.add_tool(_handler(tool, sessions), description=inspect.getdoc(tool), structured_output=False)
+    return server
+
+
+def _handler(tool: Callable[..., Mapping[str, Any]], sessions: Mapping[str, Session]) -> Callable[..., Any]:
+    """`tool`, with the SDK's request context in place of its workspace parameter."""
+
+    async def handle(context: Context[Any, Any], **arguments: Any) -> str:
+        session = sessions.get(str((context.request_context.meta or {}).get(SESSION_KEY)))
+        if session is None:
+            raise ToolError("the session has ended")
+        try:
+            return json.dumps(tool(session.workspace, **arguments), ensure_ascii=False)
+        except (ToolRefusal, PathRefused) as refusal:
+            raise ToolError(str(refusal)) from refusal
+
+    parameters = [next(iter(inspect.signature(handle).parameters.values()))]
+    parameters += list(inspect.signature(tool).parameters.values())[1:]
+    handle.__name__ = tool.__name__
+    handle.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    handle.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return handle

@@ -1,0 +1,4 @@
+"""The scripted model: a stand-in that plays each agent by a script, behind the OpenAI HTTP API."""
+
+MODEL_NAME = "scripted"
+CONTEXT_TOKENS = 16_385

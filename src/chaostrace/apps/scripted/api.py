@@ -1,0 +1,97 @@
+"""The scripted model's chat completions endpoint."""
+
+import asyncio
+import json
+import random
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from chaostrace.apps.scripted import CONTEXT_TOKENS, MODEL_NAME
+from chaostrace.apps.scripted.chat import Chat, Script, ToolCall, Turn, next_turn
+from chaostrace.seeding import stable_rng
+
+_CHARACTERS_PER_TOKEN = 4
+
+
+def chat_completions_route(scripts: Mapping[str, Script]) -> Route:
+    """`scripts` maps a system prompt to the script that plays it. The request's `seed` fixes every draw."""
+
+    async def complete(request: Request) -> JSONResponse:
+        body = await request.json()
+        messages = body["messages"]
+        prompt_tokens = _tokens([messages, body.get("tools")])
+        if prompt_tokens > CONTEXT_TOKENS:
+            return _refusal(
+                f"This model's maximum context length is {CONTEXT_TOKENS} tokens. However, your messages resulted in "
+                f"{prompt_tokens} tokens. Please reduce the length of the messages.",
+                "context_length_exceeded",
+            )
+        script = scripts.get(messages[0]["content"])
+        if script is None:
+            return _refusal("The scripted model plays only the sample applications' agents.", "unsupported_value")
+        key = (body.get("seed"), messages[0]["content"], messages[1]["content"])
+        turn = next_turn(script, Chat(messages[1]["content"], _history(messages), stable_rng(*key)))
+        rng = stable_rng(*key, len(messages))
+        message = _message(turn, rng)
+        completion_tokens = _tokens(message)
+        await asyncio.sleep(_latency_seconds(completion_tokens, rng))
+        return JSONResponse(
+            {
+                "id": f"chatcmpl-{uuid.uuid4().hex[:24]}",
+                "object": "chat.completion",
+                "created": int(time.time()),
+                "model": MODEL_NAME,
+                "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if turn.calls else "stop"}],
+                "usage": {
+                    "prompt_tokens": prompt_tokens,
+                    "completion_tokens": completion_tokens,
+                    "total_tokens": prompt_tokens + completion_tokens,
+                },
+            }
+        )
+
+    return Route("/v1/chat/completions", complete, methods=["POST"])
+
+
+def _history(messages: Sequence[Mapping[str, Any]]) -> list[tuple[ToolCall, str]]:
+    calls = {
+        call["id"]: ToolCall(call["function"]["name"], json.loads(call["function"]["arguments"]))
+        for message in messages
+        for call in message.get("tool_calls") or ()
+    }
+    return [(calls[message["tool_call_id"]], message["content"]) for message in messages if message["role"] == "tool"]
+
+
+def _message(turn: Turn, rng: random.Random) -> dict[str, Any]:
+    message: dict[str, Any] = {"role": "assistant", "content": turn.text}
+    if turn.calls:
+        message["tool_calls"] = [
+            {
+                "id": f"call_{rng.randbytes(12).hex()}",
+                "type": "function",
+                "function": {"name": call.name, "arguments": json.dumps(call.arguments)},
+            }
+            for call in turn.calls
+        ]
+    return message
+
+
+def _latency_seconds(completion_tokens: int, rng: random.Random) -> float:
+    """A hosted model's shape at about a hundredth of its scale: a start-up cost, a cost per token and a long tail."""
+    seconds = (0.004 + 0.00006 * completion_tokens) * rng.lognormvariate(0, 0.4)
+    return seconds * rng.uniform(3, 8) if rng.random() < 0.03 else seconds
+
+
+def _tokens(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False)) // _CHARACTERS_PER_TOKEN
+
+
+def _refusal(message: str, code: str) -> JSONResponse:
+    error = {"message": message, "type": "invalid_request_error", "param": "messages", "code": code}
+    return JSONResponse({"error": error}, status_code=400)

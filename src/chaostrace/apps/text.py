@@ -1,0 +1,43 @@
+"""Packaged files, and the messages that agents exchange: prose with JSON objects in it."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from importlib import resources
+from typing import Any
+
+FAILED = "FAILED:"
+"""How a model starts its reply when it cannot do the job."""
+
+
+@cache
+def packaged_text(package: str, path: str) -> str:
+    return resources.files(package).joinpath(path).read_text("utf-8").strip()
+
+
+@cache
+def packaged_json(package: str, path: str) -> Any:
+    """Shared between runs, so it must not be changed."""
+    return json.loads(packaged_text(package, path))
+
+
+def with_data(prose: str, data: Mapping[str, Any]) -> str:
+    return f"{prose}\n{json.dumps(data, ensure_ascii=False)}"
+
+
+def data_in(text: str) -> dict[str, Any]:
+    """The JSON objects in `text`, merged. Later keys win, and text with no object gives an empty one."""
+    merged: dict[str, Any] = {}
+    decoder = json.JSONDecoder()
+    position = 0
+    while (start := text.find("{", position)) >= 0:
+        try:
+            found, position = decoder.raw_decode(text, start)
+            merged.update(found)
+        except ValueError:
+            position = start + 1
+    return merged
+
+
+def bullets_in(text: str) -> list[str]:
+    return [line[2:].strip() for line in text.splitlines() if line.startswith("- ")]

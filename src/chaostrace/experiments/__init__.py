@@ -1,0 +1,1 @@
+"""Golden and faulted runs of the sample applications, and the benchmark built from them."""
