@@ -5,20 +5,24 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from chaostrace.errors import StoreError
+from chaostrace.errors import ChaostraceError, StoreError
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace, group_traces
+from chaostrace.traces.values import well_formed
 
 FORMAT_VERSION = 1
 BUSY_WAIT_SECONDS = 10.0
-_BATCH_SPANS = 1000
+_POLL_SECONDS = 0.01
+_BATCH_SPANS = 5000
+_BATCH_CHARACTERS = 8_000_000
+_ENCODE = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 _COLUMNS = [field.name for field in fields(Span)]
 _JSON_COLUMNS = ("attributes", "events", "resource")
@@ -28,12 +32,37 @@ _BATCH_SHAPE = json.dumps([{column: _TYPES.get(column, "VARCHAR") for column in 
 _INSERT = f"""
     INSERT INTO span_records BY NAME
     SELECT * FROM (SELECT unnest(from_json(?, '{_BATCH_SHAPE}'), recursive := true))
-    ANTI JOIN span_records USING (trace_id, span_id)
+    ANTI JOIN (SELECT trace_id, span_id FROM span_records WHERE trace_id BETWEEN ? AND ?) USING (trace_id, span_id)
 """
 _OF_TRACES = "FROM span_records WHERE trace_id IN (SELECT unnest(from_json(?, '[\"VARCHAR\"]')))"
+# The root is the earliest span whose parent is not stored. If the parents form a cycle, it is the earliest span.
+_SUMMARIES = """
+    SELECT span.trace_id,
+           first(span.name ORDER BY parent.span_id IS NOT NULL, span.start_ns, span.end_ns DESC, span.span_id),
+           count(*), count(*) FILTER (span.is_error), min(span.start_ns) AS first_ns,
+           greatest(max(span.end_ns) - min(span.start_ns), 0) / 1e9
+    FROM span_records span
+    LEFT JOIN span_records parent ON parent.trace_id = span.trace_id AND parent.span_id = span.parent_id
+    GROUP BY span.trace_id ORDER BY first_ns, span.trace_id
+"""
 
 # One process may not hold the same file both read-only and writable, so its threads take turns.
 _IN_PROCESS = threading.RLock()
+
+
+@dataclass(frozen=True, slots=True)
+class TraceSummary:
+    trace_id: str
+    root_name: str
+    spans: int
+    errors: int
+    start_ns: int
+    seconds: float
+
+
+def pause_after_write(write_seconds: float) -> float:
+    """How long a process that writes again and again leaves the file free, so that those polling for it get in."""
+    return min(max(write_seconds, 3 * _POLL_SECONDS), 0.25)
 
 
 class TraceStore:
@@ -49,7 +78,9 @@ class TraceStore:
         with self._open(write=True) as db:
             db.begin()
             for batch in _batches(spans):
-                added += db.execute(_INSERT, [json.dumps(batch)]).fetchall()[0][0]
+                # The range of ids lets DuckDB pass over most of a large store when it looks for repeats.
+                parameters = [f"[{','.join(batch.values())}]", min(batch)[0], max(batch)[0]]
+                added += db.execute(_INSERT, parameters).fetchall()[0][0]
             db.commit()
         return added
 
@@ -64,18 +95,41 @@ class TraceStore:
             rows = db.execute(f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES}", [json.dumps(trace_ids)]).fetchall()
         return {trace.trace_id: trace for trace in group_traces(map(_span, rows))}
 
+    def summaries(self) -> list[TraceSummary]:
+        """Every stored trace, in start order."""
+        with self._open() as db:
+            return [TraceSummary(*row) for row in db.execute(_SUMMARIES).fetchall()]
+
+    def resolve(self, prefix: str) -> str:
+        """The id of the one stored trace that starts with `prefix`, in any letter case."""
+        digits = well_formed(prefix).strip().lower().removeprefix("0x").replace("-", "")
+        query = "SELECT DISTINCT trace_id FROM span_records WHERE starts_with(trace_id, ?) ORDER BY trace_id"
+        with self._open() as db:
+            matches: list[str] = [row[0] for row in db.execute(query, [digits]).fetchall()] if digits else []
+        if not matches:
+            raise ChaostraceError(f"no trace in {self.path.parent} has an id that starts with {prefix!r}")
+        if len(matches) > 1:
+            examples = ", ".join(matches[:3]) + (", ..." if len(matches) > 3 else "")
+            raise ChaostraceError(f"{len(matches)} trace ids start with {prefix!r}: {examples}. Give more digits")
+        return matches[0]
+
+    def _no_traces(self) -> StoreError:
+        return StoreError(
+            f"there are no traces in {self.path.parent}. Run `chaostrace generate` or `import`, or set --store"
+        )
+
     @contextmanager
     def _open(self, *, write: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
-        if not write and not self.path.exists():
-            raise StoreError(f"there are no traces in {self.path.parent}. Run `chaostrace generate`, or set --store")
         try:
+            if not write and not self.path.exists():
+                raise self._no_traces()
             if write:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
             with _IN_PROCESS, self._connect(write) as db:
                 self._check_format(db, write)
                 yield db
         except (duckdb.Error, OSError) as error:
-            raise StoreError(f"cannot use {self.path}: {error}") from error
+            raise StoreError(f"cannot use {self.path}: {' '.join(str(error).split())}") from error
 
     def _connect(self, write: bool) -> duckdb.DuckDBPyConnection:
         give_up = time.monotonic() + self._wait_seconds
@@ -91,10 +145,12 @@ class TraceStore:
                         f"the store is busy: another process has had {self.path} open for {self._wait_seconds:g} s. "
                         "Close it, or choose another --store"
                     ) from error
-                time.sleep(0.05)
+                time.sleep(_POLL_SECONDS)
 
     def _check_format(self, db: duckdb.DuckDBPyConnection, write: bool) -> None:
-        if write and not db.execute("SELECT 1 FROM duckdb_tables() WHERE table_name = 'store_format'").fetchall():
+        if not db.execute("SELECT 1 FROM duckdb_tables() WHERE table_name = 'store_format'").fetchall():
+            if not write:  # The first writer was killed before its commit.
+                raise self._no_traces()
             db.execute(f"BEGIN; {resources.files(__package__).joinpath('schema.sql').read_text('utf-8')} COMMIT;")
         version = db.execute("SELECT version FROM store_format").fetchall()[0][0]
         if version > FORMAT_VERSION:
@@ -103,18 +159,20 @@ class TraceStore:
             )
 
 
-def _batches(spans: Iterable[Span]) -> Iterator[list[dict[str, Any]]]:
-    batch: dict[tuple[str, str], dict[str, Any]] = {}
+def _batches(spans: Iterable[Span]) -> Iterator[dict[tuple[str, str], str]]:
+    """Rows as JSON, by trace and span id. The first copy of a repeated span is the one kept."""
+    batch: dict[tuple[str, str], str] = {}
+    characters = 0
     for span in spans:
         row = {column: getattr(span, column) for column in _COLUMNS}
         for column in _JSON_COLUMNS:
-            row[column] = json.dumps(row[column], ensure_ascii=False)
-        batch.setdefault((span.trace_id, span.span_id), row)
-        if len(batch) == _BATCH_SPANS:
-            yield list(batch.values())
-            batch = {}
+            row[column] = _ENCODE(row[column])
+        characters += len(batch.setdefault((span.trace_id, span.span_id), well_formed(_ENCODE(row))))
+        if len(batch) == _BATCH_SPANS or characters >= _BATCH_CHARACTERS:
+            yield batch
+            batch, characters = {}, 0
     if batch:
-        yield list(batch.values())
+        yield batch
 
 
 def _span(row: tuple[Any, ...]) -> Span:

@@ -1,48 +1,124 @@
-"""OTLP's binary encoding."""
+"""OTLP's binary encoding: one request, or the length-prefixed requests of a collector's file exporter."""
 
 import base64
-from collections.abc import Iterable
+import io
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
-from opentelemetry.proto.trace.v1.trace_pb2 import Status
+from opentelemetry.proto.trace.v1 import trace_pb2
 
 from chaostrace.traces.conventions import interpret
-from chaostrace.traces.span import Role, Span
+from chaostrace.traces.formats import fields
+from chaostrace.traces.formats.json_stream import too_large
+from chaostrace.traces.formats.node import MalformedError
+from chaostrace.traces.span import Span
+from chaostrace.traces.values import portable
 
-_ROLES: dict[int, Role] = {2: "server", 3: "client", 4: "producer", 5: "consumer"}
+_FIRST_FIELD, _SECOND_FIELD = b"\x0a", b"\x12"
+_PREFIX_BYTES = 4
 
 
-def read_request(request: ExportTraceServiceRequest) -> list[Span]:
+def recognises(head: bytes) -> bool:
+    # The first field's tag is also a newline, but JSON never holds the second's, which every span and attribute has.
+    return _SECOND_FIELD in head and (head.startswith(_FIRST_FIELD) or _is_length_prefixed(head))
+
+
+def _is_length_prefixed(head: bytes) -> bool:
+    return head[:1] < _FIRST_FIELD and head[_PREFIX_BYTES:].startswith(_FIRST_FIELD)
+
+
+def read_file(head: bytes, rest: io.BufferedIOBase, max_bytes: int) -> Iterator[Span]:
+    start = io.BytesIO(head)
+
+    def take(size: int) -> bytes:
+        data = start.read(size)
+        return data + rest.read(size - len(data))
+
+    if not _is_length_prefixed(head):
+        if len(data := take(max_bytes + 1)) > max_bytes:
+            raise too_large("byte 0", max_bytes)
+        yield from read_request(parse_request(data, f"bytes 0 to {len(data)}"))
+        return
+    offset = 0
+    while prefix := take(_PREFIX_BYTES):
+        place, size = f"the request at byte {offset}", int.from_bytes(prefix)
+        if size > max_bytes:
+            raise too_large(place, max_bytes)
+        if len(data := take(size)) < size or len(prefix) < _PREFIX_BYTES:
+            raise MalformedError(place, "the file ends in the middle of it")
+        request = parse_request(data, place)
+        try:
+            yield from read_request(request)
+        except MalformedError as error:
+            raise MalformedError(f"{error.place} of {place}", error.cause) from None
+        offset += _PREFIX_BYTES + size
+
+
+def parse_request(data: bytes, place: str) -> ExportTraceServiceRequest:
+    try:
+        return ExportTraceServiceRequest.FromString(data)
+    except DecodeError:
+        raise MalformedError(place, "invalid OTLP protobuf: it is cut short, damaged or too deeply nested") from None
+
+
+def read_request(
+    request: ExportTraceServiceRequest, reject: Callable[[MalformedError], None] | None = None
+) -> list[Span]:
+    """A span that cannot be read goes to `reject` if there is one, and is an error otherwise."""
     spans: list[Span] = []
-    for resource_spans in request.resource_spans:
-        resource = _mapping(resource_spans.resource.attributes)
-        for scope_spans in resource_spans.scope_spans:
-            spans += (
-                interpret(
-                    Span(
-                        trace_id=span.trace_id.hex(),
-                        span_id=span.span_id.hex(),
-                        parent_id=span.parent_span_id.hex() or None,
-                        name=span.name,
-                        start_ns=span.start_time_unix_nano,
-                        end_ns=span.end_time_unix_nano,
-                        is_error=span.status.code == Status.STATUS_CODE_ERROR,
-                        error=span.status.message or None,
-                        role=_ROLES.get(span.kind, "internal"),
-                        attributes=_mapping(span.attributes),
-                        events=tuple(
-                            {"name": e.name, "time_ns": e.time_unix_nano, "attributes": _mapping(e.attributes)}
-                            for e in span.events
-                        ),
-                        resource=resource,
-                        scope=scope_spans.scope.name,
-                    )
-                )
-                for span in scope_spans.spans
-            )
+    for batch_index, batch in enumerate(request.resource_spans):
+        resource = _mapping(batch.resource.attributes)
+        for group_index, group in enumerate(batch.scope_spans):
+            scope = group.scope.name
+            for index, span in enumerate(group.spans):
+                if (flaw := _flaw(span)) is None:
+                    spans.append(_span(span, resource, scope))
+                    continue
+                error = MalformedError(f"resource_spans[{batch_index}].scope_spans[{group_index}].spans[{index}]", flaw)
+                if reject is None:
+                    raise error
+                reject(error)
     return spans
+
+
+def _flaw(span: trace_pb2.Span) -> str | None:
+    for name, value, size in ("trace_id", span.trace_id, 16), ("span_id", span.span_id, 8):
+        if len(value) != size or not any(value):
+            return f"expected a {name} of {size} bytes, not all zero, found {value[:32].hex() or 'nothing'}"
+    if len(span.parent_span_id) not in (0, 8):
+        return f"expected a parent_span_id of 8 bytes, found {span.parent_span_id[:32].hex()}"
+    if (latest := max(span.start_time_unix_nano, span.end_time_unix_nano)) > fields.MAX_TIME_NS:
+        return f"expected a time between the years 1970 and 2262, found {latest}"
+    return None
+
+
+def _span(span: trace_pb2.Span, resource: dict[str, Any], scope: str) -> Span:
+    attributes = _mapping(span.attributes)
+    start_ns, end_ns = fields.interval(span.start_time_unix_nano, span.end_time_unix_nano, attributes)
+    parent_id, status = span.parent_span_id, span.status
+    return interpret(
+        Span(
+            trace_id=span.trace_id.hex(),
+            span_id=span.span_id.hex(),
+            parent_id=parent_id.hex() if any(parent_id) else None,
+            name=span.name,
+            start_ns=start_ns,
+            end_ns=end_ns,
+            is_error=status.code == trace_pb2.Status.STATUS_CODE_ERROR,
+            error=status.message or None,
+            role=fields.ROLES.get(span.kind, "internal"),
+            attributes=attributes,
+            events=tuple(
+                {"name": event.name, "time_ns": event.time_unix_nano, "attributes": _mapping(event.attributes)}
+                for event in span.events
+            ),
+            resource=resource,
+            scope=scope,
+        )
+    )
 
 
 def _mapping(pairs: Iterable[KeyValue]) -> dict[str, Any]:
@@ -51,6 +127,8 @@ def _mapping(pairs: Iterable[KeyValue]) -> dict[str, Any]:
 
 def _value(value: AnyValue) -> Any:
     match which := value.WhichOneof("value"):
+        case "string_value":
+            return value.string_value
         case None:
             return None
         case "array_value":
@@ -59,5 +137,7 @@ def _value(value: AnyValue) -> Any:
             return _mapping(value.kvlist_value.values)
         case "bytes_value":
             return base64.b64encode(value.bytes_value).decode()
+        case "double_value":
+            return portable(value.double_value)
         case _:
             return getattr(value, which)

@@ -1,0 +1,122 @@
+"""Ids, times and roles, in the spellings that formats share."""
+
+import base64
+import hashlib
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any, get_args
+
+from chaostrace.traces.formats.node import Node
+from chaostrace.traces.span import Role
+
+TRACE_DIGITS = 32
+SPAN_DIGITS = 16
+MAX_TIME_NS = 2**63 - 1
+"""The store's integers end in the year 2262."""
+MISSING_END = "chaostrace.missing_end"
+"""The attribute on a span that had no end time, and so was given no duration."""
+
+ROLES: dict[int, Role] = {2: "server", 3: "client", 4: "producer", 5: "consumer"}
+_ROLES_BY_NAME: dict[str, Role] = {name: name for name in get_args(Role)}
+_HEX = re.compile(r"[0-9a-f]+")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_NUMBER = re.compile(r"\d{1,30}(\.\d{1,30})?([eE][+-]?\d{1,2})?", re.ASCII)
+_BELOW_MICROSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def binary_id(node: Node, digits: int, *, pad: bool = False) -> str:
+    """An OpenTelemetry id from hex, `0x` hex or base64. `pad` restores leading zeros."""
+    found = _as_hex(node.value, digits, pad) if isinstance(node.value, str) else None
+    if found is None or not found.strip("0"):
+        raise node.expected(f"an id of {digits} hex digits, not all zero")
+    return found
+
+
+def binary_parent_id(node: Node, *, pad: bool = False) -> str | None:
+    if node.value is None or (isinstance(node.value, str) and _is_blank_id(node.value)):
+        return None
+    return binary_id(node, SPAN_DIGITS, pad=pad)
+
+
+def free_id(node: Node, digits: int) -> str:
+    """An id that may be any string. One that does not spell `digits` hex digits is hashed to that many."""
+    original = str(node.value) if type(node.value) is int else node.text()
+    if not original:
+        raise node.expected("an id")
+    lower = original.lower()
+    if _UUID.fullmatch(lower):
+        original = lower = lower.replace("-", "")
+    if len(lower) == digits and _HEX.fullmatch(lower):
+        return lower
+    return hashlib.sha256(original.encode()).hexdigest()[:digits]
+
+
+def _is_blank_id(text: str) -> bool:
+    return not text.removeprefix("0x").strip("0") or text == "AAAAAAAAAAA="
+
+
+def _as_hex(text: str, digits: int, pad: bool) -> str | None:
+    lower = text.lower().removeprefix("0x")
+    if _HEX.fullmatch(lower):
+        return lower.zfill(digits) if len(lower) == digits or (pad and len(lower) < digits) else None
+    with suppress(ValueError):
+        raw = base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+        if len(raw) * 2 == digits:
+            return raw.hex()
+    return None
+
+
+def number_ns(node: Node, unit_ns: int = 1) -> int:
+    """A time or duration given as a number, or as a string of one. Zero if it is absent."""
+    value = node.value
+    if value is None or value == "":
+        return 0
+    if type(value) is int:
+        return _in_range(node, value * unit_ns)
+    if isinstance(value, str | float) and _NUMBER.fullmatch(digits := str(value)):
+        return _in_range(node, int(digits) * unit_ns if digits.isdecimal() else int(Decimal(digits) * unit_ns))
+    raise node.expected("a time as a number that is not negative")
+
+
+def iso_ns(node: Node) -> int:
+    """An ISO 8601 time, which is in UTC unless it says otherwise. Zero if it is absent."""
+    if node.value is None or node.value == "":
+        return 0
+    try:
+        moment = datetime.fromisoformat(node.value)
+    except (TypeError, ValueError):
+        raise node.expected("an ISO 8601 time, such as 2025-01-31T12:00:00Z") from None
+    microseconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+    finer = _BELOW_MICROSECONDS.search(node.value)
+    return _in_range(node, microseconds * 1000 + (int(finer[1].ljust(3, "0")) if finer else 0))
+
+
+def _in_range(node: Node, time_ns: int) -> int:
+    if not 0 <= time_ns <= MAX_TIME_NS:
+        raise node.expected("a time between the years 1970 and 2262")
+    return time_ns
+
+
+def interval(start_ns: int, end_ns: int, attributes: dict[str, Any]) -> tuple[int, int]:
+    """Let either time stand in for the other, and note in `attributes` a span that never ended."""
+    if start_ns and not end_ns:
+        attributes[MISSING_END] = True
+    return start_ns or end_ns, end_ns or start_ns
+
+
+def role(value: object) -> Role:
+    """From OTLP's number, `SPAN_KIND_CLIENT`, `SpanKind.CLIENT` or `client`."""
+    name = str(value).lower().removeprefix("span_kind_").removeprefix("spankind.")
+    if len(name) == 1 and name.isdecimal():
+        return ROLES.get(int(name), "internal")
+    return _ROLES_BY_NAME.get(name, "internal")
+
+
+def is_error_code(node: Node) -> bool:
+    """From OTLP's number, `STATUS_CODE_ERROR` or `ERROR`."""
+    if isinstance(node.value, dict | list):
+        raise node.expected("a status code")
+    return str(node.value).upper().removeprefix("STATUS_CODE_").removeprefix("STATUSCODE.") in ("2", "2.0", "ERROR")
