@@ -134,7 +134,10 @@ def _decode(body: bytes, encoding: str, content_type: str) -> tuple[list[Span], 
     try:
         if content_type == _PROTOBUF:
             return otlp_protobuf.read_request(otlp_protobuf.parse_request(data, "the body"), reject), rejected
-        return list(otlp_json.read_request(Node(json.loads(data)), reject)), rejected
+        request = Node(json.loads(data))
+        if not isinstance(request.value, dict):
+            raise request.expected("an object")
+        return list(otlp_json.read_request(request, reject)), rejected
     except MalformedError as error:
         raise _RefusalError(HTTPStatus.BAD_REQUEST, str(error)) from None
     except RecursionError:

@@ -27,11 +27,12 @@ _ENCODE = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 _COLUMNS = [field.name for field in fields(Span)]
 _JSON_COLUMNS = ("attributes", "events", "resource")
 _TYPES = {"start_ns": "BIGINT", "end_ns": "BIGINT", "is_error": "BOOLEAN"}
-# A batch travels as one JSON parameter, which is some twenty times faster than inserting row by row.
-_BATCH_SHAPE = json.dumps([{column: _TYPES.get(column, "VARCHAR") for column in _COLUMNS}])
+# A batch travels as one list of JSON rows. Inserting row by row is twenty times slower, and one JSON array, which
+# DuckDB copies again and again while it plans the query, is up to five times slower.
+_ROW_SHAPE = json.dumps({column: _TYPES.get(column, "VARCHAR") for column in _COLUMNS})
 _INSERT = f"""
     INSERT INTO span_records BY NAME
-    SELECT * FROM (SELECT unnest(from_json(?, '{_BATCH_SHAPE}'), recursive := true))
+    SELECT * FROM (SELECT unnest(from_json(line, '{_ROW_SHAPE}')) FROM (SELECT unnest(?::VARCHAR[]) AS line))
     ANTI JOIN (SELECT trace_id, span_id FROM span_records WHERE trace_id BETWEEN ? AND ?) USING (trace_id, span_id)
 """
 _OF_TRACES = "FROM span_records WHERE trace_id IN (SELECT unnest(from_json(?, '[\"VARCHAR\"]')))"
@@ -79,7 +80,7 @@ class TraceStore:
             db.begin()
             for batch in _batches(spans):
                 # The range of ids lets DuckDB pass over most of a large store when it looks for repeats.
-                parameters = [f"[{','.join(batch.values())}]", min(batch)[0], max(batch)[0]]
+                parameters = [list(batch.values()), min(batch)[0], max(batch)[0]]
                 added += db.execute(_INSERT, parameters).fetchall()[0][0]
             db.commit()
         return added

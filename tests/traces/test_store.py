@@ -1,0 +1,95 @@
+from dataclasses import replace
+
+import duckdb
+import pytest
+
+from chaostrace.errors import ChaostraceError, StoreError
+from chaostrace.traces import store as store_module
+from chaostrace.traces.span import Span
+from chaostrace.traces.store import TraceStore, TraceSummary
+from traces.samples import TRACE_ID, otlp, python_process, read
+
+HOLD = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); print('open'); sys.stdin.readline()"
+
+
+def span(trace_id, span_id, parent_id=None, start=0, end=1, **fields):
+    return Span(trace_id, span_id, parent_id, f"span {span_id}", start * 10**9, end * 10**9, **fields)
+
+
+@pytest.fixture
+def store(tmp_path):
+    return TraceStore(tmp_path / "store")
+
+
+def test_spans_come_back_as_they_went_in_and_only_once(store, tmp_path):
+    agent, tool = read(tmp_path, otlp())
+    assert store.add([agent, replace(agent, name="a later copy")]) == 1
+    assert store.add([tool, agent]) == 1
+    assert store.span_counts([TRACE_ID, "absent"]) == {TRACE_ID: 2}
+    assert store.load([TRACE_ID])[TRACE_ID].spans == (agent, replace(tool, agent="planner"))
+
+
+def test_a_failure_after_several_batches_stores_none_of_them(store, monkeypatch):
+    def failing():
+        yield from (span("b", str(number)) for number in range(5))
+        raise ValueError("the source broke")
+
+    monkeypatch.setattr(store_module, "_BATCH_SPANS", 2)
+    assert store.add(span("a", str(number % 3)) for number in range(7)) == 3
+    with pytest.raises(ValueError, match="the source broke"):
+        store.add(failing())
+    assert store.span_counts(["a", "b"]) == {"a": 3}
+
+
+def test_a_lone_surrogate_does_not_cost_the_batch(store):
+    store.add([span("a", "1", output="cut \ud83d", attributes={"key": "\ud83d"})])
+    [stored] = store.load(["a"])["a"].spans
+    assert (stored.output, stored.attributes) == ("cut \ufffd", {"key": "\ufffd"})
+
+
+def test_summaries_name_the_root_despite_clock_skew_missing_parents_and_cycles(store):
+    skewed = [span("a", "root", None, 6, 9), span("a", "early", "root", 5, 7, is_error=True)]
+    cyclic = [span("b", "1", "2", 2, 3), span("b", "2", "1", 3, 4)]
+    store.add([*skewed, *cyclic, span("c", "orphan", "absent")])
+    assert store.summaries() == [
+        TraceSummary("c", "span orphan", 1, 0, 0, 1.0),
+        TraceSummary("b", "span 1", 2, 0, 2 * 10**9, 2.0),
+        TraceSummary("a", "span root", 2, 1, 5 * 10**9, 4.0),
+    ]
+
+
+def test_resolve(store):
+    store.add([span("abc1", "1"), span("abc1", "2"), span("abd2", "1")])
+    assert store.resolve("ABC") == store.resolve("0xabc1") == "abc1"
+    with pytest.raises(ChaostraceError, match="2 trace ids start with 'ab': abc1, abd2"):
+        store.resolve("ab")
+    for prefix in "f", "a%", "":
+        with pytest.raises(ChaostraceError, match="no trace in"):
+            store.resolve(prefix)
+
+
+def test_a_busy_store_is_reported_and_then_waited_for(store):
+    store.add([span("a", "1")])
+    with python_process(HOLD, store.path) as holder:
+        with pytest.raises(StoreError, match="the store is busy"):
+            TraceStore(store.path.parent, wait_seconds=0.1).summaries()
+        holder.stdin.close()
+        assert store.add([span("a", "2")]) == 1
+
+
+def test_a_newer_format_is_refused(store):
+    store.add([])
+    with duckdb.connect(store.path) as db:
+        db.execute("UPDATE store_format SET version = 99")
+    for operation in store.summaries, lambda: store.add([span("a", "1")]):
+        with pytest.raises(StoreError, match=r"format 99.*Upgrade"):
+            operation()
+
+
+def test_an_absent_or_damaged_store(store):
+    with pytest.raises(StoreError, match="there are no traces"):
+        store.summaries()
+    store.path.parent.mkdir()
+    store.path.write_text("not a database")
+    with pytest.raises(StoreError, match="cannot use"):
+        store.add([])
