@@ -56,7 +56,7 @@ def test_a_folder_is_read_recursively_and_other_files_are_reported(tmp_path):
     ("name", "content", "message"),
     [
         ("cut", '{"resourceSpans": [\n{"a": 1', "line 2, column 8: the file ends in the middle of the JSON"),
-        ("typo.json", '{\n  "a": 1\n  "b": 2}', "line 3, column 3: invalid JSON: Expecting ',' delimiter"),
+        ("typo.json", '{\n  "a": 1\n  "b": 2}', "line 3, column 3: invalid JSON at '\"b\": 2}': Expecting ','"),
         ("late.jsonl", LINE * 3000 + "  oops\n" + LINE, "line 3001, column 3: invalid JSON"),
         ("stranger.jsonl", LINE + '{"a": 1}\n', "$ in the document at line 2: expected trace data"),
         ("header.jsonl", '{"a": 1}\n' + LINE, "$ in the document at line 1: expected trace data"),

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from chaostrace.traces.files import read_spans
@@ -45,6 +46,8 @@ def test_every_retail_label_points_to_an_imported_span(tmp_path):
     store = TraceStore(tmp_path)
     result = import_files(store, [DATA / "retail"])
     labels = [json.loads(line) for line in (DATA / "retail" / "labels.jsonl").read_text("utf-8").splitlines()]
-    traces = store.load([label["trace_id"] for label in labels])
-    assert (result.files, result.traces, len(traces)) == (2, 36 + 252, 252)
-    assert all(traces[label["trace_id"]].get(label["span_id"]).kind == "tool" for label in labels if label["span_id"])
+    with duckdb.connect(store.path, read_only=True) as db:
+        tools = set(db.execute("SELECT trace_id, span_id FROM spans WHERE kind = 'tool'").fetchall())
+    labelled = {(label["trace_id"], label["span_id"]) for label in labels if label["span_id"]}
+    assert (result.files, result.traces, len(labelled)) == (2, 36 + 252, 6 * 36)
+    assert labelled <= tools

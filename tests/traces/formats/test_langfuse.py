@@ -65,3 +65,9 @@ def test_a_bad_time_is_refused(tmp_path, start, cause):
 def test_a_listing_says_to_export_traces_in_full(tmp_path):
     with pytest.raises(TraceFileError, match="export each trace in full"):
         read(tmp_path, {"data": [{"id": TRACE_ID, "timestamp": "2025-01-01", "observations": ["a", "b"]}]})
+
+
+def test_an_unknown_level_does_not_pass_as_success(tmp_path):
+    assert read(tmp_path, OBSERVATIONS[0] | {"level": " error "})[0].is_error
+    with pytest.raises(TraceFileError, match=r"\$\.level.*found 'FATAL'"):
+        read(tmp_path, OBSERVATIONS[0] | {"level": "FATAL"})

@@ -71,6 +71,8 @@ def test_a_span_that_never_ended_has_no_duration_and_says_so(tmp_path):
         ("parentSpanId", "abc", "16 hex digits"),
         ("startTimeUnixNano", str(2**64), "between the years"),
         ("startTimeUnixNano", -1, "between the years"),
+        ("startTimeUnixNano", None, "a start time"),
+        ("status", {"code": "FAILED"}, "UNSET, OK or ERROR"),
         ("endTimeUnixNano", float("nan"), "found nan"),
         ("attributes", {"a": 1}, "expected a list"),
         ("attributes", [{"key": "a", "value": {"intValue": 1.5}}], "whole number"),

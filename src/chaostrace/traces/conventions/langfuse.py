@@ -24,7 +24,7 @@ def _read(span: Span) -> Reading:
         model=model,
         input=text(attributes, "langfuse.observation.input"),
         output=text(attributes, "langfuse.observation.output"),
-        is_error=str(attributes.get("langfuse.observation.level")).upper() == "ERROR",
+        is_error=str(attributes.get("langfuse.observation.level")).strip().upper() == "ERROR",
         error=text(attributes, "langfuse.observation.status_message"),
     )
 

@@ -100,11 +100,19 @@ def _in_range(node: Node, time_ns: int) -> int:
     return time_ns
 
 
+def start_time(span: Node, *keys: str) -> Node:
+    """A span cannot be placed without its start, so that is the one time that must be there."""
+    start = span.field(*keys)
+    if start.value is None or start.value == "":
+        raise start.expected("a start time")
+    return start
+
+
 def interval(start_ns: int, end_ns: int, attributes: dict[str, Any]) -> tuple[int, int]:
-    """Let either time stand in for the other, and note in `attributes` a span that never ended."""
+    """A span that never ended gets no duration, and a note in `attributes`."""
     if start_ns and not end_ns:
         attributes[MISSING_END] = True
-    return start_ns or end_ns, end_ns or start_ns
+    return start_ns, end_ns or start_ns
 
 
 def role(value: object) -> Role:
@@ -116,7 +124,8 @@ def role(value: object) -> Role:
 
 
 def is_error_code(node: Node) -> bool:
-    """From OTLP's number, `STATUS_CODE_ERROR` or `ERROR`."""
-    if isinstance(node.value, dict | list):
-        raise node.expected("a status code")
-    return str(node.value).upper().removeprefix("STATUS_CODE_").removeprefix("STATUSCODE.") in ("2", "2.0", "ERROR")
+    """From OTLP's number, `STATUS_CODE_ERROR` or `ERROR`. Any other word is refused, lest a failure pass as success."""
+    code = str(node.value or 0).strip().upper().removeprefix("STATUS_CODE_").removeprefix("STATUSCODE.")
+    if code not in ("UNSET", "OK", "ERROR") and not code.isdecimal():
+        raise node.expected("a status of UNSET, OK or ERROR, or its number")
+    return code in ("2", "ERROR")

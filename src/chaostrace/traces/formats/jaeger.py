@@ -36,7 +36,7 @@ def _read(record: Node) -> Iterator[Span]:
 def _span(span: Node, resource: dict[str, Any]) -> Span:
     tags = _tags(span.field("tags"))
     trace_id = fields.binary_id(span.field("traceID"), fields.TRACE_DIGITS, pad=True)
-    start_ns, duration = fields.number_ns(span.field("startTime"), _MICROSECOND_NS), span.field("duration")
+    start_ns, duration = fields.number_ns(fields.start_time(span, "startTime"), _MICROSECOND_NS), span.field("duration")
     end_ns = 0 if duration.value is None else start_ns + fields.number_ns(duration, _MICROSECOND_NS)
     if end_ns > fields.MAX_TIME_NS:
         raise duration.expected("a duration that ends before the year 2262")

@@ -103,7 +103,8 @@ class _Window:
         line = self.line + self._text.count("\n", self._position, position)
         column = position - self._text.rfind("\n", 0, position)
         complaint = error.msg.removesuffix(" at").removesuffix(" starting")
-        cause = "the file ends in the middle of the JSON" if at_end else f"invalid JSON: {complaint}"
+        found = self._text[position : position + 20]
+        cause = "the file ends in the middle of the JSON" if at_end else f"invalid JSON at {found!r}: {complaint}"
         if line != self.line:
             cause += f" (the document starts on line {self.line})"
         return MalformedError(f"line {line}, column {column}", cause)

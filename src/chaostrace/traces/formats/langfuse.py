@@ -23,6 +23,7 @@ _ATTRIBUTES = {
     "langfuse.observation.completion_start_time": ("completionStartTime",),
     "langfuse.observation.prompt.name": ("promptName",),
 }
+_LEVELS = ("DEBUG", "DEFAULT", "WARNING", "ERROR")
 
 
 def _is_observation(node: Node) -> bool:
@@ -68,6 +69,10 @@ def _span(observation: Node, trace: Node) -> Span:
         if (value := observation.field(*keys).content()) is not None:
             attributes[attribute] = value
 
+    level = observation.field("level")
+    if level.text().strip().upper() not in ("", *_LEVELS):
+        raise level.expected(f"one of {', '.join(_LEVELS)}")
+
     own, parent = observation.field("id"), observation.field("parentObservationId")
     trace_id, span_id = fields.free_id(trace, fields.TRACE_DIGITS), fields.free_id(own, fields.SPAN_DIGITS)
     for attribute, original, mapped in (
@@ -77,7 +82,7 @@ def _span(observation: Node, trace: Node) -> Span:
         if str(original.value).lower() != mapped:
             attributes[attribute] = original.content()
 
-    start_ns = fields.iso_ns(observation.field("startTime"))
+    start_ns = fields.iso_ns(fields.start_time(observation, "startTime"))
     is_instant = observation.field("type").text().upper() == "EVENT"
     end_ns = fields.iso_ns(observation.field("endTime")) or (start_ns if is_instant else 0)
     start_ns, end_ns = fields.interval(start_ns, end_ns, attributes)

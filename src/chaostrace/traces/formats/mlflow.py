@@ -29,7 +29,7 @@ def _read(record: Node) -> Iterator[Span]:
 def _span(span: Node) -> Span:
     attributes = span.field("attributes").mapping()
     start_ns, end_ns = fields.interval(
-        fields.number_ns(span.field("start_time_unix_nano", "start_time")),
+        fields.number_ns(fields.start_time(span, "start_time_unix_nano", "start_time")),
         fields.number_ns(span.field("end_time_unix_nano", "end_time")),
         attributes,
     )

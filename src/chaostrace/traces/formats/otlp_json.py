@@ -29,9 +29,10 @@ def read_request(request: Node, reject: Callable[[MalformedError], None] | None 
 
 def _span(span: Node, resource: dict[str, Any], scope: str) -> Span:
     attributes = _attributes(span)
-    start_ns, end_ns = fields.interval(
-        fields.number_ns(span.field("startTimeUnixNano")), fields.number_ns(span.field("endTimeUnixNano")), attributes
-    )
+    end_ns = fields.number_ns(span.field("endTimeUnixNano"))
+    # OTLP leaves out zeros, so a span with no times at all is valid.
+    start = fields.start_time(span, "startTimeUnixNano") if end_ns else span.field("startTimeUnixNano")
+    start_ns, end_ns = fields.interval(fields.number_ns(start), end_ns, attributes)
     status = span.field("status")
     return interpret(
         Span(

@@ -15,7 +15,7 @@ def _recognises(record: Node) -> bool:
 def _read(span: Node) -> Iterator[Span]:
     attributes = span.field("attributes").mapping()
     start_ns, end_ns = fields.interval(
-        fields.iso_ns(span.field("start_time")), fields.iso_ns(span.field("end_time")), attributes
+        fields.iso_ns(fields.start_time(span, "start_time")), fields.iso_ns(span.field("end_time")), attributes
     )
     context, status, resource = span.field("context"), span.field("status"), span.field("resource")
     yield interpret(
