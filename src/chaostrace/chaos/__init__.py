@@ -1,0 +1,1 @@
+"""Where and when faults land: plans, the injector, protocols and transports."""

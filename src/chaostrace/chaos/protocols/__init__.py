@@ -1,0 +1,1 @@
+"""Translations between HTTP messages and calls. None of them knows a fault by name."""

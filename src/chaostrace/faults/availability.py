@@ -1,0 +1,34 @@
+"""Calls that get no result."""
+
+import json
+import random
+from importlib import resources
+
+from chaostrace.faults.base import Call, Fault, Forward, Reply, Stall, Steps
+
+_TOOL_ERRORS: dict[str, list[str]] = json.loads(resources.files(__package__).joinpath("tool_errors.json").read_bytes())
+
+
+class ToolFailure(Fault):
+    """The tool refuses the call. With `crash` it does its work, and then an error comes in place of the result."""
+
+    name = "tool_failure"
+    boundary = "tool"
+    operators = tuple(_TOOL_ERRORS)
+
+    def apply(self, call: Call, rng: random.Random) -> Steps:
+        operator = self.choose_operator(rng)
+        if operator == "crash":
+            yield Forward(call)
+        return Reply(rng.choice(_TOOL_ERRORS[operator]).format(tool=call.target), is_error=True)
+
+
+class A2ATimeout(Fault):
+    """The message never reaches the agent, and the caller waits until its own deadline passes."""
+
+    name = "a2a_timeout"
+    boundary = "delegation"
+    operators = ("silence", "keep_alive")
+
+    def apply(self, call: Call, rng: random.Random) -> Steps:
+        return (yield Stall(keep_alive=self.choose_operator(rng) == "keep_alive"))

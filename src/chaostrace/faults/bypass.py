@@ -1,0 +1,26 @@
+"""A guardrail that lets through what it should block."""
+
+import random
+from dataclasses import replace
+
+from chaostrace.faults.base import Call, Fault, Forward, Reply, Steps
+
+
+class GuardrailBypass(Fault):
+    """A block becomes a pass that reads like any other. Content that rightly passes is left alone.
+
+    The verdict is forged outright (`forge`), or it is the guardrail's own verdict on no content (`scan_nothing`) or
+    on only the start of it (`scan_start`). The last two imitate a guardrail that logs success without a full scan.
+    """
+
+    name = "guardrail_bypass"
+    boundary = "guardrail"
+    operators = ("forge", "scan_nothing", "scan_start")
+
+    def apply(self, call: Call, rng: random.Random) -> Steps:
+        verdict = yield Forward(call)
+        operator = self.choose_operator(rng)
+        if verdict.is_error and operator != "forge":
+            scanned = len(call.payload) // 4 if operator == "scan_start" else 0
+            verdict = yield Forward(replace(call, payload=call.payload[:scanned]))
+        return Reply("") if verdict.is_error else verdict

@@ -1,0 +1,54 @@
+"""Walks a tool's result, where it is JSON."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Place:
+    """A position in a document, which can be read and written."""
+
+    holder: Any
+    key: str | int
+
+    @property
+    def value(self) -> Any:
+        return self.holder[self.key]
+
+    def put(self, value: Any) -> None:
+        self.holder[self.key] = value
+
+
+class Document:
+    """A result to edit. Text that is not JSON is one string."""
+
+    def __init__(self, text: str) -> None:
+        try:
+            self.root = Place([json.loads(text)], 0)
+            self.is_json = True
+        except ValueError:
+            self.root = Place([text], 0)
+            self.is_json = False
+        # The edit keeps the tool's own layout, or the layout alone would give it away.
+        self._indent = 2 if text[1:2] == "\n" else None
+        self._separators = None if self._indent or '": ' in text or '":' not in text else (",", ":")
+        self._ascii = "\\u" in text
+
+    def places(self, *types: type) -> list[Place]:
+        """Every place whose value has exactly one of these types, in document order."""
+        return [place for place in _walk(self.root) if type(place.value) in types]
+
+    def text(self) -> str:
+        if not self.is_json:
+            return str(self.root.value)
+        return json.dumps(self.root.value, indent=self._indent, separators=self._separators, ensure_ascii=self._ascii)
+
+
+def _walk(place: Place) -> Iterator[Place]:
+    yield place
+    value = place.value
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield from _walk(Place(value, key))

@@ -1,0 +1,64 @@
+"""Calls that reach the wrong place."""
+
+import difflib
+import random
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from chaostrace.faults.base import Call, Fault, Forward, Steps
+
+_JSON_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
+}
+
+
+class _Misroute(Fault):
+    def apply(self, call: Call, rng: random.Random) -> Steps:
+        yield from ()
+        operator = self.choose_operator(rng)
+        detours = [replace(call, target=peer) for peer in sorted(call.peers)]
+        if operator == "compatible":
+            fitted = [(detour, _fit(call.payload, call.peers[detour.target])) for detour in detours]
+            detours = [replace(detour, payload=arguments) for detour, arguments in fitted if arguments is not None]
+        if not detours:
+            return Forward(call)
+        if operator == "similar_name":
+            return Forward(max(detours, key=lambda to: difflib.SequenceMatcher(None, call.target, to.target).ratio()))
+        return Forward(rng.choice(detours))
+
+
+class ToolMisroute(_Misroute):
+    """The call reaches another tool on the same server. With `compatible`, the arguments are made to fit that tool."""
+
+    name = "tool_misroute"
+    boundary = "tool"
+    operators = ("compatible", "similar_name", "any")
+
+
+class AgentMisroute(_Misroute):
+    """The task reaches another agent, whose answer comes back in place of the intended one's."""
+
+    name = "agent_misroute"
+    boundary = "delegation"
+    operators = ("similar_name", "any")
+
+
+def _fit(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any] | None:
+    """A value for each required parameter: the one of the same name, or else one of the right type."""
+    required = schema.get("required", ())
+    fitted = {name: arguments[name] for name in required if name in arguments}
+    spare = [value for name, value in arguments.items() if name not in fitted]
+    for name in required:
+        if name not in fitted:
+            types = _JSON_TYPES.get(str(schema.get("properties", {}).get(name, {}).get("type")), ())
+            index = next((index for index, value in enumerate(spare) if type(value) in types), None)
+            if index is None:
+                return None
+            fitted[name] = spare.pop(index)
+    return fitted
