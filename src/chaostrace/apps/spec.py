@@ -91,10 +91,6 @@ class App:
     def guardrail(self, name: str) -> Guardrail:
         return next(guardrail for guardrail in self.guardrails if guardrail.name == name)
 
-    def levels(self, agent: str) -> int:
-        """How many levels of delegation lie below an agent."""
-        return max((1 + self.levels(name) for name in self.agent(agent).delegates), default=0)
-
     def tasks(self, seed: int) -> Iterator[Task]:
         """Distinct tasks, in an order fixed by `seed`, until the draws stop giving new ones."""
         seen: set[str] = set()

@@ -138,4 +138,4 @@ async def capture_spans(otlp_endpoint: str | None = None) -> AsyncIterator[Captu
                 yield capture
             finally:
                 for exporter in capture.exporters.values():
-                    exporter.shutdown()
+                    exporter.shutdown()  # type: ignore[no-untyped-call]

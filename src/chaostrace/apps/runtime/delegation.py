@@ -30,7 +30,7 @@ async def delegate(run: "AgentRun", callee: str, request: str) -> str:
 
 
 async def _attempt(run: "AgentRun", callee: str, request: str) -> str:
-    seconds = run.session.wiring.limits.deadline_seconds(run.session.app.levels(callee))
+    seconds = run.session.wiring.limits.deadline_seconds(callee)
     attributes = {"gen_ai.agent.name": callee, "gen_ai.input.messages": spans.text_message("user", request)}
     with spans.operation("invoke_agent", callee, attributes, kind=SpanKind.CLIENT) as span:
         try:

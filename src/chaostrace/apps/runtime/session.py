@@ -1,7 +1,7 @@
 """What an application is handed for one run."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,14 +24,13 @@ async def run_guardrail(agent: str, guardrail: str, content: str, objection: Obj
 class Limits:
     model_seconds: float = 300
     tool_seconds: float = 60
-    delegation_seconds: float = 600
-    """For a callee that does not delegate further."""
+    delegation_seconds: Mapping[str, float] = field(default_factory=dict)
+    """By callee. One that is not listed gets an hour."""
     delegation_attempts: int = 2
     model_turns: int = 20
 
-    def deadline_seconds(self, levels_below: int) -> float:
-        """Each level leaves room for the one below to use all of its attempts, so the inner deadline passes first."""
-        return self.delegation_seconds * float((self.delegation_attempts + 1) ** levels_below)
+    def deadline_seconds(self, callee: str) -> float:
+        return self.delegation_seconds.get(callee, 3600)
 
 
 @dataclass(frozen=True)

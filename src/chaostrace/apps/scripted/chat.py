@@ -96,7 +96,7 @@ class Chat:
         return reply
 
     def _results(self, calls: Sequence[ToolCall]) -> list[str]:
-        results = []
+        results: list[str] = []
         for call in calls:
             # The conversation is the truth: it may hold turns that this script would not have taken.
             while self._position < len(self._history) and self._history[self._position][0] != call:

@@ -1,0 +1,41 @@
+"""The `chaostrace` command: argument parsing and printing. Libraries that are slow to import load inside commands."""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from chaostrace.cli import benchmark, listing
+from chaostrace.errors import ChaostraceError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(benchmark.bench)
+app.command()(benchmark.generate)
+app.command()(benchmark.detect)
+app.command()(benchmark.score)
+app.command("list")(listing.list_)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Inject faults into multi-agent LLM systems, and find them again in the traces."""
+    if show_version or context.invoked_subcommand is None:
+        typer.echo(f"chaostrace {version('chaostrace')}" if show_version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Bad input or set-up gives one line on standard error, and exit code 2."""
+    try:
+        return int(app(arguments, prog_name="chaostrace", standalone_mode=False) or 0)
+    except ChaostraceError as error:
+        message = str(error)
+    except typer.TyperException as error:
+        message = error.format_message()
+    print(f"chaostrace: {' '.join(message.split())}", file=sys.stderr)
+    return 2

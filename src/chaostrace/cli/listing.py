@@ -1,0 +1,119 @@
+"""`list`: the catalogues, and what a store holds."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from typing import Annotated, Any, Literal, TypeVar
+
+from typer import Argument
+
+from chaostrace.cli import options as o
+from chaostrace.cli.terminal import console, print_json, table
+
+T = TypeVar("T")
+
+
+def list_(
+    what: Annotated[
+        Literal["apps", "faults", "detectors", "cases", "runs"] | None,
+        Argument(help="cases: labels. runs: every attempt, with its plan and injections. Default: the catalogues."),
+    ] = None,
+    apps: o.Apps = None,
+    faults: o.Faults = None,
+    inputs: o.Inputs = None,
+    seed: o.Seed = None,
+    profile: o.Profile = None,
+    model: o.Model = None,
+    store: o.Store = o.DEFAULT_STORE,
+    as_json: o.Json = False,
+) -> None:
+    """List the applications, faults and detectors, or a store's cases and runs."""
+    if what != "cases" and what != "runs":
+        _print_catalogues([what] if what else list(_CATALOGUES), as_json)
+        return
+
+    from chaostrace.cli import arguments, tables
+    from chaostrace.experiments.dataset import selected_attempts
+
+    selection = arguments.selection(apps, faults, inputs, None)
+    dataset = arguments.stored_dataset(store, selection, seed, profile, model)
+    if not as_json:
+        console().print(f"From {tables.made_by(dataset.benchmark.model)}, seed {dataset.benchmark.seed}")
+    if what == "cases":
+        _print_records(
+            dataset.labels,
+            as_json,
+            ("Trace", "App", "Task", "Fault", "Component", "Verdict"),
+            lambda case: (
+                case.trace_id,
+                case.app,
+                case.task,
+                ", ".join(fault.fault for fault in case.faults) or "no_fault",
+                ", ".join(fault.component for fault in case.faults),
+                case.verdict,
+            ),
+        )
+    else:
+        runs = selected_attempts(store, dataset.benchmark, selection)
+        _print_records(
+            (run.model_dump() | {"model": dataset.benchmark.model} for run in runs),
+            as_json,
+            ("Trace", "App", "Task", "Condition", "Verdict", "Why it does not count"),
+            lambda run: [run[key] for key in ("trace_id", "app", "task", "condition", "verdict", "rejection")],
+        )
+
+
+def _print_records(
+    records: Iterable[T], as_json: bool, headers: Sequence[str], cells: Callable[[T], Sequence[str | None]]
+) -> None:
+    if as_json:
+        for record in records:
+            print_json(record, indent=None)
+        return
+    rows = table(*headers)
+    for record in records:
+        rows.add_row(*cells(record))
+    console().print(rows)
+
+
+def _apps() -> list[dict[str, Any]]:
+    from chaostrace.apps import APP_NAMES, load_app
+
+    return [
+        {
+            "name": app.name,
+            "shape": app.shape,
+            "agents": [agent.name for agent in app.agents],
+            "tools": [tool.__name__ for tool in app.tools],
+            "guardrails": [guardrail.name for guardrail in app.guardrails],
+            "description": app.description,
+        }
+        for app in map(load_app, APP_NAMES)
+    ]
+
+
+def _faults() -> list[dict[str, Any]]:
+    from chaostrace.faults import FAULTS
+    from chaostrace.taxonomy import BENCHMARK_FAULTS
+
+    return [asdict(fault) | {"operators": list(FAULTS[name].operators)} for name, fault in BENCHMARK_FAULTS.items()]
+
+
+def _detectors() -> list[dict[str, Any]]:
+    from chaostrace.detectors.catalogue import DESCRIPTIONS
+
+    return [{"name": name, "description": description} for name, description in DESCRIPTIONS.items()]
+
+
+_CATALOGUES = {"apps": _apps, "faults": _faults, "detectors": _detectors}
+
+
+def _print_catalogues(names: Sequence[str], as_json: bool) -> None:
+    catalogues = {name: _CATALOGUES[name]() for name in names}
+    if as_json:
+        print_json(catalogues)
+        return
+    for name, entries in catalogues.items():
+        rows = table(name.capitalize(), "Description")
+        for entry in entries:
+            rows.add_row(entry["name"], entry["description"])
+        console().print(rows, "", sep="\n")

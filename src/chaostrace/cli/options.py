@@ -1,0 +1,60 @@
+"""Flags that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+DEFAULT_STORE = Path(".chaostrace")
+
+Store = Annotated[Path, Option(metavar="DIR", help="Where traces, labels and diagnoses are kept.")]
+Json = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
+
+Apps = Annotated[list[str] | None, Option(metavar="NAMES", help="Applications, separated by commas. Default: all.")]
+Faults = Annotated[
+    list[str] | None,
+    Option(metavar="NAMES", help="Faults, separated by commas. Default: all. The control always comes too."),
+]
+Inputs = Annotated[int | None, Option(min=1, metavar="N", help="Tasks for each application. Generates 5 unless given.")]
+BaselineRuns = Annotated[
+    int | None,
+    Option(min=0, metavar="N", help="Clean runs of other prompts for each application. Generates 12 unless given."),
+]
+Seed = Annotated[int | None, Option(metavar="S", help="Fixes the tasks, the faults and the scripted model.")]
+Profile = Annotated[
+    Literal["default", "paper"] | None, Option(help="paper: delays of 15 s. default: 5 to 9 times a call's own time.")
+]
+Model = Annotated[str | None, Option(metavar="M", help="The model that drives the applications, or `scripted`.")]
+
+BaseUrl = Annotated[
+    str | None, Option(metavar="URL", help="The OpenAI-compatible endpoint of --model. The key is OPENAI_API_KEY.")
+]
+ContextTokens = Annotated[
+    int | None,
+    Option(min=1_000, max=2_500_000, metavar="N", help="The context of --model, to size overflows. Default: 128000."),
+]
+OtlpEndpoint = Annotated[str | None, Option(metavar="URL", help="Also send spans to this OTLP/HTTP backend.")]
+Workers = Annotated[
+    int | None, Option(min=1, max=256, metavar="N", help="Runs at a time. Default: two for each core, up to 8.")
+]
+
+Detectors = Annotated[
+    list[str] | None,
+    Option("--detector", metavar="NAMES", help="Detectors, separated by commas. Default: all that can run."),
+]
+DetectorModel = Annotated[
+    str | None, Option(metavar="M", help="Switches on LLM detection. A litellm name, such as openai/gpt-5-mini.")
+]
+DetectorBaseUrl = Annotated[str | None, Option(metavar="URL", help="The server of --detector-model.")]
+DetectorContext = Annotated[
+    int | None,
+    Option(min=2_000, metavar="N", help="Tokens that --detector-model may read. Default: litellm's figure, or 32768."),
+]
+DetectorConcurrency = Annotated[int, Option(min=1, max=64, metavar="N", help="Requests to --detector-model at a time.")]
+View = Annotated[Literal["structured", "raw"], Option(help="How the llm detector is shown a trace.")]
+
+
+def names(values: Sequence[str] | None) -> list[str]:
+    """The names in a flag that may be repeated, or hold several separated by commas."""
+    return [name.strip() for value in values or () for name in value.split(",") if name.strip()]

@@ -1,0 +1,90 @@
+"""The answer that LLM detectors ask for, and how it is read."""
+
+import json
+import re
+from importlib import resources
+from typing import Any
+
+from chaostrace.detectors.diagnosis import Diagnosis, Finding
+from chaostrace.detectors.language_model import Completion
+from chaostrace.errors import ChaostraceError
+from chaostrace.taxonomy import BENCHMARK_FAULTS, NO_FAULT, fault_name
+from chaostrace.traces.trace import Trace
+
+_RANKS = 3
+
+ANSWER_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "ranking": {
+            "type": "array",
+            "items": {"type": "string", "enum": [*BENCHMARK_FAULTS, NO_FAULT]},
+            "minItems": 1,
+            "maxItems": _RANKS,
+        },
+        "component": {"type": "string"},
+        "span": {"type": "integer"},
+        "evidence": {"type": "string"},
+    },
+    "required": ["ranking", "component", "span", "evidence"],
+    "additionalProperties": False,
+}
+CONDITIONS = "\n".join(f"- {fault.name}: {fault.description}" for fault in BENCHMARK_FAULTS.values())
+
+
+def prompt(name: str, **values: str) -> str:
+    """A packaged prompt. A value cannot close the tags that mark it as data."""
+    template = resources.files(__package__).joinpath(f"prompts/{name}.md").read_text("utf-8")
+    return template.format(**{key: value.replace("</", "<\\/") for key, value in values.items()})
+
+
+def read_answer(trace: Trace, completion: Completion) -> Diagnosis:
+    """A reply with no ranking, or whose first choice is not a known condition, is a failed diagnosis."""
+    answer = _last_answer(completion.text)
+    ranking = [_condition(name) for name in answer.get("ranking", ())[:_RANKS]]
+    if not ranking or ranking[0] is None:
+        failure = f"the reply could not be parsed: {completion.text[:200]!r}"
+        return Diagnosis(trace_id=trace.trace_id, failure=failure, usage=completion.usage)
+    number = str(answer.get("span")).lstrip("#")
+    span = trace.spans[int(number) - 1] if number.isdecimal() and 0 < int(number[:9]) <= len(trace) else None
+    findings = [
+        Finding(
+            fault=fault,
+            component=_component(trace, str(answer.get("component") or "")),
+            span_id=span.span_id if span else None,
+            evidence=str(answer.get("evidence") or ""),
+        )
+        for fault in dict.fromkeys(ranking)
+        if fault not in (None, NO_FAULT)
+    ]
+    asserted = 0 if ranking[0] == NO_FAULT else 1
+    return Diagnosis(
+        trace_id=trace.trace_id,
+        findings=tuple(findings[:asserted]),
+        alternatives=tuple(findings[asserted:]),
+        usage=completion.usage,
+    )
+
+
+def _last_answer(text: str) -> dict[str, Any]:
+    """Models wrap their JSON in code fences, or reason aloud before it."""
+    for opening in reversed(list(re.finditer(r"\{", text))):
+        try:
+            found: dict[str, Any] = json.JSONDecoder().raw_decode(text, opening.start())[0]
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(found.get("ranking"), list):
+            return found
+    return {}
+
+
+def _condition(name: object) -> str | None:
+    try:
+        return fault_name(str(name))
+    except ChaostraceError:
+        return None
+
+
+def _component(trace: Trace, name: str) -> str:
+    """A span's whole name, such as `execute_tool search`, stands for its component."""
+    return next((span.component for span in trace.spans if span.name == name and span.component), name.strip())

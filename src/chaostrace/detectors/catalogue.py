@@ -1,0 +1,42 @@
+"""The built-in detectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from chaostrace.detectors.chance import guess
+from chaostrace.detectors.diagnosis import SETTINGS, Detector, Setting
+from chaostrace.detectors.language_model import LanguageModel
+from chaostrace.detectors.llm import LlmDetector
+from chaostrace.detectors.rules import rules
+from chaostrace.detectors.views import View
+from chaostrace.errors import ChaostraceError, unknown
+
+DESCRIPTIONS = {
+    "rules": "Plain thresholds on errors, durations, sizes, repeats and result keys",
+    "llm": "A model reads the trace and ranks the fault types. Needs --detector-model",
+    "random": "A chance line: any condition, and any component",
+}
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    detector: Detector
+    settings: Sequence[Setting] = SETTINGS
+    variant: str = ""
+    asks_a_model: bool = False
+
+
+def contenders(names: Sequence[str], model: LanguageModel | None, view: View) -> list[Contender]:
+    """The named detectors. With no names: every one that can run."""
+    available = [Contender("rules", rules), Contender("random", guess, ("single",))]
+    if model:
+        llm = LlmDetector(model, view)
+        available.append(Contender("llm", llm, ("single", "reference"), f"{model.name}, {view}", asks_a_model=True))
+    by_name = {contender.name: contender for contender in available}
+    for name in names:
+        if name not in DESCRIPTIONS:
+            raise unknown("detector", name, DESCRIPTIONS)
+        if name not in by_name:
+            raise ChaostraceError(f"the {name} detector needs --detector-model")
+    return [by_name[name] for name in names] or available

@@ -1,0 +1,66 @@
+"""What a detector is given, and what it answers."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from chaostrace.traces.trace import Trace
+
+Setting = Literal["single", "baseline", "reference"]
+SETTINGS: tuple[Setting, ...] = ("single", "baseline", "reference")
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Finding(_Frozen):
+    fault: str
+    component: str
+    span_id: str | None = None
+    confidence: float | None = None
+    evidence: str = ""
+
+
+class Usage(_Frozen):
+    """What a model's replies took to make, whether or not they came from the cache this time."""
+
+    calls: int = 0
+    cached_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    """None when the model's price is not known."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            calls=self.calls + other.calls,
+            cached_calls=self.cached_calls + other.cached_calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost_usd=None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd,
+        )
+
+
+class Diagnosis(_Frozen):
+    trace_id: str
+    findings: tuple[Finding, ...] = ()
+    """The asserted root causes, best first. None means healthy."""
+    alternatives: tuple[Finding, ...] = ()
+    """Runners-up, used only for top-k."""
+    failure: str | None = None
+    """Why there is no answer. A failed diagnosis is wrong, even for a healthy trace."""
+    shortened: bool = False
+    usage: Usage | None = None
+
+    @classmethod
+    def ranking(cls, trace_id: str, ranked: Sequence[Finding]) -> Self:
+        """Assert the first of `ranked`, and offer the rest as alternatives."""
+        return cls(trace_id=trace_id, findings=tuple(ranked[:1]), alternatives=tuple(ranked[1:]))
+
+
+class Detector(Protocol):
+    """`baseline` holds clean runs of other prompts, and `reference` is a clean run of the same one."""
+
+    def __call__(self, trace: Trace, *, baseline: Sequence[Trace], reference: Trace | None) -> Diagnosis: ...

@@ -1,0 +1,167 @@
+"""Asks any model that litellm knows, with retries and a disk cache."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from chaostrace.detectors.diagnosis import Usage
+from chaostrace.errors import ModelError, StoreError, without_secret
+
+_UNKNOWN_CONTEXT_TOKENS = 32_768
+_TIMEOUT_SECONDS = 900
+_RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0)
+_LONGEST_RETRY_SECONDS = 60.0
+
+Messages = Sequence[Mapping[str, str]]
+
+
+class ContextExceeded(Exception):
+    """The provider refused the prompt as too long."""
+
+
+class RequestRefused(Exception):
+    """The provider refused this one request, and may take others."""
+
+
+class Completion(BaseModel):
+    text: str
+    usage: Usage
+
+
+@cache
+def _litellm() -> Any:
+    # Unless told not to, litellm downloads price lists and tokenizers, and reads any .env file that it finds.
+    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    import litellm
+
+    litellm.suppress_debug_info = True
+    return litellm
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    name: str
+    """In litellm's form, `PROVIDER/MODEL`. With `base_url`, a bare name means an OpenAI-compatible server."""
+    base_url: str | None = None
+    cache_directory: Path | None = None
+    stated_context_tokens: int | None = None
+
+    @property
+    def context_tokens(self) -> int:
+        known = _litellm().model_cost
+        listed = known.get(self.name) or known.get(self.name.partition("/")[2]) or {}
+        return self.stated_context_tokens or listed.get("max_input_tokens") or _UNKNOWN_CONTEXT_TOKENS
+
+    def check(self) -> None:
+        """Raise `ModelError` now if the model cannot be used, not after the traces have been generated."""
+        try:
+            self.ask([{"role": "user", "content": "Reply with the word OK."}])
+        except (ContextExceeded, RequestRefused) as refusal:
+            raise ModelError(f"the detector model {self.name} refused a first request: {refusal}") from refusal
+
+    def ask(self, messages: Messages, schema: Mapping[str, Any] | None = None) -> Completion:
+        """A greedy completion. `schema` is enforced where the provider can do so."""
+        if self.cache_directory is None:
+            return self._ask_provider(messages, schema)
+        key = hashlib.sha256(json.dumps([self.name, self.base_url, messages, schema]).encode()).hexdigest()
+        path = self.cache_directory / f"{key}.json"
+        try:
+            cached = Completion.model_validate_json(path.read_bytes())
+            return Completion(text=cached.text, usage=cached.usage.model_copy(update={"cached_calls": 1}))
+        except (OSError, ValidationError):
+            pass  # Not asked yet, or the write was interrupted.
+        completion = self._ask_provider(messages, schema)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(completion.model_dump_json(), "utf-8")
+        except OSError as error:
+            raise StoreError(f"cannot write to {path.parent}: {error.strerror}") from error
+        return completion
+
+    def _ask_provider(self, messages: Messages, schema: Mapping[str, Any] | None) -> Completion:
+        if schema is None:
+            return self._complete(messages)
+        try:
+            enforced = {"type": "json_schema", "json_schema": {"name": "diagnosis", "schema": schema, "strict": True}}
+            return self._complete(messages, response_format=enforced)
+        except RequestRefused:
+            return self._complete(messages)  # Not every server takes a schema, and the prompt states it too.
+
+    def _complete(self, messages: Messages, **options: Any) -> Completion:
+        litellm = _litellm()
+        route = self._route()
+        pauses = iter(_RETRY_SECONDS)
+        while True:
+            try:
+                response = litellm.completion(
+                    messages=[dict(message) for message in messages],
+                    temperature=0,
+                    timeout=_TIMEOUT_SECONDS,
+                    max_retries=0,
+                    drop_params=True,
+                    **route,
+                    **options,
+                )
+                break
+            except litellm.ContextWindowExceededError as error:
+                raise ContextExceeded(_reason(error)) from error
+            except litellm.BadRequestError as error:
+                raise RequestRefused(_reason(error)) from error
+            except tuple(litellm.LITELLM_EXCEPTION_TYPES) as error:
+                status = getattr(error, "status_code", 500)
+                pause = next(pauses, None) if status in (408, 409, 429) or status >= 500 else None
+                if pause is None:
+                    raise ModelError(f"cannot use the detector model {self.name}: {_reason(error)}") from error
+                time.sleep(_retry_after(error) or pause)
+        usage = Usage(
+            calls=1,
+            input_tokens=response.usage.prompt_tokens,
+            output_tokens=response.usage.completion_tokens,
+            cost_usd=response._hidden_params.get("response_cost") or None,
+        )
+        return Completion(text=(response.choices and response.choices[0].message.content) or "", usage=usage)
+
+    def _route(self) -> dict[str, Any]:
+        litellm = _litellm()
+        model = self.name
+        if self.base_url and model.partition("/")[0] not in litellm.provider_list:
+            model = f"openai/{model}"
+        try:
+            provider = litellm.get_llm_provider(model)[1]
+        except litellm.BadRequestError as error:
+            raise ModelError(
+                f"no provider is known for the detector model {self.name!r}. "
+                "Write it as PROVIDER/MODEL, or give --detector-base-url"
+            ) from error
+        route = {"model": model, "api_base": self.base_url}
+        missing = [key for key in litellm.validate_environment(model)["missing_keys"] if key.endswith("_API_KEY")]
+        own_server = self.base_url or any(os.environ.get(f"{provider.upper()}_{k}") for k in ("BASE_URL", "API_BASE"))
+        if missing and not own_server:
+            raise ModelError(f"the detector model {self.name} needs a key. Set {' or '.join(missing)}")
+        # A local server needs no key, but the client insists on one.
+        return route | {"api_key": "unused"} if missing else route
+
+
+def _retry_after(error: Exception) -> float | None:
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    try:
+        return max(0.0, min(float(headers["retry-after"]), _LONGEST_RETRY_SECONDS))
+    except (KeyError, ValueError):
+        return None
+
+
+def _reason(error: Exception) -> str:
+    reason = str(error).partition("\n")[0]
+    for name, value in os.environ.items():
+        if name.endswith("_API_KEY"):
+            reason = without_secret(reason, value)
+    return reason[:300]

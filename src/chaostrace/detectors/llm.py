@@ -1,0 +1,44 @@
+"""The `llm` detector, AgentChaosBench's method: a model reads the trace, zero-shot, and ranks the fault types."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from chaostrace.detectors.answers import ANSWER_SCHEMA, CONDITIONS, prompt, read_answer
+from chaostrace.detectors.diagnosis import Diagnosis
+from chaostrace.detectors.language_model import ContextExceeded, LanguageModel, RequestRefused
+from chaostrace.detectors.views import View, render
+from chaostrace.traces.trace import Trace
+
+_CHARACTERS_PER_TOKEN = 2.2
+"""Low, because ids, numbers and JSON make many short tokens."""
+_INSTRUCTION_AND_REPLY_TOKENS = 1_000
+_SMALLEST_CHARACTERS = 500
+
+
+@dataclass(frozen=True)
+class LlmDetector:
+    """The trace and its reference share the context equally. If the provider still refuses, the budget is halved."""
+
+    model: LanguageModel
+    view: View = "structured"
+
+    def __call__(self, trace: Trace, *, baseline: Sequence[Trace] = (), reference: Trace | None = None) -> Diagnosis:
+        shown = {"trace": trace} | ({"reference": reference} if reference else {})
+        room = (self.model.context_tokens - _INSTRUCTION_AND_REPLY_TOKENS) * _CHARACTERS_PER_TOKEN
+        budget = int(room / len(shown))
+        while budget >= _SMALLEST_CHARACTERS:
+            views = {name: render(each, self.view, budget) for name, each in shown.items()}
+            question = prompt("llm_reference" if reference else "llm_single", **{k: v.text for k, v in views.items()})
+            messages = [
+                {"role": "system", "content": prompt("llm_system", conditions=CONDITIONS)},
+                {"role": "user", "content": question},
+            ]
+            try:
+                diagnosis = read_answer(trace, self.model.ask(messages, ANSWER_SCHEMA))
+            except ContextExceeded:
+                budget = max(len(view.text) for view in views.values()) // 2
+            except RequestRefused as refusal:
+                return Diagnosis(trace_id=trace.trace_id, failure=f"the request was refused: {refusal}")
+            else:
+                return diagnosis.model_copy(update={"shortened": any(view.shortened for view in views.values())})
+        return Diagnosis(trace_id=trace.trace_id, failure="the trace does not fit the model's context, even shortened")

@@ -1,0 +1,75 @@
+"""Runs a task under a plan: the applications behind the proxy, with their spans captured."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from chaostrace.apps.runtime.host import Host, Outcome, serve
+from chaostrace.apps.runtime.session import MODEL_SERVICE, TOOL_SERVICE, Limits, Wiring
+from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
+from chaostrace.apps.spec import App, Task
+from chaostrace.chaos.guardrail_hook import check_guardrail
+from chaostrace.chaos.injector import Injection, Injector
+from chaostrace.chaos.plan import Plan, Upstream
+from chaostrace.chaos.proxy import Proxy, serve_proxy
+from chaostrace.experiments.benchmark import Endpoints
+from chaostrace.experiments.capture import Capture, capture_spans
+from chaostrace.traces.trace import Trace
+
+
+@dataclass(frozen=True)
+class Run:
+    outcome: Outcome
+    trace: Trace
+    injections: Sequence[Injection]
+
+
+@dataclass(frozen=True)
+class Lab:
+    """Any number of runs may be under way at once."""
+
+    host: Host
+    proxy: Proxy
+    capture: Capture
+    endpoints: Endpoints
+
+    async def run(
+        self,
+        app: App,
+        task: Task,
+        plan: Plan,
+        *,
+        sample_seed: int,
+        model: str = SCRIPTED_MODEL,
+        limits: Limits | None = None,
+    ) -> Run:
+        injector = Injector(plan)
+        outcome, trace = await self.capture.record(self._execute(app, task, injector, sample_seed, model, limits))
+        return Run(outcome, trace, injector.injections)
+
+    async def warm_up(self, app: App) -> None:
+        """The SDKs import much of themselves on first use, which would otherwise pass for latency in one trace."""
+        await self._execute(app, next(app.tasks(0)), Injector(Plan()), 0, SCRIPTED_MODEL, None)
+
+    async def _execute(
+        self, app: App, task: Task, injector: Injector, sample_seed: int, model: str, limits: Limits | None
+    ) -> Outcome:
+        scripted = model == SCRIPTED_MODEL
+        model_url = self.host.url(app, MODEL_SERVICE) if scripted else str(self.endpoints.base_url)
+        upstreams = {
+            MODEL_SERVICE: Upstream(protocol="openai", url=model_url),
+            TOOL_SERVICE: Upstream(protocol="mcp", url=self.host.url(app, TOOL_SERVICE)),
+            **{agent.name: Upstream(protocol="a2a", url=self.host.url(app, agent.name)) for agent in app.agents[1:]},
+        }
+        with self.proxy.attach(injector, upstreams) as address:
+            key = None if scripted else self.endpoints.api_key
+            wiring = Wiring(address, model, sample_seed, key, limits or Limits(), partial(check_guardrail, injector))
+            return await self.host.run(app, task, wiring)
+
+
+@asynccontextmanager
+async def open_lab(apps: Sequence[App], endpoints: Endpoints | None = None) -> AsyncIterator[Lab]:
+    endpoints = endpoints or Endpoints()
+    async with serve(apps) as host, serve_proxy() as proxy, capture_spans(endpoints.otlp_endpoint) as capture:
+        yield Lab(host, proxy, capture, endpoints)

@@ -1,0 +1,68 @@
+"""The calls of a golden run, as places where a fault could land."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from chaostrace.traces.span import Kind, Span
+from chaostrace.traces.trace import Trace
+
+
+@dataclass(frozen=True)
+class Site:
+    kind: Kind
+    agent: str
+    component: str
+    call: int
+    """Its position among this agent's calls to the component, from 1."""
+    turn: int | None
+    """Its position among those that came last before a model call. None if it did not."""
+    normal_seconds: float
+    """The component's slowest call in this run, or its median in the baseline if that is slower."""
+    result: str | None
+    """What a tool returned, if it succeeded."""
+    blocked: bool
+
+
+def median_seconds(baseline: Sequence[Trace]) -> dict[tuple[Kind, str | None], float]:
+    durations = defaultdict(list)
+    for trace in baseline:
+        for span in trace.of_kind("tool", "delegation"):
+            durations[span.kind, span.component].append(span.seconds)
+    return {key: statistics.median(seconds) for key, seconds in durations.items()}
+
+
+def sites_of(golden: Trace, usual_seconds: Mapping[tuple[Kind, str | None], float]) -> list[Site]:
+    """In an order that does not depend on how parallel agents interleaved."""
+    spans = sorted(golden.of_kind("tool", "delegation", "guardrail"), key=lambda span: span.agent or "")
+    normal = dict(usual_seconds)
+    for span in spans:
+        normal[span.kind, span.component] = max(span.seconds, normal.get((span.kind, span.component), 0))
+    calls: Counter[tuple[str | None, str | None]] = Counter()
+    turns: Counter[tuple[str | None, str | None]] = Counter()
+    sites = []
+    for span in spans:
+        key = (span.agent, span.component)
+        ends_turn = _precedes_model_call(golden, span)
+        calls[key] += 1
+        turns[key] += ends_turn
+        sites.append(
+            Site(
+                kind=span.kind,
+                agent=span.agent or "",
+                component=span.component or "",
+                call=calls[key],
+                turn=turns[key] if ends_turn else None,
+                normal_seconds=normal[span.kind, span.component],
+                result=span.output if span.kind == "tool" and not span.is_error else None,
+                blocked=span.attributes.get("gen_ai.guardrail.status") == "block",
+            )
+        )
+    return sites
+
+
+def _precedes_model_call(trace: Trace, span: Span) -> bool:
+    parent = trace.parent(span)
+    later = [sibling for sibling in trace.children(parent) if sibling.start_ns >= span.end_ns] if parent else []
+    return bool(later) and later[0].kind == "llm"

@@ -1,0 +1,110 @@
+"""Runs jobs in worker processes, each with its own servers and one run at a time.
+
+Runs that shared an event loop would queue behind each other's CPU work, and that noise would drown short delays.
+"""
+
+import asyncio
+import gc
+import itertools
+import logging
+import multiprocessing
+import os
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING
+
+from chaostrace.apps import load_app
+from chaostrace.errors import ChaostraceError
+from chaostrace.experiments.benchmark import Endpoints
+from chaostrace.experiments.jobs import Job, JobResult
+
+if TYPE_CHECKING:
+    from chaostrace.experiments.lab import Lab
+
+_MOST_DEFAULT_WORKERS = 8
+
+RunJobs = Callable[[Iterable[Job]], Iterator[JobResult]]
+"""Yields results as they finish."""
+
+
+def default_workers() -> int:
+    """Two for each core, since a run spends about half of its time waiting."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(2 * cores, _MOST_DEFAULT_WORKERS)
+
+
+@contextmanager
+def worker_pool(count: int, apps: Sequence[str], endpoints: Endpoints) -> Iterator[RunJobs]:
+    """Processes start when there is work for them, and end with the block or with this process, however it dies."""
+    context = multiprocessing.get_context("spawn")
+    lifeline, held_end = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(count, context, _start_worker, (lifeline, apps, endpoints))
+
+    def run_jobs(jobs: Iterable[Job]) -> Iterator[JobResult]:
+        waiting = iter(jobs)
+        running: set[Future[JobResult]] = set()
+        try:
+            # Jobs are handed out a few at a time, so that memory does not grow with their number.
+            while running := running | {
+                pool.submit(_work, job) for job in itertools.islice(waiting, 3 * count - len(running))
+            }:
+                finished, running = wait(running, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in finished)
+        except BrokenProcessPool as error:
+            raise ChaostraceError("a worker process died. Run the command again to resume") from error
+
+    try:
+        yield run_jobs
+    finally:
+        held_end.close()
+        pool.shutdown()
+        lifeline.close()
+
+
+# The worker's side. Its loop runs in a thread, so that its servers stay up between jobs.
+_started: "Future[tuple[asyncio.AbstractEventLoop, Lab]]" = Future()
+
+
+def _start_worker(lifeline: Connection, apps: Sequence[str], endpoints: Endpoints) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The SDKs log each failure that a fault causes. Those are in the traces, and would bury the progress display.
+    logging.getLogger().addHandler(logging.NullHandler())
+    tempfile.tempdir = tempfile.mkdtemp()
+    threading.Thread(target=_exit_when_cut, args=(lifeline, tempfile.tempdir), daemon=True).start()
+    threading.Thread(target=asyncio.run, args=(_serve(apps, endpoints),), daemon=True).start()
+
+
+def _exit_when_cut(lifeline: Connection, scratch: str) -> None:
+    with suppress(EOFError, OSError):
+        lifeline.recv()
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+async def _serve(names: Sequence[str], endpoints: Endpoints) -> None:
+    try:
+        from chaostrace.experiments.lab import open_lab
+
+        apps = [load_app(name) for name in names]
+        async with open_lab(apps, endpoints) as lab:
+            await lab.warm_up(apps[0])
+            # A full collection over the SDKs' long-lived objects would stall a run for a tenth of a second.
+            gc.freeze()
+            _started.set_result((asyncio.get_running_loop(), lab))
+            await asyncio.Event().wait()
+    except Exception as error:
+        _started.set_exception(error)
+
+
+def _work(job: Job) -> JobResult:
+    loop, lab = _started.result()
+    from chaostrace.experiments.cases import carry_out
+
+    return asyncio.run_coroutine_threadsafe(carry_out(job, lab), loop).result()

@@ -1,0 +1,1 @@
+"""Labels, verdicts and metrics."""

@@ -1,0 +1,38 @@
+"""The answers, which are kept apart from the traces."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from chaostrace.scoring.verdicts import Verdict
+
+Severity = Literal["low", "medium", "high"]
+
+
+class TrueFault(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    fault: str
+    component: str
+    span_id: str | None = None
+    """The first call that was hit."""
+    agent: str | None = None
+    """Who made that call."""
+    call: int | None = None
+    """Its position among the calls that the rule matched, from 1."""
+    severity: Severity | None = None
+    operator: str | None = None
+
+
+class Label(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    trace_id: str
+    app: str
+    task: str
+    reference_id: str | None = None
+    faults: tuple[TrueFault, ...] = ()
+    """Empty for a control."""
+    verdict: Verdict | None = None
+    model: str | None = None
+    """The model that drove the application."""
