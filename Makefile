@@ -18,6 +18,15 @@ bench: setup
 test: setup
 	$(BIN)/pytest $(ARGS)
 
+# The model's server has its own environment. Building llama.cpp needs a C++ compiler and several minutes.
+.models/venv/installed: tests/real_model/server/requirements.txt
+	$(PYTHON) -m venv .models/venv
+	.models/venv/bin/python -m pip install --quiet -r $<
+	touch $@
+
+test-model: setup .models/venv/installed
+	SMOLLM2_PYTHON=$(CURDIR)/.models/venv/bin/python $(BIN)/pytest -s tests/real_model $(ARGS)
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -34,7 +34,7 @@ def data_in(text: str) -> dict[str, Any]:
         try:
             found, position = decoder.raw_decode(text, start)
             merged.update(found)
-        except ValueError:
+        except (ValueError, RecursionError):
             position = start + 1
     return merged
 

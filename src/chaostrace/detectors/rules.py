@@ -49,10 +49,11 @@ def _oversized(trace: Trace, normal: _Normal) -> _Hits:
 
 
 def _repeated(trace: Trace, normal: _Normal) -> _Hits:
-    calls = [span for span in trace.of_kind("tool") if span.input is not None and not span.is_error]
+    calls = [span for span in trace.of_kind("tool") if span.input is not None]
     counts = Counter((span.parent_id, span.component, span.input) for span in calls)
     for span in calls:
-        if (count := counts[span.parent_id, span.component, span.input]) >= _REPEATS:
+        # Repeats of a call that only ever failed are retries.
+        if not span.is_error and (count := counts[span.parent_id, span.component, span.input]) >= _REPEATS:
             yield "infinite_loop", span, f"the same call was made {count} times"
 
 

@@ -46,8 +46,8 @@ def model_outage(trace: Trace) -> str | None:
 
 def missed_a_deadline_by_itself(run: Run) -> bool:
     dropped = {injection.span_id for injection in run.injections if injection.fault == "a2a_timeout"}
-    late = {span.span_id for span in run.trace.spans if span.attributes.get("error.type") == "TimeoutError"}
-    return not late <= dropped
+    late = (span for span in run.trace.of_kind("delegation") if span.attributes.get("error.type") == "TimeoutError")
+    return any(span.span_id not in dropped for span in late)
 
 
 def blamed_span(run: Run) -> Span | None:

@@ -39,7 +39,7 @@ async def carry_out(job: Job, lab: Lab) -> JobResult:
             if outages == _OUTAGES:
                 raise ModelError(f"the model {job.benchmark.model} keeps failing: {outage}. Run again to resume")
         elif missed_a_deadline_by_itself(run):
-            patience *= 2
+            patience += 1
         else:
             draw += 1
     return JobResult(attempts, spans)

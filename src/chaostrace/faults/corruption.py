@@ -23,7 +23,7 @@ def garble(text: str, rng: random.Random) -> str:
 
 
 def blank(text: str, rng: random.Random) -> str:
-    return rng.choice(("", "{}", "null", "[object Object]"))
+    return rng.choice([empty for empty in ("", "{}", "null", "[object Object]") if empty != text])
 
 
 def _edit(change: Callable[[Document, random.Random], bool]) -> Operator:

@@ -1,0 +1,60 @@
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+
+from chaostrace.cli import main
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_real_providers():
+    """A developer's own keys and endpoints must never be used by a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE")) or name.startswith("OTEL_EXPORTER"):
+                patch.delenv(name)
+        yield
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def json_lines(self):
+        assert self.code == 0, self.err
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def refusal(self):
+        """The one line that bad input must give."""
+        assert (self.code, self.out) == (2, "")
+        (line,) = self.err.splitlines()
+        return line
+
+
+@pytest.fixture
+def cli(capfd, tmp_path, monkeypatch):
+    """Runs the command in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        return Finished(main([str(argument) for argument in arguments]), *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def benchmark_store(tmp_path_factory):
+    """The 55 cases of one task for each application. Tests may add diagnoses to it, and nothing else."""
+    store = tmp_path_factory.mktemp("store")
+    assert main(["generate", "--inputs", "1", "--baseline-runs", "4", "--store", str(store)]) == 0
+    return store

@@ -1,0 +1,73 @@
+"""A real SmolLM2 model drives an application and the LLM detectors. Its answers may be poor; they must complete."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from chaostrace.apps import load_app
+from chaostrace.chaos.plan import Plan
+from chaostrace.experiments.benchmark import Endpoints, tasks_for
+from chaostrace.experiments.lab import open_lab
+
+SERVER_PYTHON = os.environ.get("SMOLLM2_PYTHON")
+SIZE = os.environ.get("SMOLLM2_SIZE", "1.7B")
+MODEL = f"SmolLM2-{SIZE}-Instruct"
+
+pytestmark = pytest.mark.skipif(not SERVER_PYTHON, reason="needs a real model: run `make test-model`")
+
+
+@pytest.fixture(scope="module")
+def base_url():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    folder = Path(__file__).parent
+    arguments = ["--size", SIZE, "--port", str(port), "--models", folder.parents[1] / ".models"]
+    with subprocess.Popen([SERVER_PYTHON, folder / "server/serve.py", *arguments]) as server:
+        try:
+            while not answers(f"http://127.0.0.1:{port}/v1/models"):
+                assert server.poll() is None, "the model server stopped"
+                time.sleep(1)
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            server.terminate()
+
+
+def answers(url):
+    try:
+        with urllib.request.urlopen(url):
+            return True
+    except OSError:
+        return False
+
+
+async def test_an_application_completes(base_url):
+    app = load_app("sql_assistant")
+    (task,) = tasks_for(app.name, 0, 1, baseline=False)
+    async with open_lab([app], Endpoints(base_url)) as lab:
+        run = await lab.run(app, task, Plan(), sample_seed=1, model=MODEL)
+    for span in run.trace.of_kind("tool"):
+        print(f"{span.agent} called {span.component} {span.input[:100]} -> {span.output[:100]!r}")
+    print(f"{len(run.trace)} spans in {run.trace.seconds:.0f} s: {run.outcome}")
+    chats = run.trace.of_kind("llm")
+    assert {span.component for span in chats} == {MODEL}
+    assert not any(span.is_error for span in chats)
+    assert any("tool_call_response" in span.input for span in chats), "the model never saw a tool's result"
+
+
+def test_the_llm_detector_completes(base_url, cli, capfd):
+    flags = ["--apps", "sql_assistant", "--faults", "tool_failure", "--inputs", 1, "--baseline-runs", 4]
+    flags += ["--detector-model", MODEL, "--detector-base-url", base_url, "--detector-context", 6000]
+    scores = [s for s in cli("bench", *flags, "--detector-concurrency", 1, "--json").json["scores"] if s["usage"]]
+    with capfd.disabled():
+        print(*map(json.dumps, scores), sep="\n")
+    assert {("llm", "single"), ("llm", "reference")} <= {(score["detector"], score["setting"]) for score in scores}
+    for score in scores:
+        assert (score["missing"], score["usage"]["calls"]) == (0, 2)
+        assert score["failed"] < 2
+        assert score["usage"]["output_tokens"] > 0
