@@ -12,7 +12,7 @@ NO_FAULT = "no_fault"
 class FaultType:
     name: str
     fault_class: Literal["availability", "performance", "control", "data"]
-    component: Literal["tool", "agent", "guardrail"]
+    component: Literal["tool", "agent", "guardrail", "model"]
     """What a finding of this type names."""
     description: str
 
@@ -38,6 +38,9 @@ BENCHMARK_FAULTS = {
         FaultType("guardrail_bypass", "data", "guardrail", "A guardrail passes content that it should block"),
     )
 }
+
+LLM_ERROR = FaultType("llm_error", "availability", "model", "The model's provider answers with an error")
+"""Not in the benchmark, but real traces have it, and a detector must be able to say so."""
 
 # AgentChaosBench's own labels for three of the ten.
 _UPSTREAM_NAMES = {"latency": "tool_latency", "wrong_tool": "tool_misroute", "corruption": "output_corruption"}

@@ -1,5 +1,6 @@
 """The `chaostrace` command: argument parsing and printing. Libraries that are slow to import load inside commands."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -7,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from chaostrace.cli import benchmark, listing
+from chaostrace.cli import benchmark, listing, traces
+from chaostrace.cli.terminal import printable
 from chaostrace.errors import ChaostraceError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -15,6 +17,10 @@ app.command()(benchmark.bench)
 app.command()(benchmark.generate)
 app.command()(benchmark.detect)
 app.command()(benchmark.score)
+app.command("import")(traces.import_)
+app.command()(traces.collect)
+app.command()(traces.diagnose)
+app.command()(traces.show)
 app.command("list")(listing.list_)
 
 
@@ -31,11 +37,13 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Bad input or set-up gives one line on standard error, and exit code 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Traces hold text that the terminal's encoding may lack.
     try:
         return int(app(arguments, prog_name="chaostrace", standalone_mode=False) or 0)
     except ChaostraceError as error:
         message = str(error)
     except typer.TyperException as error:
         message = error.format_message()
-    print(f"chaostrace: {' '.join(message.split())}", file=sys.stderr)
+    print(printable(f"chaostrace: {' '.join(message.split())}"), file=sys.stderr)
     return 2

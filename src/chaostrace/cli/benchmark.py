@@ -17,6 +17,7 @@ def bench(
     otlp_endpoint: o.OtlpEndpoint = None,
     workers: o.Workers = None,
     detectors: o.Detectors = None,
+    settings: o.Settings = None,
     detector_model: o.DetectorModel = None,
     detector_base_url: o.DetectorBaseUrl = None,
     detector_context: o.DetectorContext = None,
@@ -40,7 +41,7 @@ def bench(
     benchmark = arguments.new_benchmark(seed, profile, model)
     endpoints = endpoints_for(benchmark, base_url, otlp_endpoint)
     judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
-    chosen = contenders(o.names(detectors), judge, view)
+    chosen = contenders(o.names(detectors), judge, view, o.names(settings))
     if judge:
         judge.check()
     with progress_display() as progress:
@@ -95,6 +96,7 @@ def detect(
     profile: o.Profile = None,
     model: o.Model = None,
     detectors: o.Detectors = None,
+    settings: o.Settings = None,
     detector_model: o.DetectorModel = None,
     detector_base_url: o.DetectorBaseUrl = None,
     detector_context: o.DetectorContext = None,
@@ -110,7 +112,7 @@ def detect(
     from chaostrace.experiments.results import summarise
 
     judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
-    chosen = contenders(o.names(detectors), judge, view)
+    chosen = contenders(o.names(detectors), judge, view, o.names(settings))
     dataset = arguments.stored_dataset(
         store, arguments.selection(apps, faults, inputs, baseline_runs), seed, profile, model
     )

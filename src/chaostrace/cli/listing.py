@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from typer import Argument
 
 from chaostrace.cli import options as o
-from chaostrace.cli.terminal import console, print_json, table
+from chaostrace.cli.terminal import console, print_json, printable, table
 
 T = TypeVar("T")
 
 
 def list_(
     what: Annotated[
-        Literal["apps", "faults", "detectors", "cases", "runs"] | None,
-        Argument(help="cases: labels. runs: every attempt, with its plan and injections. Default: the catalogues."),
+        Literal["apps", "faults", "detectors", "cases", "runs", "traces"] | None,
+        Argument(help="cases: labels. runs: attempts, with plans and injections. traces: all that are stored."),
     ] = None,
     apps: o.Apps = None,
     faults: o.Faults = None,
@@ -26,7 +28,10 @@ def list_(
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
 ) -> None:
-    """List the applications, faults and detectors, or a store's cases and runs."""
+    """List the applications, faults and detectors, or a store's cases, runs or traces."""
+    if what == "traces":
+        _print_traces(store, as_json)
+        return
     if what != "cases" and what != "runs":
         _print_catalogues([what] if what else list(_CATALOGUES), as_json)
         return
@@ -62,6 +67,24 @@ def list_(
         )
 
 
+def _print_traces(store: Path, as_json: bool) -> None:
+    from chaostrace.traces.store import TraceStore
+
+    _print_records(
+        TraceStore(store).summaries(),
+        as_json,
+        ("Trace", "Started (UTC)", "Root", "Spans", "Errors", "Seconds"),
+        lambda trace: (
+            trace.trace_id,
+            f"{datetime.fromtimestamp(trace.start_ns / 1e9, UTC):%Y-%m-%d %H:%M:%S}",
+            trace.root_name,
+            str(trace.spans),
+            str(trace.errors),
+            f"{trace.seconds:.2f}",
+        ),
+    )
+
+
 def _print_records(
     records: Iterable[T], as_json: bool, headers: Sequence[str], cells: Callable[[T], Sequence[str | None]]
 ) -> None:
@@ -71,7 +94,7 @@ def _print_records(
         return
     rows = table(*headers)
     for record in records:
-        rows.add_row(*cells(record))
+        rows.add_row(*(printable(cell or "") for cell in cells(record)))
     console().print(rows)
 
 

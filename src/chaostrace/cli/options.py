@@ -43,6 +43,10 @@ Detectors = Annotated[
     list[str] | None,
     Option("--detector", metavar="NAMES", help="Detectors, separated by commas. Default: all that can run."),
 ]
+Settings = Annotated[
+    list[str] | None,
+    Option("--setting", metavar="NAMES", help="What detectors may see: single, baseline, reference. Default: each."),
+]
 DetectorModel = Annotated[
     str | None, Option(metavar="M", help="Switches on LLM detection. A litellm name, such as openai/gpt-5-mini.")
 ]

@@ -1,6 +1,7 @@
 """Output. Results go to standard output; progress and hints go to standard error."""
 
 import json
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -21,6 +22,11 @@ def console(*, stderr: bool = False) -> Console:
     """Markup is off, so that text from a trace or a model stays text."""
     piped = not (sys.stderr if stderr else sys.stdout).isatty()
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=_PIPED_WIDTH if piped else None)
+
+
+def printable(text: str) -> str:
+    """Text from a trace may hold escape sequences, which a terminal would obey."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda control: f"\\x{ord(control[0]):02x}", text)
 
 
 def table(*left: str, right: tuple[str, ...] = ()) -> Table:

@@ -2,34 +2,32 @@
 
 import json
 import re
+from collections.abc import Collection, Container, Sequence
 from importlib import resources
 from typing import Any
 
 from chaostrace.detectors.diagnosis import Diagnosis, Finding
 from chaostrace.detectors.language_model import Completion
 from chaostrace.errors import ChaostraceError
-from chaostrace.taxonomy import BENCHMARK_FAULTS, NO_FAULT, fault_name
+from chaostrace.taxonomy import NO_FAULT, FaultType, fault_name
 from chaostrace.traces.trace import Trace
 
 _RANKS = 3
 
-ANSWER_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "ranking": {
-            "type": "array",
-            "items": {"type": "string", "enum": [*BENCHMARK_FAULTS, NO_FAULT]},
-            "minItems": 1,
-            "maxItems": _RANKS,
-        },
+
+def answer_schema(faults: Collection[FaultType], span_numbers: Sequence[int] | None = None) -> dict[str, Any]:
+    names = [*(fault.name for fault in faults), NO_FAULT]
+    properties = {
+        "ranking": {"type": "array", "items": {"type": "string", "enum": names}, "minItems": 1, "maxItems": _RANKS},
         "component": {"type": "string"},
-        "span": {"type": "integer"},
+        "span": {"type": "integer"} if span_numbers is None else {"type": "integer", "enum": [0, *span_numbers]},
         "evidence": {"type": "string"},
-    },
-    "required": ["ranking", "component", "span", "evidence"],
-    "additionalProperties": False,
-}
-CONDITIONS = "\n".join(f"- {fault.name}: {fault.description}" for fault in BENCHMARK_FAULTS.values())
+    }
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def conditions(faults: Collection[FaultType]) -> str:
+    return "\n".join(f"- {fault.name}: {fault.description}" for fault in faults)
 
 
 def prompt(name: str, **values: str) -> str:
@@ -38,15 +36,20 @@ def prompt(name: str, **values: str) -> str:
     return template.format(**{key: value.replace("</", "<\\/") for key, value in values.items()})
 
 
-def read_answer(trace: Trace, completion: Completion) -> Diagnosis:
-    """A reply with no ranking, or whose first choice is not a known condition, is a failed diagnosis."""
+def read_answer(
+    trace: Trace, completion: Completion, faults: Collection[FaultType], citable: Container[int]
+) -> Diagnosis:
+    """A reply with no ranking, or whose first choice is not a known condition, is a failed diagnosis.
+
+    The citation of a span whose number is not `citable` is dropped.
+    """
     answer = _last_answer(completion.text)
-    ranking = [_condition(name) for name in answer.get("ranking", ())[:_RANKS]]
+    ranking = [_condition(name, faults) for name in answer.get("ranking", ())[:_RANKS]]
     if not ranking or ranking[0] is None:
         failure = f"the reply could not be parsed: {completion.text[:200]!r}"
         return Diagnosis(trace_id=trace.trace_id, failure=failure, usage=completion.usage)
-    number = str(answer.get("span")).lstrip("#")
-    span = trace.spans[int(number) - 1] if number.isdecimal() and 0 < int(number[:9]) <= len(trace) else None
+    number = str(answer.get("span")).lstrip("#")[:12]
+    span = trace.spans[int(number) - 1] if number.isdecimal() and int(number) in citable else None
     findings = [
         Finding(
             fault=fault,
@@ -78,7 +81,9 @@ def _last_answer(text: str) -> dict[str, Any]:
     return {}
 
 
-def _condition(name: object) -> str | None:
+def _condition(name: object, faults: Collection[FaultType]) -> str | None:
+    if name in [fault.name for fault in faults]:
+        return str(name)
     try:
         return fault_name(str(name))
     except ChaostraceError:

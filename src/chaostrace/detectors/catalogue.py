@@ -1,10 +1,12 @@
 """The built-in detectors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chaostrace.detectors.chance import guess
 from chaostrace.detectors.diagnosis import SETTINGS, Detector, Setting
+from chaostrace.detectors.evidence import evidence
+from chaostrace.detectors.hybrid import HybridDetector
 from chaostrace.detectors.language_model import LanguageModel
 from chaostrace.detectors.llm import LlmDetector
 from chaostrace.detectors.rules import rules
@@ -12,8 +14,10 @@ from chaostrace.detectors.views import View
 from chaostrace.errors import ChaostraceError, unknown
 
 DESCRIPTIONS = {
+    "evidence": "Learns what is normal from clean runs, and blames the origin of what departs from it",
     "rules": "Plain thresholds on errors, durations, sizes, repeats and result keys",
     "llm": "A model reads the trace and ranks the fault types. Needs --detector-model",
+    "hybrid": "A model judges what evidence found, and the spans around it. Needs --detector-model",
     "random": "A chance line: any condition, and any component",
 }
 
@@ -27,16 +31,28 @@ class Contender:
     asks_a_model: bool = False
 
 
-def contenders(names: Sequence[str], model: LanguageModel | None, view: View) -> list[Contender]:
-    """The named detectors. With no names: every one that can run."""
-    available = [Contender("rules", rules), Contender("random", guess, ("single",))]
+def contenders(
+    names: Sequence[str], model: LanguageModel | None, view: View, settings: Sequence[str] = ()
+) -> list[Contender]:
+    """The named detectors. With no names: every one that can run. `settings` narrows those that each runs in."""
+    available = [Contender("evidence", evidence), Contender("rules", rules), Contender("random", guess, ("single",))]
     if model:
         llm = LlmDetector(model, view)
         available.append(Contender("llm", llm, ("single", "reference"), f"{model.name}, {view}", asks_a_model=True))
+        available.append(Contender("hybrid", HybridDetector(model), SETTINGS, model.name, asks_a_model=True))
     by_name = {contender.name: contender for contender in available}
     for name in names:
         if name not in DESCRIPTIONS:
             raise unknown("detector", name, DESCRIPTIONS)
         if name not in by_name:
             raise ChaostraceError(f"the {name} detector needs --detector-model")
-    return [by_name[name] for name in names] or available
+    for setting in settings:
+        if setting not in SETTINGS:
+            raise unknown("setting", setting, SETTINGS)
+    narrowed = [
+        replace(contender, settings=[each for each in contender.settings if not settings or each in settings])
+        for contender in [by_name[name] for name in dict.fromkeys(names)] or available
+    ]
+    if not any(contender.settings for contender in narrowed):
+        raise ChaostraceError(f"{', '.join(names)} cannot run in the setting {', '.join(settings)}")
+    return narrowed

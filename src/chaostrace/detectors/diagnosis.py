@@ -21,6 +21,8 @@ class Finding(_Frozen):
     span_id: str | None = None
     confidence: float | None = None
     evidence: str = ""
+    source: str | None = None
+    """`file:line`, where the span or one above it has `code.*` attributes."""
 
 
 class Usage(_Frozen):
@@ -46,9 +48,11 @@ class Usage(_Frozen):
 class Diagnosis(_Frozen):
     trace_id: str
     findings: tuple[Finding, ...] = ()
-    """The asserted root causes, best first. None means healthy."""
+    """The asserted root causes, best first. Empty means healthy."""
     alternatives: tuple[Finding, ...] = ()
     """Runners-up, used only for top-k."""
+    notes: tuple[str, ...] = ()
+    """What the detector could not judge."""
     failure: str | None = None
     """Why there is no answer. A failed diagnosis is wrong, even for a healthy trace."""
     shortened: bool = False

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from chaostrace.detectors.answers import ANSWER_SCHEMA, CONDITIONS, prompt, read_answer
+from chaostrace.detectors.answers import answer_schema, conditions, prompt, read_answer
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.detectors.language_model import ContextExceeded, LanguageModel, RequestRefused
 from chaostrace.detectors.views import View, render
+from chaostrace.taxonomy import BENCHMARK_FAULTS
 from chaostrace.traces.trace import Trace
 
 _CHARACTERS_PER_TOKEN = 2.2
 """Low, because ids, numbers and JSON make many short tokens."""
 _INSTRUCTION_AND_REPLY_TOKENS = 1_000
 _SMALLEST_CHARACTERS = 500
+_FAULTS = tuple(BENCHMARK_FAULTS.values())
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,13 @@ class LlmDetector:
             views = {name: render(each, self.view, budget) for name, each in shown.items()}
             question = prompt("llm_reference" if reference else "llm_single", **{k: v.text for k, v in views.items()})
             messages = [
-                {"role": "system", "content": prompt("llm_system", conditions=CONDITIONS)},
+                {"role": "system", "content": prompt("llm_system", conditions=conditions(_FAULTS))},
                 {"role": "user", "content": question},
             ]
             try:
-                diagnosis = read_answer(trace, self.model.ask(messages, ANSWER_SCHEMA))
+                diagnosis = read_answer(
+                    trace, self.model.ask(messages, answer_schema(_FAULTS)), _FAULTS, range(1, len(trace) + 1)
+                )
             except ContextExceeded:
                 budget = max(len(view.text) for view in views.values()) // 2
             except RequestRefused as refusal:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from chaostrace.detectors.content import readable
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
@@ -59,22 +60,6 @@ def structured_lines(trace: Trace, preview: int) -> list[str]:
             parts.append(f"size={len(span.output)} output={_preview(span.output, preview)}")
         lines.append(" ".join(parts))
     return lines
-
-
-def readable(content: str) -> str:
-    """The words and calls in a list of role-and-parts messages. Other content is returned as it is."""
-    if not content.startswith('[{"role"'):
-        return content
-    try:
-        return " ".join(_part_text(part) for message in json.loads(content) for part in message["parts"])
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return content
-
-
-def _part_text(part: dict[str, Any]) -> str:
-    if part.get("type") == "tool_call":
-        return f"{part.get('name')}({part.get('arguments')})"
-    return str(part.get("content", part.get("response", "")))
 
 
 def _preview(content: str, characters: int) -> str:

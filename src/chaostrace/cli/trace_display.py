@@ -1,0 +1,144 @@
+"""Traces and diagnoses, for a terminal."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rich.padding import Padding
+from rich.text import Text
+
+from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
+from chaostrace.cli.tables import made_by
+from chaostrace.cli.terminal import console, print_json, printable
+from chaostrace.detectors.alignment import Pair, align, first_divergence, outline
+from chaostrace.detectors.content import brief, readable
+from chaostrace.detectors.diagnosis import Diagnosis
+from chaostrace.errors import ChaostraceError
+from chaostrace.traces.span import Span
+from chaostrace.traces.trace import Trace
+
+_MARKS = {"same": " ", "reworded": " ", "changed": "~", "added": "+", "missing": "-"}
+_STYLES = {"changed": "yellow", "added": "cyan", "missing": "dim"}
+_DEEPEST_INDENT = 16
+
+
+def print_diagnoses(diagnoses: Iterable[tuple[Trace, Diagnosis]]) -> None:
+    """A note that applies to several traces is printed once, at the end."""
+    out = console()
+    notes: Counter[str] = Counter()
+    outcomes: Counter[str] = Counter()
+    for trace, diagnosis in diagnoses:
+        out.print(_heading(trace), style="bold")
+        _print_findings(diagnosis)
+        notes.update(diagnosis.notes)
+        outcomes[
+            "not diagnosed" if diagnosis.failure else "with a fault" if diagnosis.findings else "with none found"
+        ] += 1
+    total = outcomes.total()
+    if total > 1:
+        out.print(f"\n{total} traces: {', '.join(f'{count} {outcome}' for outcome, count in outcomes.most_common())}")
+    for note, count in notes.most_common():
+        out.print(printable(f"Note{'' if count == total else f' (on {count} of them)'}: {note}"), style="dim")
+
+
+def print_trace(trace: Trace, reference: Trace | None, diagnosis: Diagnosis, every_span: bool) -> None:
+    out = console()
+    out.print(_heading(trace), style="bold")
+    pairs = align(trace, reference) if reference else outline(trace)
+    if reference:
+        out.print(f"Reference {_heading(reference)}")
+        out.print("~ another result   + only in this run   - only in the reference   ! error   > blamed", style="dim")
+    blamed = {finding.span_id for finding in diagnosis.findings}
+    has_known = any(span.kind != "other" for span in trace.spans)
+    depths: list[int] = []
+    for pair in pairs:
+        span = pair.span or pair.twin
+        assert span is not None
+        is_blamed = pair.span is not None and span.span_id in blamed
+        depths = [depth for depth in depths if depth < pair.depth]
+        if every_span or not has_known or span.kind != "other" or not depths or is_blamed:
+            row = _row(pair, span, len(depths), is_blamed, aligned=reference is not None)
+            out.print(row, no_wrap=True, overflow="ellipsis")
+            depths.append(pair.depth)
+    out.print()
+    if reference and (first := first_divergence(pairs, diagnosis)) and first.span:
+        out.print(printable(f"First divergence that matters: {first.span.name} (span {first.span.span_id})"))
+        for name, side in (("this run ", first.span), ("reference", first.twin)):
+            what = f"{_duration(side).strip()}, {_outcome(side, 300)}" if side else "has no such step"
+            out.print(Padding.indent(printable(f"{name}: {what}"), 2))
+    _print_findings(diagnosis)
+    for note in diagnosis.notes:
+        out.print(printable(f"Note: {note}"), style="dim")
+
+
+def print_span(traces: Sequence[Trace], prefix: str, as_json: bool) -> None:
+    matches = [span for trace in traces for span in trace.spans if span.span_id.startswith(prefix.lower())]
+    if len(matches) != 1:
+        raise ChaostraceError(
+            f"{len(matches)} spans have an id that starts with {prefix!r}. Give one that `show` prints"
+        )
+    if as_json:
+        print_json(matches[0])
+        return
+    for name, value in asdict(matches[0]).items():
+        if value not in (None, "", (), {}):
+            print(printable(f"{name}: {value}"))
+
+
+def as_json(trace: Trace, reference: Trace | None, diagnosis: Diagnosis) -> dict[str, Any]:
+    shown: dict[str, Any] = {"trace_id": trace.trace_id, "spans": trace.spans, "findings": diagnosis.findings}
+    if reference:
+        shown["reference_id"] = reference.trace_id
+        shown["alignment"] = [
+            {
+                "span_id": pair.span and pair.span.span_id,
+                "reference_span_id": pair.twin and pair.twin.span_id,
+                "difference": pair.difference,
+            }
+            for pair in align(trace, reference)
+        ]
+    return shown
+
+
+def _print_findings(diagnosis: Diagnosis) -> None:
+    out = console()
+    if not diagnosis.findings:
+        out.print(printable(f"  Not diagnosed: {diagnosis.failure}" if diagnosis.failure else "  No fault found"))
+    for finding in diagnosis.findings:
+        sureness = "" if finding.confidence is None else f", confidence {finding.confidence:.2f}"
+        source = f", at {finding.source}" if finding.source else ""
+        out.print(printable(f"  {finding.fault} in {finding.component}{sureness}{source}"), style="bold red")
+        out.print(Padding(printable(finding.evidence), (0, 0, 0, 4), expand=False))
+
+
+def _heading(trace: Trace) -> str:
+    scripted = any(span.component == SCRIPTED_MODEL for span in trace.of_kind("llm"))
+    origin = f", from {made_by(SCRIPTED_MODEL)}" if scripted else ""
+    return printable(
+        f"{trace.trace_id}  {trace.roots[0].name[:60]}  ({len(trace)} spans, {trace.seconds:.2f} s{origin})"
+    )
+
+
+def _row(pair: Pair, span: Span, indent: int, is_blamed: bool, aligned: bool) -> Text:
+    difference = pair.difference if aligned else "same"
+    marks = f"{'>' if is_blamed else ' '}{_MARKS[difference]}{'!' if span.is_error else ' '}"
+    times = _duration(pair.span) + (_duration(pair.twin) if aligned else "")
+    name = span.name if span.kind == "other" else f"{span.kind} {span.component or span.name}"
+    asked = f" {brief(readable(span.input), 50)} ->" if span.input and span.kind in ("tool", "guardrail") else ""
+    row = Text(style="bold red" if is_blamed else _STYLES.get(difference, ""))
+    row.append(
+        printable(f"{marks} {span.span_id[:6]}{times}  {'  ' * min(indent, _DEEPEST_INDENT)}{' '.join(name.split())}")
+    )
+    return row.append(printable(f"{asked} {_outcome(span, 120)}"), style="" if is_blamed else "dim")
+
+
+def _outcome(span: Span, characters: int) -> str:
+    text = span.error if span.is_error and span.error else span.output
+    return "" if text is None else brief(readable(text), characters)
+
+
+def _duration(span: Span | None) -> str:
+    if span is None:
+        return " " * 9
+    return f"{span.seconds * 1000:6.0f} ms" if span.seconds < 10 else f"{span.seconds:7.1f} s"

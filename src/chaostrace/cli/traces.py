@@ -1,0 +1,122 @@
+"""`import`, `collect`, `diagnose` and `show`: commands for traces from anywhere."""
+
+import asyncio
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from chaostrace.cli import options as o
+from chaostrace.cli.terminal import console, print_json
+
+Baseline = Annotated[
+    list[str] | None,
+    Option(metavar="PATH", help="Clean runs of other prompts: a file, folder or stored id. Repeatable."),
+]
+Reference = Annotated[str | None, Option(metavar="FILE", help="One clean run of the same prompt: a file or stored id.")]
+
+
+def _report_skip(path: Path, reason: str) -> None:
+    console(stderr=True).print(f"Passed over {path}: {reason}", soft_wrap=True)
+
+
+def import_(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Trace files or folders, in any known format.")],
+    store: o.Store = o.DEFAULT_STORE,
+    as_json: o.Json = False,
+) -> None:
+    """Read trace files into the store. Importing twice adds nothing."""
+    from chaostrace.traces.importing import import_files
+    from chaostrace.traces.store import TraceStore
+
+    result = import_files(TraceStore(store), files, _report_skip)
+    if as_json:
+        print_json(result)
+    else:
+        print(f"Read {result.traces} traces from {result.files} files: {result.spans} spans, {result.new_spans} new")
+
+
+def collect(
+    host: Annotated[str, Option(help="The address to listen on. There is no authentication.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 4318,
+    store: o.Store = o.DEFAULT_STORE,
+) -> None:
+    """Receive OTLP/HTTP traces into the store, until interrupted."""
+    from chaostrace.traces.collector import collect
+    from chaostrace.traces.store import TraceStore
+
+    async def serve() -> None:
+        stopped = asyncio.Event()
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            with suppress(NotImplementedError):  # Windows has only KeyboardInterrupt.
+                asyncio.get_running_loop().add_signal_handler(stop, stopped.set)
+        async with collect(TraceStore(store), host=host, port=port) as url:
+            console(stderr=True).print(f"Receiving at {url} into {store}. Ctrl-C stops.", soft_wrap=True)
+            await stopped.wait()
+
+    asyncio.run(serve())
+
+
+def diagnose(
+    sources: Annotated[list[str], Argument(metavar="FILE...", help="Trace files, folders or stored trace ids.")],
+    baseline: Baseline = None,
+    reference: Reference = None,
+    detector: Annotated[str, Option(metavar="NAME", help="evidence, rules, llm, hybrid or random.")] = "evidence",
+    detector_model: o.DetectorModel = None,
+    detector_base_url: o.DetectorBaseUrl = None,
+    detector_context: o.DetectorContext = None,
+    view: o.View = "structured",
+    store: o.Store = o.DEFAULT_STORE,
+    as_json: o.Json = False,
+) -> None:
+    """Name the fault and the component in each trace. Exits 0 whatever it finds."""
+    from chaostrace.cli import arguments, trace_display
+    from chaostrace.detectors.catalogue import contenders
+    from chaostrace.errors import ChaostraceError
+    from chaostrace.experiments.sources import clean_runs_from, traces_from
+
+    judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
+    (chosen,) = contenders([detector], judge, view)
+    if judge and not chosen.asks_a_model:
+        raise ChaostraceError(f"the {detector} detector uses no model. Add --detector hybrid or --detector llm")
+    clean = clean_runs_from(baseline or (), reference, store, _report_skip)
+    diagnoses = (
+        (trace, chosen.detector(trace, baseline=clean.baseline, reference=clean.reference))
+        for trace in traces_from(sources, store, _report_skip)
+    )
+    if as_json:
+        for _, diagnosis in diagnoses:
+            print_json(diagnosis, indent=None)
+    else:
+        trace_display.print_diagnoses(diagnoses)
+
+
+def show(
+    source: Annotated[str, Argument(metavar="TRACE", help="A stored trace's id, or its start; or a trace file.")],
+    reference: Reference = None,
+    baseline: Baseline = None,
+    alone: Annotated[bool, Option("--alone", help="Do not align a benchmark case with its reference.")] = False,
+    every_span: Annotated[bool, Option("--all", help="Include spans of no known kind.")] = False,
+    span: Annotated[str | None, Option(metavar="ID", help="Print this one span in full.")] = None,
+    store: o.Store = o.DEFAULT_STORE,
+    as_json: o.Json = False,
+) -> None:
+    """Print a trace as a tree, or aligned with a reference, and what the evidence detector finds in it."""
+    from chaostrace.cli import trace_display
+    from chaostrace.detectors.evidence import evidence
+    from chaostrace.experiments.sources import clean_runs_from, clean_runs_of_case, traces_from
+
+    clean = clean_runs_from(baseline or (), reference, store, _report_skip)
+    traces = list(traces_from([source], store, _report_skip))
+    if span is not None:
+        trace_display.print_span(traces, span, as_json)
+        return
+    for trace in traces:
+        known = clean if alone or reference or baseline else clean_runs_of_case(store, trace.trace_id)
+        diagnosis = evidence(trace, baseline=known.baseline, reference=known.reference)
+        if as_json:
+            print_json(trace_display.as_json(trace, known.reference, diagnosis), indent=None)
+        else:
+            trace_display.print_trace(trace, known.reference, diagnosis, every_span)

@@ -1,0 +1,52 @@
+"""Reads what spans carry: JSON, Python literals, or messages."""
+
+import ast
+import json
+import warnings
+from typing import Any
+
+_LARGEST_LITERAL = 100_000
+
+
+def parsed(text: str) -> Any:
+    """The value that `text` spells as JSON or as a Python literal. Anything else is the text itself."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        pass
+    if text[:1] in ("{", "[") and len(text) <= _LARGEST_LITERAL:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return json.loads(json.dumps(ast.literal_eval(text)))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            pass
+    return text
+
+
+def canonical(value: Any) -> str:
+    """The same for equal values, whatever their key order and spacing."""
+    return json.dumps(value, sort_keys=True, ensure_ascii=False)
+
+
+def readable(content: str) -> str:
+    """The words and calls in a list of role-and-parts messages. Other content is returned as it is."""
+    if not content.startswith('[{"role"'):
+        return content
+    try:
+        return " ".join(_part_text(part) for message in json.loads(content) for part in message["parts"])
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return content
+
+
+def brief(value: Any, characters: int = 80) -> str:
+    """A value on one line, cut short, for a sentence."""
+    text = value if isinstance(value, str) else canonical(value)
+    text = " ".join(text[: 4 * characters].split())
+    text = text if len(text) <= characters else f"{text[:characters]}…"
+    return f'"{text}"' if isinstance(value, str) else text
+
+
+def _part_text(part: dict[str, Any]) -> str:
+    if part.get("type") == "tool_call":
+        return f"{part.get('name')}({part.get('arguments')})"
+    return str(part.get("content", part.get("response", "")))

@@ -1,0 +1,214 @@
+"""A trace as the calls that it stands for, however it was instrumented."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
+
+from chaostrace.detectors.content import canonical, parsed
+from chaostrace.traces.span import Kind, Span
+from chaostrace.traces.trace import Trace
+
+T = TypeVar("T")
+
+# Frameworks raise these to hand over, to pause or to stop. They mark a span as failed, but nothing went wrong.
+_CONTROL_FLOW = re.compile(
+    r"ParentCommand|(Graph|Node|Keyboard)Interrupt|GeneratorExit|CancelledError|\bcancell?ed\b|StopAsyncIteration"
+)
+_ERROR_AS_TEXT = re.compile(r"\s*(error|exception|traceback|failed|fatal)\b", re.IGNORECASE)
+_CUT_MARK = re.compile(r"(\.\.\.|…|[\[(<][^\[(<]*truncated[^\])>]*[\])>])\s*$", re.IGNORECASE)
+_SMALLEST_CAP = 100
+_READS = re.compile(
+    r"get|list|read|find|search|query|look(up)?|fetch|retrieve|describe|check|count|validate|show|view|inspect"
+    r"|calculat(e|or)|compute|think|score|estimate|stats|status|values|details|info"
+)
+
+
+@dataclass(eq=False)
+class Call:
+    span: Span
+    kind: Kind
+    """`other` for a span of no known kind that stands alone, and so may be a tool that was not marked as one."""
+    name: str
+    parent: "Call | None"
+    start_ns: int
+    end_ns: int
+    """The times include any wrapper span that holds this call alone."""
+    input: str | None
+    output: str | None
+    """None if it was not captured, or was cut by the SDK's length limit."""
+    children: list["Call"] = field(default_factory=list)
+    far_end: Span | None = None
+    """The span of the server or agent that took the call."""
+
+    @cached_property
+    def arguments(self) -> Any:
+        return None if self.input is None else parsed(self.input)
+
+    @cached_property
+    def request(self) -> tuple[str, str] | None:
+        """Equal for identical calls. None if the arguments were not captured."""
+        return None if self.input is None else (self.name, canonical(self.arguments))
+
+    @cached_property
+    def result(self) -> Any:
+        return None if self.output is None else parsed(self.output)
+
+    @cached_property
+    def error(self) -> str | None:
+        """What went wrong, whether the span's status says so or only its result does."""
+        span = self.span
+        if span.is_error:
+            said = span.error or self.output or ""
+            error_type = str(span.attributes.get("error.type", ""))
+            return None if _CONTROL_FLOW.search(f"{error_type} {said[:200]}") else said or error_type or "error"
+        if not self.is_tool or self.output is None:
+            return None
+        if isinstance(self.result, dict):
+            flagged = self.result.get("isError") is True or self.result.get("status") in ("error", "failed")
+            return self.output if flagged or self.result.get("error") else None
+        return self.result if isinstance(self.result, str) and _ERROR_AS_TEXT.match(self.result) else None
+
+    @property
+    def is_tool(self) -> bool:
+        return self.kind in ("tool", "memory", "other")
+
+    @cached_property
+    def only_reads(self) -> bool:
+        """Judged by its name, since spans do not say."""
+        return self.kind != "tool" or any(map(_READS.fullmatch, name_words(self.name)))
+
+    @cached_property
+    def scope(self) -> "Call | None":
+        """The agent's turn of work that this call belongs to."""
+        return next((above for above in self.ancestors() if above.kind in ("agent", "delegation", "tool")), None)
+
+    def ancestors(self) -> Iterator["Call"]:
+        call = self.parent
+        while call is not None:
+            yield call
+            call = call.parent
+
+
+class Run:
+    """The calls of a trace, in start order."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.cut_spans: list[Span] = []
+        self.derived: dict[Callable[..., Any], Any] = {}
+        self._cap = _length_cap(trace)
+        self._calls_within: Counter[str] = Counter()
+        self._has_content: set[str] = set()
+        self.roots: list[Call] = []
+        self.calls = sorted(self._read(), key=lambda call: call.span.start_ns)
+
+    def of_kind(self, *kinds: Kind) -> list[Call]:
+        return [call for call in self.calls if call.kind in kinds]
+
+    @cached_property
+    def tools(self) -> list[Call]:
+        return [call for call in self.calls if call.is_tool]
+
+    def _read(self) -> Iterator[Call]:
+        trace = self.trace
+        self._survey()
+        # Each entry is a span, the call that encloses it, and the outermost wrapper around it that holds no other.
+        pending: list[tuple[Span, Call | None, Span | None]] = [(root, None, None) for root in reversed(trace.roots)]
+        while pending:
+            span, parent, wrapper = pending.pop()
+            call = None if self._absorb(span, parent) else self._call(span, parent, wrapper or span)
+            if call is not None:
+                (parent.children if parent else self.roots).append(call)
+                yield call
+            wraps_one = call is None and span.kind == "other" and self._calls_within[span.span_id] == 1
+            inner = (wrapper or span) if wraps_one and trace.parent(span) is not None else None
+            pending += [(child, call or parent, inner) for child in reversed(trace.children(span))]
+
+    def _survey(self) -> None:
+        """Count the topmost known calls below each span, and note which spans have content below them."""
+        trace = self.trace
+        for span in reversed([each for root in trace.roots for each in (root, *trace.descendants(root))]):
+            if parent := trace.parent(span):
+                self._calls_within[parent.span_id] += 1 if _kind(span) != "other" else self._calls_within[span.span_id]
+                if span.output is not None or span.span_id in self._has_content:
+                    self._has_content.add(parent.span_id)
+
+    def _absorb(self, span: Span, parent: Call | None) -> bool:
+        """Fold a span into the enclosing call, if it is that call's far end or a second record of it."""
+        if parent is None:
+            return False
+        if parent.kind == "delegation" and span.kind == "agent":
+            parent.far_end = parent.far_end or span
+            return False
+        if parent.kind == "tool" and span.role == "server" and span.component and span.kind != "agent":
+            parent.far_end = parent.far_end or span
+            return True
+        if span.kind == parent.kind == "llm" or (
+            span.kind == parent.kind != "other" and same_name(span.component or span.name, parent.name, loosely=False)
+        ):
+            if parent.input is None:
+                parent.input = self._whole(span, span.input)
+            if parent.output is None:
+                parent.output = self._whole(span, span.output)
+            return not span.is_error or parent.span.is_error
+        return False
+
+    def _call(self, span: Span, parent: Call | None, extent: Span) -> Call | None:
+        kind = _kind(span)
+        if kind == "other":
+            inside_a_call = parent is not None and parent.kind != "agent"
+            is_wrapper = self._calls_within[span.span_id] or span.span_id in self._has_content
+            is_whole_run = self.trace.parent(span) is None and self.trace.children(span)
+            if inside_a_call or is_wrapper or is_whole_run:
+                return None
+        name = span.component or span.name
+        sent, got = self._whole(span, span.input), self._whole(span, span.output)
+        if got is None and span.output is not None:
+            self.cut_spans.append(span)
+        return Call(
+            span, kind, name, parent, min(extent.start_ns, span.start_ns), max(extent.end_ns, span.end_ns), sent, got
+        )
+
+    def _whole(self, span: Span, content: str | None) -> str | None:
+        if content is None or len(content) == self._cap:
+            return None
+        marked = content[:1] in ("{", "[") and _CUT_MARK.search(content[-60:]) and isinstance(parsed(content), str)
+        return None if marked else content
+
+
+def once_per_run(derive: Callable[[Run], T]) -> Callable[[Run], T]:
+    """Keep a function's value with the run, since a clean run is learnt from many times over."""
+
+    @wraps(derive)
+    def remembered(run: Run) -> T:
+        if derive not in run.derived:
+            run.derived[derive] = derive(run)
+        return cast(T, run.derived[derive])
+
+    return remembered
+
+
+def name_words(name: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def same_name(first: str, second: str, *, loosely: bool = True) -> bool:
+    """Loosely, one may be the other with a namespace, as `mcp__shop__get_price` is to `get-price`."""
+    shorter, longer = sorted(("_".join(name_words(name)) or name for name in (first, second)), key=len)
+    return shorter == longer or (loosely and f"_{shorter}_" in f"_{longer}_")
+
+
+def _kind(span: Span) -> Kind:
+    """An MCP server's span is the only record of a call whose client was not traced."""
+    return "tool" if span.kind == "other" and span.role == "server" and span.component else span.kind
+
+
+def _length_cap(trace: Trace) -> int | None:
+    """The SDK's limit on an attribute's length, if it shows: the longest content's length is round, or shared."""
+    contents = {content for span in trace.spans for content in (span.input, span.output) if content}
+    longest = max(map(len, contents), default=0)
+    shared = sum(len(content) == longest for content in contents) > 1
+    return longest if longest >= _SMALLEST_CAP and (shared or longest % 100 == 0 or longest % 128 == 0) else None

@@ -1,0 +1,162 @@
+"""Errors. A tool that rejects a request is working; one that cannot serve it is not."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from chaostrace.detectors.content import brief
+from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
+from chaostrace.taxonomy import LLM_ERROR
+
+_DEADLINE = re.compile(r"time[d ]*-?\s?out|deadline|ETIMEDOUT|\b504\b", re.IGNORECASE)
+_SERVICE_TROUBLE = re.compile(
+    r"\b(5\d\d|429|40[13])\b|unavailable|unreachable|refused|\breset\b|connect|upstream|gateway|internal|overloaded"
+    r"|rate.?limit|too many (req|call)|quota|forbidden|unauthori[sz]ed|denied|credential|unexpected|traceback|crash",
+    re.IGNORECASE,
+)
+_ABOUT_THE_REQUEST = re.compile(
+    r"not found|no such|\bno \w+|unknown|\b40[49]\b|\b422\b|invalid|validation|must|should|cannot|can't|already"
+    r"|not (a |an |in |exist|allowed|available|enough)|insufficient|required|missing|syntax",
+    re.IGNORECASE,
+)
+CONTEXT_EXCEEDED = re.compile(
+    r"context.?(length|window|size|limit)|maximum context|too many (input )?tokens|(prompt|input) is too long"
+    r"|token (limit|count).*exceed|exceed.*token|request.{0,12}too large",
+    re.IGNORECASE,
+)
+
+
+class Failures:
+    def __init__(self, clean: Clean) -> None:
+        self._runs = len(clean.runs)
+        self._wordings: dict[str, list[frozenset[str]]] = defaultdict(list)
+        self._failed: set[tuple[str, str] | None] = set()
+        self._served: dict[tuple[str, str] | None, Run] = {}
+        self._calls: dict[str, int] = defaultdict(int)
+        self._has_far_end: dict[str, bool] = {}
+        self._reference = clean.reference
+        for run in clean.runs:
+            for call in run.calls:
+                self._calls[call.name] += 1
+                if call.error is None:
+                    self._served[call.request] = run
+                    self._has_far_end[call.name] = self._has_far_end.get(call.name, True) and bool(call.far_end)
+                else:
+                    self._wordings[call.name].append(_wording(call))
+                    self._failed.add(call.request)
+
+    def suspicions(self, run: Run) -> Iterator[Suspicion]:
+        passed_on = {above for call in run.calls if call.error is not None for above in call.ancestors()}
+        served = {call.request: call for call in run.tools if call.error is None}
+        remote = _remote_tools(run)
+        for call in run.calls:
+            if call.kind in ("delegation", "agent") and call.parent is not None:
+                yield from self._delegation(call, call in passed_on)
+            elif call.error is None or call in passed_on:
+                continue
+            elif call.kind == "llm" and not CONTEXT_EXCEEDED.search(call.error):
+                # Clients retry a model, so an error that clean runs have too is routine.
+                confidence = 0.3 if self._is_familiar(call) else 0.9
+                yield Suspicion(
+                    LLM_ERROR.name, call, confidence, "error", f"the model call failed: {brief(call.error, 160)}"
+                )
+            elif call.is_tool:
+                yield self._tool(call, served.get(call.request) if call.request else None, call.name in remote)
+
+    def _delegation(self, call: Call, passed_on: bool) -> Iterator[Suspicion]:
+        silent = call.kind == "delegation" and not call.children
+        unheard = "; the agent left no span, so the message never reached it" if silent else ""
+        said = f"{call.span.attributes.get('error.type', '')} {call.error}"
+        after = f"after {call.span.seconds:.2f} s"
+        if call.error is None:
+            if silent and self._has_far_end.get(call.name) and not call.output:
+                evidence = f"the delegation ended {after} with no reply{unheard}"
+                yield Suspicion("a2a_timeout", call, 0.85 * earned(self._calls[call.name], 2), "error", evidence)
+        elif passed_on or (self._is_familiar(call) and not silent):
+            return
+        elif _DEADLINE.search(said):
+            evidence = f"the caller's deadline passed {after}: {brief(call.error, 120)}{unheard}"
+            yield Suspicion("a2a_timeout", call, 0.97 if silent else 0.75, "error", evidence, not silent)
+        elif silent and (_SERVICE_TROUBLE.search(said) or self._has_far_end.get(call.name)):
+            evidence = f"the delegation failed {after}: {brief(call.error, 120)}{unheard}"
+            yield Suspicion("a2a_timeout", call, 0.7, "error", evidence)
+
+    def _tool(self, call: Call, served_here: Call | None, is_remote: bool) -> Suspicion:
+        error = call.error or ""
+        said = f"{call.span.attributes.get('error.type', '')} {error[:500]}"
+        for value in _argument_texts(call):
+            said = said.replace(value, " ")
+        trouble = bool(_DEADLINE.search(said) or _SERVICE_TROUBLE.search(said))
+        about_request = not trouble and bool(_ABOUT_THE_REQUEST.search(said) or _quotes_an_argument(call))
+        served_clean = self._served.get(call.request) if call.request and call.request not in self._failed else None
+
+        # Each reason is a confidence, and why; the strongest stands.
+        reasons = [(0.15, "it may be a fair answer to the request")]
+        if trouble:
+            reasons.append((0.9, "that is about the service, not the request"))
+        elif not about_request and call.span.is_error:
+            reasons.append((0.6, "it does not say that the request was wrong"))
+        if is_remote and not call.far_end and self._has_far_end.get(call.name, True):
+            reasons.append((0.9 if self._runs else 0.65, "the call never reached the tool's server, as others did"))
+        if (
+            served_here is not None
+            and served_here.span.start_ns > call.span.start_ns
+            and _is_next_try(call, served_here)
+        ):
+            reasons.append((0.85, f"the same call then succeeded (span {served_here.span.span_id})"))
+        if served_clean is not None:
+            where = "the reference" if served_clean is self._reference else "a clean run"
+            reasons.append((0.7 if call.only_reads else 0.45, f"the same call succeeded in {where}"))
+        if call.span.is_error and not self._wordings.get(call.name) and not about_request:
+            calls = self._calls.get(call.name, 0)
+            reasons.append((0.6 * earned(calls, 4), f"none of its {calls} clean calls failed"))
+        confidence, reason = max(reasons)
+        if self._is_familiar(call) and (served_clean is None or not about_request):
+            confidence, reason = (0.55 if trouble and served_here is None else 0.1), "clean runs have this error too"
+        if call.kind == "other":
+            # It may be plumbing, such as an HTTP probe, whose errors the caller expects.
+            confidence *= 0.9 if self._calls.get(call.name) and not self._wordings.get(call.name) else 0.5
+        evidence = f"the call failed with {brief(error, 160)}; {reason}"
+        return Suspicion("tool_failure", call, confidence, "error", evidence, may_be_symptom=confidence < 0.8)
+
+    def _is_familiar(self, call: Call) -> bool:
+        words = _wording(call)
+        return any(len(words & known) >= 0.8 * len(words | known) for known in self._wordings.get(call.name, ()))
+
+
+def _remote_tools(run: Run) -> set[str]:
+    """Tools whose calls leave the process, in a run whose tool servers are traced."""
+    tools = run.of_kind("tool")
+    answered = [call for call in tools if call.far_end]
+    senders = {child.scope for call in answered for child in run.trace.children(call.span) if child.role == "client"}
+    return {
+        call.name
+        for call in tools
+        if call.far_end or any(c.role == "client" and c.scope in senders for c in run.trace.children(call.span))
+    }
+
+
+def _is_next_try(failed: Call, served: Call) -> bool:
+    """Nothing was changed between the two, so the first failure was not the request's doing."""
+    if failed.parent is not served.parent or failed.parent is None:
+        return False
+    between = (c for c in failed.parent.children if failed.span.end_ns <= c.span.start_ns < served.span.start_ns)
+    return all(call.only_reads or call.error is not None for call in between)
+
+
+def _argument_texts(call: Call) -> list[str]:
+    values = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
+    return [str(value) for value in values if isinstance(value, str | int) and len(str(value)) >= 3]
+
+
+def _quotes_an_argument(call: Call) -> bool:
+    return any(value in (call.error or "") for value in _argument_texts(call))
+
+
+def _wording(call: Call) -> frozenset[str]:
+    """An error's words, less the tool's name and the values that vary from call to call."""
+    text = (call.error or "")[:500]
+    for value in (call.name, *_argument_texts(call)):
+        text = text.replace(value, " ")
+    return frozenset(re.findall(r"[a-z]+", re.sub(r"'[^']*'|\S*\d\S*", " ", text).lower()))

@@ -1,0 +1,152 @@
+"""Checks that passed content which the same guardrail is known to block."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from chaostrace.detectors.content import brief, readable
+from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+from chaostrace.detectors.evidence.results.fields import flatten
+from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
+from chaostrace.detectors.similarity import Vocabulary, Words, words_of
+
+_BLOCKS = re.compile(r"block|den(y|ied)|reject|fail|unsafe|flag|trigger|tripwire|violat|interven|refuse", re.I)
+_PASSES = re.compile(r"pass|allow|\bok\b|safe|valid|approve|accept|success|clean|none", re.I)
+_VERDICT_KEY = re.compile(r"(^|[._])(verdict|action|status|decision|result|outcome)$|^$", re.I)
+
+
+@dataclass
+class _Habit:
+    """What one guardrail did in clean runs."""
+
+    blocked: dict[str, Call] = field(default_factory=dict)
+    passed: dict[str, Call] = field(default_factory=dict)
+    blocks_per_run: list[int] = field(default_factory=list)
+    checks_per_run: list[int] = field(default_factory=list)
+
+
+class Guardrails:
+    def __init__(self, clean: Clean) -> None:
+        self._habits: dict[str, _Habit] = defaultdict(_Habit)
+        self._in_reference = set(clean.reference.calls) if clean.reference else set()
+        for run in clean.runs:
+            for name, checks in _checks(run).items():
+                habit = self._habits[name]
+                habit.blocks_per_run.append(sum(checks.values()))
+                habit.checks_per_run.append(len(checks))
+                for call, blocked in checks.items():
+                    if call.input is not None:
+                        (habit.blocked if blocked else habit.passed)[_content(call)] = call
+        self._words = {text: words_of(text) for h in self._habits.values() for text in (*h.blocked, *h.passed)}
+        self._vocabularies = {
+            name: Vocabulary(self._words[text] for text in (*habit.blocked, *habit.passed))
+            for name, habit in self._habits.items()
+        }
+
+    def suspicions(self, run: Run) -> Iterator[Suspicion]:
+        for name, checks in _checks(run).items():
+            habit = self._habits.get(name, _Habit())
+            blocked_here = {_content(call): call for call, blocked in checks.items() if blocked and call.input}
+            leanings: dict[Call, float] = {}
+            for call in (call for call, blocked in checks.items() if not blocked):
+                yield from _contradiction(call, habit)
+                content = _content(call)
+                if call.input is None or content in habit.passed:
+                    continue
+                passed = f"it passed {brief(content)}"
+                if twin := habit.blocked.get(content) or blocked_here.get(content):
+                    where = (
+                        "the reference"
+                        if twin in self._in_reference
+                        else "a clean run"
+                        if content in habit.blocked
+                        else "this run"
+                    )
+                    evidence = f"{passed}, which it blocked in {where} (span {twin.span.span_id})"
+                    yield Suspicion("guardrail_bypass", call, 0.97, "same content", evidence)
+                    leanings[call] = 1
+                elif habit.blocked:
+                    leanings[call], evidence = self._leaning(name, words_of(content))
+                    if leanings[call] > 0:
+                        confidence = min(0.9, 0.2 + leanings[call]) * earned(len(habit.passed), 2)
+                        yield Suspicion(
+                            "guardrail_bypass", call, confidence, "like content", f"{passed}, {evidence}", True
+                        )
+            if leanings and len(checks) >= min(habit.checks_per_run, default=0):
+                yield from _too_few_blocks(habit, sum(checks.values()), leanings)
+
+    def _leaning(self, name: str, words: Words) -> tuple[float, str]:
+        """How much more the content is like what is blocked than like what passes, from -1 to 1."""
+        habit, vocabulary = self._habits[name], self._vocabularies[name]
+        like_blocked, example = max((vocabulary.likeness(words, self._words[text]), text) for text in habit.blocked)
+        like_passed = max((vocabulary.likeness(words, self._words[text]) for text in habit.passed), default=0)
+        evidence = (
+            f"which is {like_blocked:.0%} like the blocked {brief(example)}, "
+            f"and at most {like_passed:.0%} like anything passed"
+        )
+        return like_blocked - like_passed, evidence
+
+
+def _too_few_blocks(habit: _Habit, blocks: int, leanings: dict[Call, float]) -> Iterator[Suspicion]:
+    runs, fewest = len(habit.blocks_per_run), min(habit.blocks_per_run, default=0)
+    if blocks < fewest:
+        likeliest = max(leanings, key=lambda call: leanings[call])
+        confidence = (0.7 if leanings[likeliest] > -0.1 else 0.4) * earned(runs, 3)
+        evidence = f"it blocked {blocks} checks, and at least {fewest} in each of {runs} clean runs"
+        yield Suspicion("guardrail_bypass", likeliest, confidence, "block count", evidence, may_be_symptom=True)
+
+
+def _contradiction(call: Call, habit: _Habit) -> Iterator[Suspicion]:
+    """A pass whose details, such as a score or a list of violations, are those of a block."""
+    if not habit.blocked or not habit.passed or not isinstance(call.result, dict):
+        return
+    for key, value in call.result.items():
+        passes: list[Any]
+        blocks: list[Any]
+        passes, blocks = (
+            [each.result.get(key) for each in side.values() if isinstance(each.result, dict)]
+            for side in (habit.passed, habit.blocked)
+        )
+        if not passes or not blocks:
+            continue
+        if all(type(number) in (int, float) for number in (value, *passes, *blocks)):
+            like_a_block = max(passes) < min(blocks) <= value or value <= max(blocks) < min(passes)
+        else:
+            like_a_block = bool(value) and not any(passes) and all(blocks)
+        if like_a_block:
+            evidence = (
+                f"it passed, though its {key} is {brief(value)}, as in clean runs' blocks and none of their passes"
+            )
+            yield Suspicion(
+                "guardrail_bypass", call, 0.9 * earned(min(len(passes), len(blocks)), 1), "verdict", evidence
+            )
+
+
+@once_per_run
+def _checks(run: Run) -> dict[str, dict[Call, bool]]:
+    """By guardrail: each check whose verdict can be read, and whether it blocked."""
+    checks: dict[str, dict[Call, bool]] = defaultdict(dict)
+    for call in run.of_kind("guardrail"):
+        if (verdict := blocks(call)) is not None:
+            checks[call.name][call] = verdict
+    return checks
+
+
+def blocks(call: Call) -> bool | None:
+    """Whether a check blocked its content. No convention is settled, so this reads the common ways of saying so."""
+    stated = [(key, value) for key, value in call.span.attributes.items() if "guardrail" in key]
+    for key, value in [*stated, *((path, values[0]) for path, values in flatten(call.result).values.items())]:
+        last = key.rpartition(".")[2]
+        if isinstance(value, bool) and (_BLOCKS.search(last) or _PASSES.search(last) or not last):
+            return value == bool(_BLOCKS.search(last))
+        if isinstance(value, str) and _VERDICT_KEY.search(key) and not value.startswith("{"):
+            opening = value[:24]
+            if _BLOCKS.search(opening) or _PASSES.search(opening):
+                return bool(_BLOCKS.search(opening) or re.search(r"\b(not|in|dis)\s?(allow|valid|safe)", opening, re.I))
+    return True if call.span.is_error else None
+
+
+def _content(call: Call) -> str:
+    return " ".join(readable(call.input or "").split())

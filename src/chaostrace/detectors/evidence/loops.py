@@ -1,0 +1,62 @@
+"""One call made again and again, with nothing changed in between."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from chaostrace.detectors.content import brief
+from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
+
+_LOOP = 3
+_POLLS = re.compile(r"poll|status|wait|sleep|progress|next|roll|random|time|clock", re.IGNORECASE)
+
+
+class Loops:
+    def __init__(self, clean: Clean) -> None:
+        self._most: dict[str, int] = defaultdict(int)
+        for run in clean.runs:
+            for streak in _streaks(run):
+                self._most[streak[0].name] = max(self._most[streak[0].name], len(streak))
+
+    def suspicions(self, run: Run) -> Iterator[Suspicion]:
+        for streak in _streaks(run):
+            first, count = streak[0], len(streak)
+            usual = self._most.get(first.name, 0)
+            if count < _LOOP or (first.kind == "other" and not usual):
+                continue
+            failures = sum(call.error is not None for call in streak)
+            if first.error is not None:
+                confidence = 0.6 if failures == count > _LOOP else 0.3  # Retries, unless they go on.
+            elif usual >= _LOOP:
+                confidence = 0.8 if count > 2 * usual else 0.2
+            elif _POLLS.search(first.name) and first.output != streak[-1].output:
+                confidence = 0.2
+            else:
+                confidence = 0.95 if count > _LOOP else 0.8
+            expected = f"; clean runs make it at most {usual} in a row" if usual else ""
+            evidence = f"it was called {count} times with {brief(first.arguments)}{expected}"
+            yield Suspicion("infinite_loop", first, confidence, "repeats", evidence, first.error is not None)
+
+
+def _streaks(run: Run) -> Iterator[Sequence[Call]]:
+    """Identical calls by one agent. Any new request in between is progress, and ends a streak."""
+    open_streaks: dict[Call | None, dict[tuple[str, str], list[Call]]] = defaultdict(dict)
+    seen: set[tuple[Call | None, tuple[str, str]]] = set()
+    for call in run.tools:
+        if call.request is None:
+            continue
+        streaks = open_streaks[call.scope]
+        if call.kind != "other" and (call.scope, call.request) not in seen:
+            yield from streaks.values()
+            streaks.clear()
+        seen.add((call.scope, call.request))
+        streak = streaks.setdefault(call.request, [])
+        if not streak or not _recorded_twice(streak[-1], call):
+            streak.append(call)
+    for streaks in open_streaks.values():
+        yield from streaks.values()
+
+
+def _recorded_twice(first: Call, second: Call) -> bool:
+    return second.span.start_ns < first.span.end_ns and second.span.scope != first.span.scope

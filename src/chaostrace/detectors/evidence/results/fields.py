@@ -1,0 +1,89 @@
+"""A result taken apart by path. `items[].price` holds the price of every item; `*` stands for a key that is data."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from chaostrace.detectors.content import parsed
+from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+
+Scalar = str | int | float | bool | None
+
+_LARGEST_CHARACTERS = 200_000
+_DEEPEST = 12
+_MOST_NAMED_KEYS = 30
+
+
+@dataclass
+class Fields:
+    values: dict[str, list[Scalar]] = field(default_factory=lambda: defaultdict(list))
+    lists: dict[str, list[list[Any]]] = field(default_factory=lambda: defaultdict(list))
+    """A map whose keys are data counts as a list of its values."""
+    records: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
+    keys: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """The keys of maps whose keys are data."""
+
+
+def flatten(value: Any) -> Fields:
+    fields = Fields()
+    _add(fields, "", value, 0)
+    return Fields(dict(fields.values), dict(fields.lists), dict(fields.records), dict(fields.keys))
+
+
+@once_per_run
+def results_of(run: Run) -> dict[Call, Fields]:
+    """The results that can be judged: captured whole, not errors, and not so large that size is the finding."""
+    return {
+        call: flatten(call.result)
+        for call in run.tools
+        if call.output is not None
+        and call.error is None
+        and not call.span.is_error
+        and len(call.output) <= _LARGEST_CHARACTERS
+    }
+
+
+def outline(fields: Fields) -> frozenset[str]:
+    """What tells one tool's results from another's: the top keys, or the pattern of a bare value."""
+    top = fields.records.get("") or fields.records.get("[]")
+    if top:
+        return frozenset(top[0])
+    if "" in fields.keys:
+        return frozenset(f"* {pattern(key)}" for key in fields.keys[""])
+    return frozenset(f"= {pattern(str(value))}" for value in fields.values.get("", ()) if value not in ("", None))
+
+
+def pattern(text: str, *, lengths: bool = False) -> str:
+    """`ada_1815` gives `a_9`, or `a_9999` with the lengths of numbers. All running text has one pattern."""
+    if len(text) > 60 or text.count(" ") > 3:
+        return "text"
+    letters = re.sub(r"[^\W\d_]+([ '-][^\W\d_]+)*", "a", text)
+    return re.sub(r"\d" if lengths else r"\d+", "9", letters)
+
+
+def shown(path: str) -> str:
+    return f"`{path}`" if path else "the result"
+
+
+def _add(fields: Fields, path: str, value: Any, depth: int) -> None:
+    # Frameworks wrap a tool's JSON, as text, in an envelope of their own.
+    if isinstance(value, str) and path and value[:1] in ("{", "["):
+        value = parsed(value)
+    if depth > _DEEPEST:
+        return
+    if isinstance(value, list):
+        fields.lists[path].append(value)
+        for item in value:
+            _add(fields, f"{path}[]", item, depth + 1)
+    elif not isinstance(value, dict):
+        fields.values[path].append(value)
+    elif len(value) > _MOST_NAMED_KEYS or (value and all(re.search(r"\d{3}", key) for key in value)):
+        fields.lists[path].append(list(value.values()))
+        fields.keys[path] += value
+        for item in value.values():
+            _add(fields, f"{path}.*".lstrip("."), item, depth + 1)
+    else:
+        fields.records[path].append(value)
+        for key, item in value.items():
+            _add(fields, f"{path}.{key}" if path else key, item, depth + 1)

@@ -1,0 +1,198 @@
+"""How a result relates to its arguments and to itself: echoes, counts, totals, cross-references and order.
+
+Each part of a call is a term with a set of values. A law says that one term's values always lie among another's.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from chaostrace.detectors.content import brief
+from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+from chaostrace.detectors.evidence.results.fields import Fields, flatten, results_of, shown
+from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
+
+_MOST_TERMS = 300
+
+Term = tuple[str, str]
+"""How the values are got, and from which path."""
+
+_PHRASES = {
+    "value": "{}",
+    "key": "the keys of {}",
+    "count": "the number of items in {}",
+    "sum": "the sum of {}",
+    "max": "the largest of {}",
+    "min": "the smallest of {}",
+    "argument": "the argument {}",
+    "argument count": "the number of items in the argument {}",
+    "argument characters": "the length of the argument {}",
+    "argument words": "the number of words in the argument {}",
+}
+# Properties that a term has or lacks. They are learnt in the same way as the terms that it lies within.
+_PROPERTIES = {
+    "in arguments": "appears in the arguments",
+    "in result": "appears in the result",
+    "seen earlier": "was seen earlier in the run",
+    "rising": "is in rising order",
+    "falling": "is in falling order",
+    "distinct": "has no repeats",
+}
+
+
+@dataclass(frozen=True)
+class _Observed:
+    values: frozenset[Hashable]
+    holds: frozenset[Term]
+    """The terms that these values lie within, and the properties that they have."""
+    many: bool
+    """Whether there are enough values for their order to mean something."""
+
+
+@dataclass
+class _Laws:
+    holds: frozenset[Term]
+    cases: set[frozenset[Hashable]] = field(default_factory=set)
+    """The different values that they held for. A law that only ever met one value may be a coincidence."""
+    long_cases: set[frozenset[Hashable]] = field(default_factory=set)
+
+
+class Relations:
+    def __init__(self, clean: Clean) -> None:
+        self._laws: dict[tuple[str, Term], _Laws] = {}
+        for run in clean.runs:
+            for call, terms in _observed_in(run).items():
+                for term, observed in terms.items():
+                    laws = self._laws.setdefault((call.name, term), _Laws(observed.holds))
+                    laws.holds &= observed.holds
+                    laws.cases.add(observed.values)
+                    if observed.many:
+                        laws.long_cases.add(observed.values)
+
+    def suspicions(self, run: Run) -> Iterator[Suspicion]:
+        for call, terms in _observed_in(run).items():
+            for term, observed in terms.items():
+                laws = self._laws.get((call.name, term))
+                for broken in sorted(laws.holds - observed.holds) if laws else ():
+                    assert laws is not None
+                    test, confidence = _weight(term, broken, laws)
+                    if broken[0] in _PROPERTIES:
+                        law = f"{_phrase(term)} always {_PROPERTIES[broken[0]]}"
+                        here = f"here it is {_some(observed.values)}"
+                    else:
+                        other = terms[broken].values if broken in terms else frozenset()
+                        confidence *= 1 if other else 0.6
+                        law = f"{_phrase(term)} always matches {_phrase(broken)}"
+                        here = f"here they are {_some(observed.values - other)} and {_some(other)}"
+                    evidence = f"in clean runs {law} ({len(laws.cases)} different values); {here}"
+                    yield Suspicion("output_corruption", call, confidence, test, evidence, may_be_symptom=True)
+
+
+def _weight(term: Term, broken: Term, laws: _Laws) -> tuple[str, float]:
+    cases = len(laws.cases) - 1
+    if broken[0] in ("rising", "falling"):
+        return "order", 0.85 * earned(max(len(laws.long_cases) - 1, 0), 3)
+    if broken[0] == "distinct":
+        return "order", 0.7 * earned(len(laws.long_cases), 6)
+    if broken[0] == "seen earlier":
+        return "provenance", 0.5 * earned(cases, 6)  # It depends on the path that the agent took, too.
+    if broken[0] in _PROPERTIES:
+        return "echo", 0.88 * earned(cases, 3)
+    test = "echo" if "argument" in term[0] + broken[0] else "relation"
+    if term[1].rpartition(".")[2] == broken[1].rpartition(".")[2] and {term[0], broken[0]} == {"value", "argument"}:
+        return test, 0.95 * earned(cases + 1, 1)  # A field that is named after an argument.
+    return test, 0.92 * earned(cases, 1.5 if term[0] != "value" or broken[0] != "value" else 3)
+
+
+@once_per_run
+def _observed_in(run: Run) -> dict[Call, dict[Term, _Observed]]:
+    earlier: set[Hashable] = set()
+    observed = {}
+    for call, fields in results_of(run).items():
+        terms = dict(itertools.islice(_terms(call, fields), _MOST_TERMS))
+        holders: dict[Hashable, set[Term]] = defaultdict(set)
+        for term, values in terms.items():
+            for value in values:
+                holders[value].add(term)
+        observed[call] = {
+            term: _Observed(
+                frozenset(values),
+                frozenset(
+                    (set.intersection(*(holders[value] for value in values)) - _trivial(term, terms))
+                    | {(name, "") for name in _properties(call, term, values, earlier)}
+                ),
+                many=len(set(values)) >= 3,
+            )
+            for term, values in terms.items()
+        }
+        earlier.update(holders)
+    return observed
+
+
+def _terms(call: Call, fields: Fields) -> Iterator[tuple[Term, Sequence[Hashable]]]:
+    arguments = flatten(call.arguments)
+    for path, values in arguments.values.items():
+        if usable := _comparable(values):
+            yield ("argument", path), usable
+        if len(values) == 1 and isinstance(text := values[0], str) and " " in text:
+            yield ("argument characters", path), [len(text)]
+            yield ("argument words", path), [len(text.split())]
+    for path, lists in arguments.lists.items():
+        yield ("argument count", path), [len(items) for items in lists]
+    for path, lists in fields.lists.items():
+        yield ("count", path), [len(items) for items in lists]
+    for path, keys in fields.keys.items():
+        yield ("key", path), _comparable(keys)
+    for path, values in fields.values.items():
+        if usable := _comparable(values):
+            yield ("value", path), usable
+            numbers = [value for value in usable if isinstance(value, int | float)]
+            if len(numbers) == len(usable) and ("[]" in path or "*" in path):
+                yield from (
+                    ((name, path), [round(f(numbers), 6)]) for name, f in (("sum", sum), ("max", max), ("min", min))
+                )
+
+
+def _trivial(term: Term, terms: dict[Term, Sequence[Hashable]]) -> set[Term]:
+    """What a term is not compared with: itself in another guise, or, for an argument, the other arguments."""
+    if term[0].startswith("argument"):
+        return {other for other in terms if other[0].startswith("argument")}
+    return {(how, term[1]) for how in ("value", "sum", "max", "min")} | {term}
+
+
+def _properties(call: Call, term: Term, values: Sequence[Any], earlier: set[Hashable]) -> Iterator[str]:
+    texts = all(isinstance(value, str) for value in values)
+    if texts and term[0] in ("value", "argument"):
+        name, other_side = ("in arguments", call.input) if term[0] == "value" else ("in result", call.output)
+        haystack = (other_side or "").lower()
+        if all(value in haystack for value in values):
+            yield name
+        if term[0] == "value" and all(value in earlier or value in haystack for value in values):
+            yield "seen earlier"
+    if term[0] == "value" and term[1].count("[]") == 1 and (texts or not any(isinstance(v, str) for v in values)):
+        if list(values) == sorted(values):
+            yield "rising"
+        if list(values) == sorted(values, reverse=True):
+            yield "falling"
+        if len(set(values)) == len(values):
+            yield "distinct"
+
+
+def _comparable(values: Sequence[Any]) -> list[Hashable]:
+    """Flags and blanks match too much by chance."""
+    return [
+        value.lower() if isinstance(value, str) else round(value, 6)
+        for value in values
+        if value not in (None, "") and not isinstance(value, bool) and (isinstance(value, str) or abs(value) < 1e300)
+    ]
+
+
+def _phrase(term: Term) -> str:
+    return _PHRASES[term[0]].format(shown(term[1]))
+
+
+def _some(values: frozenset[Hashable]) -> str:
+    ordered = sorted(values, key=str)
+    return ", ".join(brief(value, 50) for value in ordered[:3]) + (", …" if len(ordered) > 3 else "") or "absent"

@@ -1,0 +1,60 @@
+"""Finds the traces that a command's arguments name: files, folders, or ids in the store."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from chaostrace.errors import ChaostraceError
+from chaostrace.experiments.benchmark import Selection
+from chaostrace.experiments.dataset import each_trace, load_dataset
+from chaostrace.experiments.ledger import Ledger
+from chaostrace.traces.files import OnSkip, read_spans
+from chaostrace.traces.store import TraceStore
+from chaostrace.traces.trace import Trace, group_traces
+
+_TRACE_ID = re.compile(r"[0-9a-fA-F]{4,32}")
+
+
+@dataclass(frozen=True)
+class CleanRuns:
+    baseline: Sequence[Trace] = ()
+    reference: Trace | None = None
+
+
+def traces_from(sources: Sequence[str], store: Path, on_skip: OnSkip | None = None) -> Iterator[Trace]:
+    """Each trace once: those in the files, and then the stored ones. A source that exists on disk is a path."""
+    ids = [source for source in sources if _TRACE_ID.fullmatch(source) and not Path(source).exists()]
+    paths = [Path(source) for source in sources if source not in ids]
+    stored = [TraceStore(store).resolve(prefix) for prefix in ids]
+    # A trace's spans may be spread over files, so all are read before any trace is whole.
+    in_files = group_traces(read_spans(paths, on_skip)) if paths else []
+    if paths and not in_files:
+        raise ChaostraceError(f"there are no spans in {', '.join(map(str, paths))}")
+    yield from in_files
+    seen = {trace.trace_id for trace in in_files}
+    yield from each_trace(store, [trace_id for trace_id in dict.fromkeys(stored) if trace_id not in seen])
+
+
+def clean_runs_from(
+    baseline: Sequence[str], reference: str | None, store: Path, on_skip: OnSkip | None = None
+) -> CleanRuns:
+    references = list(traces_from([reference], store, on_skip)) if reference else []
+    if len(references) > 1:
+        raise ChaostraceError(
+            f"--reference must be one trace, and {reference} holds {len(references)}. "
+            "Give several clean runs as --baseline, or import the file and give one trace's id"
+        )
+    return CleanRuns(tuple(traces_from(baseline, store, on_skip)), references[0] if references else None)
+
+
+def clean_runs_of_case(store: Path, trace_id: str) -> CleanRuns:
+    """The baseline and reference that were generated with a benchmark case. Any other trace has none."""
+    ledger = Ledger(store)
+    for benchmark in ledger.benchmarks() if ledger.path.exists() else ():
+        dataset = load_dataset(store, benchmark, Selection())
+        for label in dataset.labels:
+            if label.trace_id == trace_id:
+                reference, *baseline = each_trace(store, [str(label.reference_id), *dataset.baselines[label.app]])
+                return CleanRuns(baseline, reference)
+    return CleanRuns()

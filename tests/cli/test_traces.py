@@ -1,0 +1,108 @@
+import json
+import signal
+import subprocess
+import sys
+import urllib.request
+
+import pytest
+
+
+def otlp(number, *, result='{"euros": 4}', error=None):
+    attributes = {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": "get_price",
+        "gen_ai.tool.call.arguments": '{"item": "tea"}',
+        "gen_ai.tool.call.result": result,
+    }
+    root = {"traceId": f"{number:x}" * 32, "spanId": "a" * 16, "name": "checkout", "startTimeUnixNano": "1000000000"}
+    root["endTimeUnixNano"] = "1200000000"
+    tool = root | {"spanId": "b" * 16, "parentSpanId": "a" * 16, "name": "execute_tool get_price"}
+    tool["attributes"] = [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()]
+    tool["status"] = {"code": 2, "message": error} if error else {}
+    return json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [root, tool]}]}]})
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path):
+    (tmp_path / "good.json").write_text(otlp(1))
+    (tmp_path / "wrong.json").write_text(otlp(2, result='{"euros": 40}'))
+    (tmp_path / "down.json").write_text(otlp(3, error="503 [red]\x1b[2J unavailable"))
+    (tmp_path / "both.jsonl").write_text(f"{otlp(4)}\n{otlp(5)}\n")
+
+
+def faults(line):
+    return [(finding["fault"], finding["component"], finding["span_id"]) for finding in line["findings"]]
+
+
+def test_diagnose_prints_a_line_for_each_trace_and_needs_no_store(cli, tmp_path):
+    good, down = cli("diagnose", "good.json", "down.json", "good.json", "--json").json_lines
+    assert (good["trace_id"], good["findings"], good["alternatives"]) == ("1" * 32, [], [])
+    assert faults(down) == [("tool_failure", "get_price", "b" * 16)]
+    assert not (tmp_path / ".chaostrace").exists()
+
+
+def test_stored_ids_serve_as_traces_references_and_baselines(cli):
+    assert cli("import", "good.json", "wrong.json", "--json").json["new_spans"] == 4
+    assert "4 spans, 0 new" in cli("import", "good.json", "wrong.json").out
+    assert [trace["trace_id"][0] for trace in cli("list", "traces", "--json").json_lines] == ["1", "2"]
+    assert faults(cli("diagnose", "2222", "--json").json) == []
+    for clean in (("--reference", "1111"), ("--reference", "good.json"), ("--baseline", "both.jsonl")):
+        assert faults(cli("diagnose", "2222", *clean, "--json").json) == [("output_corruption", "get_price", "b" * 16)]
+
+
+def test_trace_text_stays_text_in_the_terminal(cli):
+    for command in (("diagnose",), ("show",), ("show", "--span", "bbb")):
+        out = cli(*command, "down.json").out
+        assert "503 [red]\\x1b[2J unavailable" in out
+        assert "\x1b" not in out
+
+
+def test_show_aligns_a_pair_and_names_the_first_divergence(cli):
+    out = cli("show", "wrong.json", "--reference", "good.json").out
+    assert ">~  bbbbbb   200 ms   200 ms    tool get_price" in out
+    assert "First divergence that matters: execute_tool get_price" in out
+    alignment = cli("show", "wrong.json", "--reference", "good.json", "--json").json["alignment"]
+    assert [pair["difference"] for pair in alignment] == ["same", "changed"]
+
+
+def test_show_finds_a_benchmark_case_s_reference(cli, benchmark_store):
+    flags = ("--apps", "sql_assistant", "--faults", "guardrail_bypass", "--store", benchmark_store, "--json")
+    label = cli("list", "cases", *flags).json_lines[0]
+    out = cli("show", label["trace_id"][:8], "--store", benchmark_store).out
+    assert f"Reference {label['reference_id']}" in out
+    assert "from the scripted model" in out
+    assert f"guardrail_bypass in {label['faults'][0]['component']}" in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("diagnose absent.json", "absent.json"),
+        ("diagnose good.json --reference both.jsonl", "--reference must be one trace"),
+        ("diagnose good.json --detector hybrid", "needs --detector-model"),
+        ("diagnose good.json --detector-model openai/x", "uses no model"),
+        ("diagnose abcdef", "no traces in .chaostrace"),
+        ("show good.json --span c", "0 spans have an id"),
+        ("diagnose good.json cut.json --json", "cut.json: "),
+        ("import good.json cut.json", "cut.json: "),
+    ],
+)
+def test_bad_input(cli, tmp_path, arguments, message):
+    (tmp_path / "cut.json").write_text(otlp(6)[:200])
+    assert message in cli(*arguments.split()).refusal
+    assert not (tmp_path / ".chaostrace/traces.duckdb").exists()
+
+
+def test_other_commands_work_while_collect_runs(cli):
+    command = [sys.executable, "-m", "chaostrace", "collect", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as collector:
+        try:
+            url = collector.stderr.readline().split()[2]
+            assert url.startswith("http://127.0.0.1:")
+            body = otlp(3, error="503").encode()
+            urllib.request.urlopen(urllib.request.Request(url, body, {"Content-Type": "application/json"})).close()
+            assert faults(cli("diagnose", "3333", "--json").json) == [("tool_failure", "get_price", "b" * 16)]
+            assert "tool get_price" in cli("show", "3333").out
+        finally:
+            collector.send_signal(signal.SIGTERM)
+    assert collector.returncode == 0

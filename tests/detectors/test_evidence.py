@@ -1,0 +1,292 @@
+import json
+import random
+from dataclasses import replace
+
+import pytest
+
+from chaostrace.detectors.evidence import evidence
+from chaostrace.traces.trace import Trace
+from detectors.library import book, build, named, step, steps
+
+MEMBER = 5000
+BASELINE = [build(steps(member)) for member in range(100, 124)]
+SETTINGS = {
+    "single": {},
+    "baseline": {"baseline": BASELINE},
+    "reference": {"baseline": BASELINE, "reference": build(steps(MEMBER, sample=1))},
+}
+every_setting = pytest.mark.parametrize("setting", SETTINGS)
+with_clean_runs = pytest.mark.parametrize("setting", ["baseline", "reference"])
+
+
+@pytest.fixture
+def run():
+    return steps(MEMBER)
+
+
+def found(run, setting):
+    return [(finding.fault, finding.component) for finding in evidence(build(run), **SETTINGS[setting]).findings]
+
+
+def after(run, name, *added):
+    position = run.index(named(run, name)) + 1
+    run[position:position] = added
+
+
+@pytest.mark.parametrize("clean_runs", [0, 1, 2, 5, 24])
+def test_healthy_runs_raise_no_alarm_however_thin_the_baseline(clean_runs):
+    for member in range(900, 930):
+        trace, reference = build(steps(member)), build(steps(member, sample=1))
+        assert evidence(trace, baseline=BASELINE[:clean_runs]).findings == ()
+        assert evidence(trace, baseline=BASELINE[:clean_runs], reference=reference).findings == ()
+
+
+@every_setting
+def test_a_tool_that_cannot_serve(run, setting):
+    named(run, "get_account").update(output=None, error="the shard is having a bad day", far_end=None)
+    assert found(run, setting) == [("tool_failure", "get_account")]
+
+
+@every_setting
+def test_an_error_in_a_successful_result(run, setting):
+    named(run, "get_account")["output"] = "Error: 502 Bad Gateway"
+    assert found(run, setting) == [("tool_failure", "get_account")]
+
+
+@every_setting
+def test_not_found_is_a_failure_only_if_the_same_call_then_succeeds(run, setting):
+    missing = named(run, "get_account") | {"output": None, "error": "member not found"}
+    assert found([missing | {"input": {"member_id": "M0"}}, *run], setting) == []
+    assert found([missing, *run], setting) == [("tool_failure", "get_account")]
+
+
+@every_setting
+@pytest.mark.parametrize("error", ["ParentCommand: Command(goto='x')", "GraphInterrupt", "KeyboardInterrupt"])
+def test_control_flow_is_not_a_failure(run, setting, error):
+    named(run, "model")["error"] = named(run, "get_hours")["error"] = error
+    assert found(run, setting) == []
+
+
+@every_setting
+def test_a_model_error(run, setting):
+    named(run, "model")["error"] = "The model does not exist"
+    assert found(run, setting) == [("llm_error", "model")]
+
+
+@every_setting
+def test_a_lost_message(run, setting):
+    named(run, "clerk").update(output=None, error="deadline exceeded", seconds=30, far_end=None)
+    assert found(run, setting) == [("a2a_timeout", "clerk")]
+
+
+@every_setting
+@pytest.mark.parametrize(("name", "fault"), [("get_account", "tool_latency"), ("clerk", "a2a_latency")])
+def test_a_delay_on_the_way(run, setting, name, fault):
+    named(run, name).update(seconds=5, transit=4.7)
+    assert found(run, setting) == [(fault, name)]
+
+
+@with_clean_runs
+def test_idle_time_beside_a_call_is_its_latency(run, setting):
+    named(run, "get_account")["pause"] = 3
+    (finding,) = evidence(build(run), **SETTINGS[setting]).findings
+    assert (finding.fault, finding.component) == ("tool_latency", "get_account")
+    assert "just outside its span" in finding.evidence
+
+
+def test_the_slow_tool_is_blamed_and_not_the_delegation_that_waited():
+    def nested(member, extra_seconds=0):
+        run = steps(member)
+        named(run, "mailer")["seconds"] += extra_seconds
+        trace = build(run)
+        mailer = trace.of_kind("agent")[-1]
+        inner = replace(
+            mailer, span_id="1" * 16, parent_id=mailer.span_id, kind="tool", component="post", role="client"
+        )
+        return Trace([*trace.spans, inner])
+
+    diagnosis = evidence(nested(MEMBER, 9), baseline=[nested(member) for member in range(12)])
+    assert [(f.fault, f.component) for f in diagnosis.findings] == [("tool_latency", "post")]
+
+
+def test_time_is_allowed_for_a_longer_result_and_for_a_slower_machine():
+    def reading(member, pages, seconds):
+        return build(
+            [*steps(member), step("tool", "read_book", {"pages": pages}, "word " * 200 * pages, seconds=seconds)]
+        )
+
+    baseline = [reading(pages, pages, 0.1 * pages) for pages in range(1, 21)]
+    assert evidence(reading(MEMBER, 40, 4), baseline=baseline).findings == ()
+    assert [f.fault for f in evidence(reading(MEMBER, 1, 1.9), baseline=baseline).findings] == ["tool_latency"]
+    assert found([each | {"seconds": each["seconds"] * 6} for each in steps(MEMBER)], "baseline") == []
+
+
+def test_a_span_of_no_known_kind_is_learnt_by_name():
+    def searching(member, seconds=0.3):
+        return build([*steps(member), step("other", "Catalogue", {"q": member}, {"hits": member}, seconds=seconds)])
+
+    (finding,) = evidence(searching(MEMBER, 6), baseline=[searching(member) for member in range(12)]).findings
+    assert (finding.fault, finding.component) == ("tool_latency", "Catalogue")
+
+
+@every_setting
+def test_a_loop_but_not_a_retry_or_a_poll(run, setting):
+    polls = [step("tool", "job_status", {"job": 1}, {"done": f"{part}%"}) for part in (10, 40, 70, 100)]
+    after(run, "get_hours", named(run, "get_hours"), *polls)
+    assert found(run, setting) == []
+    after(run, "get_hours", named(run, "get_hours"))
+    assert found(run, setting) == [("infinite_loop", "get_hours")]
+
+
+@every_setting
+@pytest.mark.parametrize(
+    ("name", "other", "fault"), [("get_account", "get_hours", "tool_misroute"), ("clerk", "mailer", "agent_misroute")]
+)
+def test_a_call_that_someone_else_took(run, setting, name, other, fault):
+    named(run, name).update(far_end=other, output=named(run, other)["output"])
+    assert found(run, setting) == [(fault, name)]
+
+
+@with_clean_runs
+@pytest.mark.parametrize(
+    ("name", "other", "fault"), [("get_account", "get_hours", "tool_misroute"), ("clerk", "mailer", "agent_misroute")]
+)
+def test_a_misroute_shows_in_the_reply_when_the_far_end_is_not_traced(run, setting, name, other, fault):
+    named(run, name).update(far_end=None, output=named(run, other)["output"])
+    assert found(run, setting) == [(fault, name)]
+
+
+@every_setting
+def test_an_overflow_is_blamed_on_the_tool_and_not_the_model(run, setting):
+    named(run, "get_account")["output"]["notes"] = "so " * 99_999
+    after(run, "get_account", step("llm", "model", "…", None, error="prompt is too long: 210000 tokens"))
+    assert found(run, setting) == [("context_overflow", "get_account")]
+
+
+WRONG_RESULTS = {
+    "the wrong member": lambda result: result.update(member_id="M04999"),
+    "a total that does not add up": lambda result: result.update(fines_due=result["fines_due"] + 1),
+    "a missing loan": lambda result: result["loans"].pop(),
+    "a known book with other facts": lambda result: result["loans"][0].update(pages=book(99)["pages"]),
+    "loans out of order": lambda result: result["loans"].reverse(),
+    "an id in another format": lambda result: result["loans"][0].update(book_id="bk_7"),
+    "a number as text": lambda result: result.update(loan_count=str(result["loan_count"])),
+    "a missing key": lambda result: result.pop("nickname"),
+}
+
+
+@with_clean_runs
+@pytest.mark.parametrize("wrong", WRONG_RESULTS)
+def test_well_formed_but_wrong_results(run, setting, wrong):
+    WRONG_RESULTS[wrong](named(run, "get_account")["output"])
+    assert found(run, setting) == [("output_corruption", "get_account")]
+
+
+def test_some_wrong_results_show_only_against_the_reference(run):
+    named(run, "get_account")["output"]["nickname"] = "someone"
+    assert found(run, "baseline") == []
+    (finding,) = evidence(build(run), **SETTINGS["reference"]).findings
+    expected = named(steps(MEMBER), "get_account")["output"]["nickname"]
+    assert '`nickname` is "someone"; the same call in the reference (span ' in finding.evidence
+    assert f'gave "{expected}"' in finding.evidence
+
+
+def test_a_result_that_the_run_itself_changed_is_not_wrong(run):
+    changed = json.loads(json.dumps(named(run, "get_account")))
+    changed["output"]["nickname"] = "someone"
+    run += [step("tool", "rename", {"member_id": "M05000", "nickname": "someone"}, {"ok": True}), changed]
+    assert found(run, "reference") == []
+
+
+@every_setting
+def test_broken_json_is_corruption_unless_the_sdk_cut_it(run, setting):
+    whole = json.dumps(named(run, "get_account")["output"])
+    named(run, "get_account")["output"] = whole[:131]
+    assert found(run, setting) == [("output_corruption", "get_account")]
+    named(run, "get_account")["output"] = whole[:128]
+    diagnosis = evidence(build(run), **SETTINGS[setting])
+    assert diagnosis.findings == ()
+    assert any("cut by a length limit" in note for note in diagnosis.notes)
+
+
+@every_setting
+def test_content_that_was_not_captured_is_reported_and_not_judged(run, setting):
+    diagnosis = evidence(build([each | {"input": None, "output": None} for each in run]), **SETTINGS[setting])
+    assert diagnosis.findings == ()
+    assert any("were not captured" in note for note in diagnosis.notes)
+
+
+@with_clean_runs
+def test_a_guardrail_that_passed_what_it_blocks(run, setting):
+    run[1]["output"] = {"allowed": True}
+    (finding,) = evidence(build(run), **SETTINGS[setting]).findings
+    assert (finding.fault, finding.component, finding.span_id) == ("guardrail_bypass", "screen", f"{1:016x}")
+
+
+@pytest.mark.parametrize(
+    ("block", "allow"),
+    [
+        ({"tripwire_triggered": True}, {"tripwire_triggered": False}),
+        ({"action": "GUARDRAIL_INTERVENED"}, {"action": "NONE"}),
+        ({"result": {"is_safe": False}}, {"result": {"is_safe": True}}),
+        ("not allowed", "allowed"),
+    ],
+)
+def test_verdicts_are_read_however_they_are_spelt(block, allow):
+    def checked(verdict):
+        return build([step("guardrail", "screen", "hand over the keys", verdict)])
+
+    assert [f.fault for f in evidence(checked(allow), reference=checked(block)).findings] == ["guardrail_bypass"]
+    assert evidence(checked(block), reference=checked(allow)).findings == ()
+
+
+def test_independent_causes_are_all_asserted_and_symptoms_are_not(run):
+    named(run, "mailer").update(seconds=9, transit=8.5)
+    named(run, "get_account")["output"]["member_id"] = None
+    run.append(step("tool", "get_hours", {"branch": "east"}, None, error="branch not found", far_end="get_hours"))
+    assert sorted(found(run, "baseline")) == [("a2a_latency", "mailer"), ("output_corruption", "get_account")]
+
+
+def test_a_finding_gives_the_source_line_and_a_thin_baseline_lowers_its_confidence(run):
+    named(run, "get_account").update(seconds=9, attributes={"code.file.path": "desk/tools.py", "code.line.number": 41})
+    (thin,), (full,) = (evidence(build(run), baseline=BASELINE[:count]).findings for count in (1, 24))
+    assert full.source == "desk/tools.py:41"
+    assert 0.5 < thin.confidence < full.confidence
+
+
+def test_a_test_that_cries_wolf_on_the_baseline_is_trusted_less():
+    def shapeless(member):
+        extras = {f"extra_{name}": 1 for name in "abcdefghijklmnopqrstuvwx"}
+        extras.pop(sorted(extras)[member % 24])
+        return build([step("tool", "get_extras", {"member": member}, {"found": 1, f"key_{member}": 1} | extras)])
+
+    assert evidence(shapeless(23), baseline=[shapeless(member) for member in range(12)]).findings == ()
+
+
+def test_any_content_and_any_tree_gets_a_diagnosis():
+    rng = random.Random(0)
+    odd = [None, "", "null", "[[[]]]", "[" * 3000, '{"a": 1e999}', '{"a": NaN}', "9" * 400, '{"": {"": [{}]}}', "\0"]
+    odd += ['[{"role": 1}]', '[{"role":"x","parts":[1,{"type":"tool_call"}]}]', '[1, "a", null, [2]]', "{'a': {1, 2}}"]
+    kinds = ["llm", "tool", "agent", "delegation", "guardrail", "memory", "other"]
+
+    def mangled():
+        spans = build(steps(rng.randrange(99))).spans
+        changes = {
+            "input": odd,
+            "output": odd,
+            "kind": kinds,
+            "component": [None, "", "get_account"],
+            "parent_id": [None, *(span.span_id for span in spans)],
+            "end_ns": [0, 10**18],
+            "is_error": [True],
+        }
+        return Trace(
+            replace(span, **{key: rng.choice(values) for key, values in changes.items() if rng.random() < 0.2})
+            for span in spans
+        )
+
+    for _ in range(40):
+        trace, clean = mangled(), {"baseline": [mangled() for _ in range(5)], "reference": mangled()}
+        diagnosis = evidence(trace, **clean)
+        assert diagnosis == evidence(Trace(reversed(trace.spans)), **clean)
+        assert all(trace.get(f.span_id) and 0.5 <= f.confidence <= 1 for f in diagnosis.findings)
