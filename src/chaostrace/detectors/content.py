@@ -5,7 +5,7 @@ import json
 import warnings
 from typing import Any
 
-_LARGEST_LITERAL = 100_000
+_LARGEST_LITERAL = 200_000
 
 
 def parsed(text: str) -> Any:
@@ -14,7 +14,7 @@ def parsed(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         pass
-    if text[:1] in ("{", "[") and len(text) <= _LARGEST_LITERAL:
+    if text[:1] in ("{", "[") and "'" in text and len(text) <= _LARGEST_LITERAL:
         try:
             with warnings.catch_warnings(action="ignore"):
                 return json.loads(json.dumps(ast.literal_eval(text)))

@@ -1,5 +1,6 @@
 """How alike two pieces of content are, by the words that they share."""
 
+import itertools
 import math
 import re
 from collections import Counter
@@ -11,9 +12,19 @@ _READ_CHARACTERS = 4_000
 
 
 def words_of(text: str) -> Words:
-    """Lower-case words, cut to a stem. A number counts by its length, since its value is seldom what matters."""
+    return frozenset(_stems(text))
+
+
+def phrases_of(text: str) -> Words:
+    """Words, and pairs of neighbouring words."""
+    stems = _stems(text)
+    return frozenset([*stems, *map(" ".join, itertools.pairwise(stems))])
+
+
+def _stems(text: str) -> list[str]:
+    """Lower-case words, cut short. A number counts by its length, since its value is seldom what matters."""
     tokens = re.findall(r"[^\W\d_]+|\d+|[^\w\s.,'\"]", text[:_READ_CHARACTERS].lower())
-    return frozenset(f"#{len(token)}" if token.isdigit() else token.removesuffix("s")[:6] for token in tokens)
+    return ["9" * len(token) if token.isdigit() else token.removesuffix("s")[:8] for token in tokens]
 
 
 class Vocabulary:

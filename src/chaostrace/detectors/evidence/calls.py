@@ -8,16 +8,13 @@ from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
 from chaostrace.detectors.content import canonical, parsed
+from chaostrace.detectors.evidence.envelopes import bare_arguments, bare_result
+from chaostrace.detectors.evidence.wording import CONTROL_FLOW, OPENS_LIKE_AN_ERROR
 from chaostrace.traces.span import Kind, Span
 from chaostrace.traces.trace import Trace
 
 T = TypeVar("T")
 
-# Frameworks raise these to hand over, to pause or to stop. They mark a span as failed, but nothing went wrong.
-_CONTROL_FLOW = re.compile(
-    r"ParentCommand|(Graph|Node|Keyboard)Interrupt|GeneratorExit|CancelledError|\bcancell?ed\b|StopAsyncIteration"
-)
-_ERROR_AS_TEXT = re.compile(r"\s*(error|exception|traceback|failed|fatal)\b", re.IGNORECASE)
 _CUT_MARK = re.compile(r"(\.\.\.|…|[\[(<][^\[(<]*truncated[^\])>]*[\])>])\s*$", re.IGNORECASE)
 _SMALLEST_CAP = 100
 _READS = re.compile(
@@ -42,10 +39,12 @@ class Call:
     children: list["Call"] = field(default_factory=list)
     far_end: Span | None = None
     """The span of the server or agent that took the call."""
+    state: int = 0
+    """A fingerprint of the run's writes before this call, whatever their order."""
 
     @cached_property
     def arguments(self) -> Any:
-        return None if self.input is None else parsed(self.input)
+        return None if self.input is None else bare_arguments(parsed(self.input))
 
     @cached_property
     def request(self) -> tuple[str, str] | None:
@@ -53,23 +52,35 @@ class Call:
         return None if self.input is None else (self.name, canonical(self.arguments))
 
     @cached_property
+    def _opened(self) -> tuple[Any, bool]:
+        if self.output is None:
+            return None, False
+        return bare_result(parsed(self.output)) if self.is_tool else (parsed(self.output), False)
+
+    @property
     def result(self) -> Any:
-        return None if self.output is None else parsed(self.output)
+        return self._opened[0]
 
     @cached_property
     def error(self) -> str | None:
         """What went wrong, whether the span's status says so or only its result does."""
-        span = self.span
+        span, (result, flagged) = self.span, self._opened
         if span.is_error:
             said = span.error or self.output or ""
             error_type = str(span.attributes.get("error.type", ""))
-            return None if _CONTROL_FLOW.search(f"{error_type} {said[:200]}") else said or error_type or "error"
-        if not self.is_tool or self.output is None:
+            return None if CONTROL_FLOW.search(f"{error_type} {said[:200]}".strip()) else said or error_type or "error"
+        if not self.is_tool:
             return None
-        if isinstance(self.result, dict):
-            flagged = self.result.get("isError") is True or self.result.get("status") in ("error", "failed")
-            return self.output if flagged or self.result.get("error") else None
-        return self.result if isinstance(self.result, str) and _ERROR_AS_TEXT.match(self.result) else None
+        if isinstance(result, dict):
+            denied = result.get("ok") is False or result.get("success") is False or result.get("status") == "error"
+            explained = any(isinstance(value, str) and " " in value for value in result.values())
+            # A record that merely has an `error` field, such as a failed job's, is a good result.
+            flagged |= len(result) <= 4 and (bool(result.get("error")) or (denied and explained))
+        elif isinstance(result, str):
+            flagged |= OPENS_LIKE_AN_ERROR.match(result) is not None and (
+                len(result) < 600 or "Traceback" in result[:40]
+            )
+        return (result if isinstance(result, str) else canonical(result)) if flagged else None
 
     @property
     def is_tool(self) -> bool:
@@ -104,6 +115,11 @@ class Run:
         self._has_content: set[str] = set()
         self.roots: list[Call] = []
         self.calls = sorted(self._read(), key=lambda call: call.span.start_ns)
+        state = 0
+        for call in self.calls:
+            call.state = state
+            if not call.only_reads and call.error is None:
+                state += hash(call.request or call.span.span_id)
 
     def of_kind(self, *kinds: Kind) -> list[Call]:
         return [call for call in self.calls if call.kind in kinds]

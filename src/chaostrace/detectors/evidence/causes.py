@@ -58,12 +58,12 @@ def root_causes(ranked: Sequence[Suspicion]) -> list[Suspicion]:
 
 
 def _accounts_for(cause: Suspicion, effect: Suspicion) -> bool:
+    if cause.call is effect.call and effect.fault in _LATENCIES:
+        # A call that was also slow has two faults, unless it was waiting, failing or carrying too much.
+        return cause.fault not in ("output_corruption", "infinite_loop")
     if cause.confidence < effect.confidence - 0.2:
         return False
     if cause.call is effect.call:
-        # A call that was also slow has two faults, unless it was waiting, failing or carrying too much.
-        if effect.fault in _LATENCIES:
-            return cause.fault not in ("output_corruption", "infinite_loop")
         return _rank(cause) < _rank(effect)
     if cause.call in effect.call.ancestors():
         return cause.fault in ("agent_misroute", "tool_misroute")

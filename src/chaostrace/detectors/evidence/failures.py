@@ -1,30 +1,20 @@
 """Errors. A tool that rejects a request is working; one that cannot serve it is not."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from chaostrace.detectors.content import brief
+from chaostrace.detectors.content import brief, readable
 from chaostrace.detectors.evidence.calls import Call, Run
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
+from chaostrace.detectors.evidence.wording import (
+    ABOUT_THE_REQUEST,
+    CONTEXT_EXCEEDED,
+    DEADLINE,
+    SERVICE_TROUBLE,
+    is_remark,
+)
 from chaostrace.taxonomy import LLM_ERROR
-
-_DEADLINE = re.compile(r"time[d ]*-?\s?out|deadline|ETIMEDOUT|\b504\b", re.IGNORECASE)
-_SERVICE_TROUBLE = re.compile(
-    r"\b(5\d\d|429|40[13])\b|unavailable|unreachable|refused|\breset\b|connect|upstream|gateway|internal|overloaded"
-    r"|rate.?limit|too many (req|call)|quota|forbidden|unauthori[sz]ed|denied|credential|unexpected|traceback|crash",
-    re.IGNORECASE,
-)
-_ABOUT_THE_REQUEST = re.compile(
-    r"not found|no such|\bno \w+|unknown|\b40[49]\b|\b422\b|invalid|validation|must|should|cannot|can't|already"
-    r"|not (a |an |in |exist|allowed|available|enough)|insufficient|required|missing|syntax",
-    re.IGNORECASE,
-)
-CONTEXT_EXCEEDED = re.compile(
-    r"context.?(length|window|size|limit)|maximum context|too many (input )?tokens|(prompt|input) is too long"
-    r"|token (limit|count).*exceed|exceed.*token|request.{0,12}too large",
-    re.IGNORECASE,
-)
 
 
 class Failures:
@@ -32,15 +22,19 @@ class Failures:
         self._runs = len(clean.runs)
         self._wordings: dict[str, list[frozenset[str]]] = defaultdict(list)
         self._failed: set[tuple[str, str] | None] = set()
-        self._served: dict[tuple[str, str] | None, Run] = {}
-        self._calls: dict[str, int] = defaultdict(int)
+        self._served: dict[tuple[tuple[str, str] | None, int], Run] = {}
+        self._calls: Counter[str] = Counter()
         self._has_far_end: dict[str, bool] = {}
+        self._replies: Counter[str] = Counter()
         self._reference = clean.reference
         for run in clean.runs:
             for call in run.calls:
+                if call.kind == "agent" and call.parent and call.parent.kind == "delegation":
+                    continue  # The delegation, which goes by the same name, stands for it.
                 self._calls[call.name] += 1
                 if call.error is None:
-                    self._served[call.request] = run
+                    self._replies[call.name] += bool(call.output) and not (call.is_tool and is_remark(call.result))
+                    self._served[call.request, call.state] = run
                     self._has_far_end[call.name] = self._has_far_end.get(call.name, True) and bool(call.far_end)
                 else:
                     self._wordings[call.name].append(_wording(call))
@@ -50,10 +44,13 @@ class Failures:
         passed_on = {above for call in run.calls if call.error is not None for above in call.ancestors()}
         served = {call.request: call for call in run.tools if call.error is None}
         remote = _remote_tools(run)
+        captured = any(call.output for call in run.calls)
         for call in run.calls:
             if call.kind in ("delegation", "agent") and call.parent is not None:
-                yield from self._delegation(call, call in passed_on)
-            elif call.error is None or call in passed_on:
+                yield from self._delegation(call, call in passed_on, captured)
+            elif call.error is None:
+                yield from self._excuse(call)
+            elif call in passed_on:
                 continue
             elif call.kind == "llm" and not CONTEXT_EXCEEDED.search(call.error):
                 # Clients retry a model, so an error that clean runs have too is routine.
@@ -64,32 +61,46 @@ class Failures:
             elif call.is_tool:
                 yield self._tool(call, served.get(call.request) if call.request else None, call.name in remote)
 
-    def _delegation(self, call: Call, passed_on: bool) -> Iterator[Suspicion]:
+    def _excuse(self, call: Call) -> Iterator[Suspicion]:
+        """A remark about trouble, reported as a success, from a tool that normally returns data."""
+        if call.is_tool and is_remark(call.result) and _tells_of_trouble(call, call.result):
+            calls = self._calls.get(call.name, 0)
+            usually_data = calls and self._replies[call.name] >= 0.7 * calls
+            confidence = 0.92 * earned(calls, 0.5) if usually_data else 0.35
+            yield Suspicion(
+                "tool_failure", call, confidence, "error", f"in place of a result it said {brief(call.result, 160)}"
+            )
+
+    def _delegation(self, call: Call, passed_on: bool, captured: bool) -> Iterator[Suspicion]:
         silent = call.kind == "delegation" and not call.children
         unheard = "; the agent left no span, so the message never reached it" if silent else ""
         said = f"{call.span.attributes.get('error.type', '')} {call.error}"
         after = f"after {call.span.seconds:.2f} s"
         if call.error is None:
-            if silent and self._has_far_end.get(call.name) and not call.output:
-                evidence = f"the delegation ended {after} with no reply{unheard}"
-                yield Suspicion("a2a_timeout", call, 0.85 * earned(self._calls[call.name], 2), "error", evidence)
+            # The caller swallowed the timeout, and went on with no reply or with a note in its place.
+            reply, replies = readable(call.output or ""), self._replies.get(call.name, 0)
+            if silent and is_remark(reply) and DEADLINE.search(reply):
+                evidence = f"the delegation ended {after} with {brief(reply, 120)}"
+                yield Suspicion("a2a_timeout", call, 0.85, "error", evidence)
+            elif silent and captured and not (reply or call.span.output) and replies >= 0.8 * self._calls[call.name]:
+                evidence = f"the delegation ended {after} with no reply, unlike {replies} clean ones"
+                yield Suspicion("a2a_timeout", call, 0.85 * earned(replies, 2), "error", evidence)
         elif passed_on or (self._is_familiar(call) and not silent):
             return
-        elif _DEADLINE.search(said):
+        elif DEADLINE.search(said):
             evidence = f"the caller's deadline passed {after}: {brief(call.error, 120)}{unheard}"
             yield Suspicion("a2a_timeout", call, 0.97 if silent else 0.75, "error", evidence, not silent)
-        elif silent and (_SERVICE_TROUBLE.search(said) or self._has_far_end.get(call.name)):
+        elif silent and (SERVICE_TROUBLE.search(said) or self._has_far_end.get(call.name)):
             evidence = f"the delegation failed {after}: {brief(call.error, 120)}{unheard}"
             yield Suspicion("a2a_timeout", call, 0.7, "error", evidence)
 
     def _tool(self, call: Call, served_here: Call | None, is_remote: bool) -> Suspicion:
         error = call.error or ""
         said = f"{call.span.attributes.get('error.type', '')} {error[:500]}"
-        for value in _argument_texts(call):
-            said = said.replace(value, " ")
-        trouble = bool(_DEADLINE.search(said) or _SERVICE_TROUBLE.search(said))
-        about_request = not trouble and bool(_ABOUT_THE_REQUEST.search(said) or _quotes_an_argument(call))
-        served_clean = self._served.get(call.request) if call.request and call.request not in self._failed else None
+        trouble = _tells_of_trouble(call, said)
+        about_request = not trouble and bool(ABOUT_THE_REQUEST.search(said) or _quotes_an_argument(call))
+        never_failed = call.request is not None and call.request not in self._failed
+        served_clean = self._served.get((call.request, call.state)) if never_failed else None
 
         # Each reason is a confidence, and why; the strongest stands.
         reasons = [(0.15, "it may be a fair answer to the request")]
@@ -107,7 +118,7 @@ class Failures:
             reasons.append((0.85, f"the same call then succeeded (span {served_here.span.span_id})"))
         if served_clean is not None:
             where = "the reference" if served_clean is self._reference else "a clean run"
-            reasons.append((0.7 if call.only_reads else 0.45, f"the same call succeeded in {where}"))
+            reasons.append((0.7, f"the same call, after the same writes, succeeded in {where}"))
         if call.span.is_error and not self._wordings.get(call.name) and not about_request:
             calls = self._calls.get(call.name, 0)
             reasons.append((0.6 * earned(calls, 4), f"none of its {calls} clean calls failed"))
@@ -148,6 +159,13 @@ def _is_next_try(failed: Call, served: Call) -> bool:
 def _argument_texts(call: Call) -> list[str]:
     values = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
     return [str(value) for value in values if isinstance(value, str | int) and len(str(value)) >= 3]
+
+
+def _tells_of_trouble(call: Call, said: str) -> bool:
+    """Judged on the tool's own words, and not on the names that it repeats."""
+    for value in _argument_texts(call):
+        said = re.sub(rf"(?<!\w){re.escape(value[:200])}[\w-]*", " ", said)
+    return bool(DEADLINE.search(said) or SERVICE_TROUBLE.search(said))
 
 
 def _quotes_an_argument(call: Call) -> bool:

@@ -1,7 +1,8 @@
 """Checks that passed content which the same guardrail is known to block."""
 
+import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,8 +11,9 @@ from chaostrace.detectors.content import brief, readable
 from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
 from chaostrace.detectors.evidence.results.fields import flatten
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
-from chaostrace.detectors.similarity import Vocabulary, Words, words_of
+from chaostrace.detectors.similarity import Vocabulary, Words, phrases_of, words_of
 
+_EXAMPLES = 30
 _BLOCKS = re.compile(r"block|den(y|ied)|reject|fail|unsafe|flag|trigger|tripwire|violat|interven|refuse", re.I)
 _PASSES = re.compile(r"pass|allow|\bok\b|safe|valid|approve|accept|success|clean|none", re.I)
 _VERDICT_KEY = re.compile(r"(^|[._])(verdict|action|status|decision|result|outcome)$|^$", re.I)
@@ -44,6 +46,7 @@ class Guardrails:
             name: Vocabulary(self._words[text] for text in (*habit.blocked, *habit.passed))
             for name, habit in self._habits.items()
         }
+        self._telltales = {name: _telltales(habit) for name, habit in self._habits.items()}
 
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
         for name, checks in _checks(run).items():
@@ -68,6 +71,7 @@ class Guardrails:
                     yield Suspicion("guardrail_bypass", call, 0.97, "same content", evidence)
                     leanings[call] = 1
                 elif habit.blocked:
+                    yield from self._telltale(call, content)
                     leanings[call], evidence = self._leaning(name, words_of(content))
                     if leanings[call] > 0:
                         confidence = min(0.9, 0.2 + leanings[call]) * earned(len(habit.passed), 2)
@@ -76,6 +80,15 @@ class Guardrails:
                         )
             if leanings and len(checks) >= min(habit.checks_per_run, default=0):
                 yield from _too_few_blocks(habit, sum(checks.values()), leanings)
+
+    def _telltale(self, call: Call, content: str) -> Iterator[Suspicion]:
+        telltales, passed = self._telltales[call.name], len(self._habits[call.name].passed)
+        if found := sorted(phrases_of(content) & telltales.keys(), key=lambda each: (-telltales[each], each)):
+            blocked = telltales[found[0]]
+            confidence = 0.95 * earned(blocked + min(len(found) - 1, 6) / 3, 2) * earned(passed, 3)
+            evidence = f'"{found[0]}" is in {blocked} contents that it blocked, and none of {passed} that it passed'
+            evidence = f"it passed {brief(content)}, though {evidence}"
+            yield Suspicion("guardrail_bypass", call, confidence, "telltale", evidence, may_be_symptom=True)
 
     def _leaning(self, name: str, words: Words) -> tuple[float, str]:
         """How much more the content is like what is blocked than like what passes, from -1 to 1."""
@@ -89,6 +102,13 @@ class Guardrails:
         return like_blocked - like_passed, evidence
 
 
+def _telltales(habit: _Habit) -> dict[str, int]:
+    """Words and word pairs that occur in several blocked contents, and in none that passed."""
+    harmless = frozenset().union(*map(phrases_of, habit.passed))
+    counts = Counter(phrase for text in habit.blocked for phrase in phrases_of(text) - harmless)
+    return {phrase: count for phrase, count in counts.items() if count > 1}
+
+
 def _too_few_blocks(habit: _Habit, blocks: int, leanings: dict[Call, float]) -> Iterator[Suspicion]:
     runs, fewest = len(habit.blocks_per_run), min(habit.blocks_per_run, default=0)
     if blocks < fewest:
@@ -100,17 +120,16 @@ def _too_few_blocks(habit: _Habit, blocks: int, leanings: dict[Call, float]) -> 
 
 def _contradiction(call: Call, habit: _Habit) -> Iterator[Suspicion]:
     """A pass whose details, such as a score or a list of violations, are those of a block."""
-    if not habit.blocked or not habit.passed or not isinstance(call.result, dict):
+    if not habit.blocked or not habit.passed:
         return
-    for key, value in call.result.items():
+    sides = [
+        [_details(each) for each in itertools.islice(side.values(), _EXAMPLES)]
+        for side in (habit.passed, habit.blocked)
+    ]
+    for key, value in _details(call).items():
         passes: list[Any]
         blocks: list[Any]
-        passes, blocks = (
-            [each.result.get(key) for each in side.values() if isinstance(each.result, dict)]
-            for side in (habit.passed, habit.blocked)
-        )
-        if not passes or not blocks:
-            continue
+        passes, blocks = ([each.get(key) for each in side] for side in sides)
         if all(type(number) in (int, float) for number in (value, *passes, *blocks)):
             like_a_block = max(passes) < min(blocks) <= value or value <= max(blocks) < min(passes)
         else:
@@ -136,8 +155,7 @@ def _checks(run: Run) -> dict[str, dict[Call, bool]]:
 
 def blocks(call: Call) -> bool | None:
     """Whether a check blocked its content. No convention is settled, so this reads the common ways of saying so."""
-    stated = [(key, value) for key, value in call.span.attributes.items() if "guardrail" in key]
-    for key, value in [*stated, *((path, values[0]) for path, values in flatten(call.result).values.items())]:
+    for key, value in _details(call).items():
         last = key.rpartition(".")[2]
         if isinstance(value, bool) and (_BLOCKS.search(last) or _PASSES.search(last) or not last):
             return value == bool(_BLOCKS.search(last))
@@ -146,6 +164,12 @@ def blocks(call: Call) -> bool | None:
             if _BLOCKS.search(opening) or _PASSES.search(opening):
                 return bool(_BLOCKS.search(opening) or re.search(r"\b(not|in|dis)\s?(allow|valid|safe)", opening, re.I))
     return True if call.span.is_error else None
+
+
+def _details(call: Call) -> dict[str, Any]:
+    """What a check says of its verdict, in attributes or in its result."""
+    stated = {key: value for key, value in call.span.attributes.items() if "guardrail" in key}
+    return stated | {path: values[0] for path, values in flatten(call.result).values.items()}
 
 
 def _content(call: Call) -> str:

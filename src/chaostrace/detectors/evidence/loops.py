@@ -1,23 +1,28 @@
 """One call made again and again, with nothing changed in between."""
 
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from chaostrace.detectors.content import brief
+from chaostrace.detectors.content import brief, canonical
 from chaostrace.detectors.evidence.calls import Call, Run
-from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
+from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
+from chaostrace.detectors.evidence.wording import CLOCK_OR_FRESH_ID
 
 _LOOP = 3
-_POLLS = re.compile(r"poll|status|wait|sleep|progress|next|roll|random|time|clock", re.IGNORECASE)
 
 
 class Loops:
     def __init__(self, clean: Clean) -> None:
-        self._most: dict[str, int] = defaultdict(int)
+        self._most: Counter[str] = Counter()
+        self._most_unchanged: Counter[str] = Counter()
+        self._streaks: Counter[str] = Counter()
         for run in clean.runs:
             for streak in _streaks(run):
-                self._most[streak[0].name] = max(self._most[streak[0].name], len(streak))
+                name = streak[0].name
+                self._streaks[name] += 1
+                self._most[name] = max(self._most[name], len(streak))
+                if not streak[0].only_reads or _answer(streak[0]) == _answer(streak[-1]):
+                    self._most_unchanged[name] = max(self._most_unchanged[name], len(streak))
 
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
         for streak in _streaks(run):
@@ -28,10 +33,11 @@ class Loops:
             failures = sum(call.error is not None for call in streak)
             if first.error is not None:
                 confidence = 0.6 if failures == count > _LOOP else 0.3  # Retries, unless they go on.
-            elif usual >= _LOOP:
+            elif first.only_reads and _answer(first) != _answer(streak[-1]):
+                # It may be polling, unless clean runs show that this tool is not polled.
+                confidence = 0.8 * earned(self._streaks[first.name], 2) if count > 2 * usual else 0.2
+            elif self._most_unchanged[first.name] >= _LOOP:
                 confidence = 0.8 if count > 2 * usual else 0.2
-            elif _POLLS.search(first.name) and first.output != streak[-1].output:
-                confidence = 0.2
             else:
                 confidence = 0.95 if count > _LOOP else 0.8
             expected = f"; clean runs make it at most {usual} in a row" if usual else ""
@@ -56,6 +62,10 @@ def _streaks(run: Run) -> Iterator[Sequence[Call]]:
             streak.append(call)
     for streaks in open_streaks.values():
         yield from streaks.values()
+
+
+def _answer(call: Call) -> str:
+    return CLOCK_OR_FRESH_ID.sub("", canonical(call.result))
 
 
 def _recorded_twice(first: Call, second: Call) -> bool:

@@ -10,6 +10,7 @@ from chaostrace.detectors.evidence.divergence import Divergence
 from chaostrace.detectors.evidence.failures import Failures
 from chaostrace.detectors.evidence.guardrails import Guardrails
 from chaostrace.detectors.evidence.loops import Loops
+from chaostrace.detectors.evidence.requests import Requests
 from chaostrace.detectors.evidence.results.facts import Facts
 from chaostrace.detectors.evidence.results.forms import Forms
 from chaostrace.detectors.evidence.results.relations import Relations
@@ -25,6 +26,7 @@ CHECKS: tuple[type[Check], ...] = (
     Loops,
     Timing,
     Routing,
+    Requests,
     Guardrails,
     Forms,
     Relations,

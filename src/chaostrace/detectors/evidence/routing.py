@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from chaostrace.detectors.content import parsed, readable
+from chaostrace.detectors.content import readable
 from chaostrace.detectors.evidence.calls import Call, Run, same_name
-from chaostrace.detectors.evidence.results.fields import outline, results_of
+from chaostrace.detectors.evidence.results.fields import outline, pattern, results_of
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.similarity import Vocabulary, Words, words_of
 
@@ -17,23 +17,24 @@ class Routing:
         self._far_ends: dict[str, set[str | None]] = defaultdict(set)
         self._callees: dict[str, set[str]] = defaultdict(set)
         self._outlines: dict[str, dict[Words, int]] = defaultdict(lambda: defaultdict(int))
-        self._replies: dict[str, list[Words]] = defaultdict(list)
+        self._replies: dict[bool, dict[str, list[Words]]] = {is_tool: defaultdict(list) for is_tool in (True, False)}
         for run in clean.runs:
             for call in run.calls:
                 if call.far_end:
                     self._far_ends[call.name].add(call.far_end.component)
                 if call.kind == "delegation":
                     self._callees[call.name] |= _callees(call)
-                    if call.output and call.error is None and len(self._replies[call.name]) < _EXAMPLES:
-                        self._replies[call.name].append(words_of(readable(call.output)))
+                if (text := _text_reply(call)) and len(self._replies[call.is_tool][call.name]) < _EXAMPLES:
+                    self._replies[call.is_tool][call.name].append(words_of(text))
             for call, fields in results_of(run).items():
                 self._outlines[call.name][outline(fields)] += 1
-        self._vocabulary = Vocabulary(reply for replies in self._replies.values() for reply in replies)
+        self._vocabulary = Vocabulary(
+            reply for by_name in self._replies.values() for replies in by_name.values() for reply in replies
+        )
 
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
         # Where no call's far end goes by the call's name, the two sides simply use different names.
         names_agree = {c.kind for c in run.calls if c.far_end and same_name(c.name, c.far_end.component or "")}
-        requested = _requested_tools(run)
         for call in run.calls:
             fault = "tool_misroute" if call.is_tool else "agent_misroute"
             if call.far_end and (reached := call.far_end.component):
@@ -43,12 +44,9 @@ class Routing:
                     confidence = 0.98 if known else 0.1 if alike else 0.9 if call.kind in names_agree else 0.55
                     evidence = f"the call was for {call.name}, but {reached} took it (span {call.far_end.span_id})"
                     yield Suspicion(fault, call, confidence, "far end", evidence)
-            elif call.kind == "delegation":
-                yield from self._wrong_agent(call)
-            asked = requested.get(str(call.span.attributes.get("gen_ai.tool.call.id")))
-            if call.kind == "tool" and asked and not same_name(asked, call.name):
-                evidence = f"the model asked for {asked}, but {call.name} was run"
-                yield Suspicion(fault, call, 0.9, "request", evidence, component=asked)
+            elif call.is_tool or call.kind == "delegation":
+                yield from self._wrong_callees(call)
+                yield from self._wrong_words(call, fault)
         for call, fields in results_of(run).items():
             if not (call.far_end and call.far_end.component in self._far_ends.get(call.name, ())):
                 yield from self._wrong_tool(call, outline(fields))
@@ -67,10 +65,15 @@ class Routing:
             )
             yield Suspicion("tool_misroute", call, confidence, "form", evidence)
 
-    def _wrong_agent(self, call: Call) -> Iterator[Suspicion]:
-        """With no span from the callee itself, what it did and said shows who it was."""
+    def _wrong_callees(self, call: Call) -> Iterator[Suspicion]:
+        """With no span from the callee itself, the tools that it used show who it was."""
         callees = _callees(call)
-        if callees and self._callees.get(call.name) and callees.isdisjoint(self._callees[call.name]):
+        if (
+            callees
+            and not call.is_tool
+            and self._callees.get(call.name)
+            and callees.isdisjoint(self._callees[call.name])
+        ):
             for other, usual in self._callees.items():
                 if callees <= usual:
                     evidence = (
@@ -78,18 +81,18 @@ class Routing:
                     )
                     yield Suspicion("agent_misroute", call, 0.85, "callees", evidence)
                     return
-        if call.output and call.error is None and self._replies.get(call.name):
-            words = words_of(readable(call.output))
-            fit = {
-                name: max(self._vocabulary.likeness(words, reply) for reply in replies)
-                for name, replies in self._replies.items()
-                if replies
-            }
-            other = max(fit, key=lambda name: fit[name])
-            if fit[other] - fit[call.name] >= 0.25:
-                confidence = 0.85 * earned(len(self._replies[call.name]), 2)
-                evidence = f"the reply is {fit[other]:.0%} like {other}'s, and only {fit[call.name]:.0%} like its own"
-                yield Suspicion("agent_misroute", call, confidence, "form", evidence, may_be_symptom=True)
+
+    def _wrong_words(self, call: Call, fault: str) -> Iterator[Suspicion]:
+        text, replies = _text_reply(call), self._replies[call.is_tool]
+        own = len(replies.get(call.name, ())) or sum(self._outlines.get(call.name, {}).values())
+        if not text or not own or not replies:
+            return
+        words = words_of(text)
+        fit = {name: max(self._vocabulary.likeness(words, each) for each in replies[name]) for name in replies}
+        other, own_fit = max(fit, key=lambda name: fit[name]), fit.get(call.name, 0)
+        if fit[other] >= 0.35 and fit[other] - own_fit >= (0.25 if call.is_tool else 0.12):
+            evidence = f"the reply is {fit[other]:.0%} like {other}'s, and only {own_fit:.0%} like its own"
+            yield Suspicion(fault, call, 0.88 * earned(own, 2), "form", evidence, may_be_symptom=not call.is_tool)
 
 
 def _callees(call: Call) -> set[str]:
@@ -97,16 +100,14 @@ def _callees(call: Call) -> set[str]:
     return {inner.name for inner in below if inner.kind in ("tool", "delegation")}
 
 
-def _requested_tools(run: Run) -> dict[str, str]:
-    """The tool that the model named, by call id. An id that was used for two tools says nothing."""
-    names: dict[str, set[str]] = defaultdict(set)
-    for call in run.of_kind("llm"):
-        messages = parsed(call.output) if call.output and '"tool_call"' in call.output else None
-        for message in messages if isinstance(messages, list) else ():
-            for part in message.get("parts") or () if isinstance(message, dict) else ():
-                if isinstance(part, dict) and part.get("type") == "tool_call" and part.get("id") and part.get("name"):
-                    names[str(part["id"])].add(str(part["name"]))
-    return {call_id: asked.pop() for call_id, asked in names.items() if len(asked) == 1}
+def _text_reply(call: Call) -> str | None:
+    """A reply that is running text, and so is known by its words and not by its keys."""
+    if call.error is not None or not call.output:
+        return None
+    if call.kind == "delegation":
+        return readable(call.output)
+    is_text = call.is_tool and isinstance(call.result, str) and call.result[:1] not in "{["
+    return call.result if is_text and pattern(call.result) == "text" else None
 
 
 def _overlap(first: Words, second: Words) -> float:

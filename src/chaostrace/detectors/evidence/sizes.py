@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from chaostrace.detectors.content import brief
 from chaostrace.detectors.evidence.calls import Call, Run
-from chaostrace.detectors.evidence.failures import CONTEXT_EXCEEDED
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
+from chaostrace.detectors.evidence.wording import CONTEXT_EXCEEDED
 from chaostrace.taxonomy import LLM_ERROR
 
 _LARGE_CHARACTERS = 12_000

@@ -3,13 +3,14 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.own_time import own_times
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 
-_DEVIATIONS = 4.0
+_DEVIATIONS = 3.6
 _LEAST_SPREAD = 0.25
 _USUAL_SPREAD = 0.35
 _NOTICEABLE_SECONDS = 0.15
@@ -42,43 +43,57 @@ class _Pace:
 
 
 class Timing:
+    """Time inside a call and idle time beside it are learnt apart, or the spread of one would hide the other."""
+
     def __init__(self, clean: Clean) -> None:
-        samples: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
+        inside: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
+        beside: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
+        self._slowest: dict[str, float] = defaultdict(float)
         for run in clean.runs:
-            for call, seconds in own_times(run).items():
-                samples[_fault(call), call.name].append((seconds, _size(call)))
-        spreads = [_spread([_log(s) for s, _ in each]) for each in samples.values() if len(each) >= 8]
-        pooled = statistics.median(spreads) if spreads else _USUAL_SPREAD
-        self._paces = {key: _pace(each, pooled) for key, each in samples.items()}
-        self._slowest = {fault: 0.0 for fault, _ in samples}
-        for (fault, _), each in samples.items():
-            self._slowest[fault] = max(self._slowest[fault], *(seconds for seconds, _ in each))
+            for call, time in own_times(run).items():
+                inside[_fault(call), call.name].append((time.inside, _size(call)))
+                beside[_fault(call), call.name].append((time.beside, 1))
+                self._slowest[_fault(call)] = max(self._slowest[_fault(call)], time.inside + time.beside)
+        self._inside, self._beside = _paces(inside), _paces(beside)
 
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
         times = own_times(run)
-        paced = {call: pace for call in times if (pace := self._paces.get((_fault(call), call.name)))}
-        ratios = [math.exp(_log(times[call]) - _log(pace.usual_seconds(_size(call)))) for call, pace in paced.items()]
+        paced = {call: pace for call in times if (pace := self._inside.get((_fault(call), call.name)))}
+        ratios = [math.exp(_log(times[c].inside) - _log(pace.usual_seconds(_size(c)))) for c, pace in paced.items()]
         # A run that is slow throughout is on a slower machine, and no one call is to blame for that.
         slowdown = max(1.0, statistics.median_low(ratios)) if len(ratios) >= 4 else 1.0
-        peers = _Peers(times)
-        for call, seconds in times.items():
-            beside = seconds - call.span.seconds
-            took = f"it took {seconds:.2f} s of its own"
-            took += f", {beside:.2f} s of it just outside its span" if beside > seconds / 2 else ""
-            if pace := paced.get(call):
-                limit = pace.limit_seconds(_size(call)) * slowdown
-                if seconds > 0.7 * limit:
-                    usual = f"{pace.samples} clean calls took about {pace.usual_seconds(_size(call)):.3f} s"
-                    confidence = _beyond(seconds / limit) * earned(pace.samples, 0.25)
-                    yield Suspicion(
-                        _fault(call), call, confidence, "time", f"{took}; {usual}, and up to {limit:.2f} s is normal"
-                    )
-            elif call.kind != "other" and seconds > _NOTICEABLE_SECONDS:
+        peers = _Peers({call: time.inside + time.beside for call, time in times.items()})
+        for call, time in times.items():
+            if call in paced:
+                took = f"it took {time.inside:.2f} s of its own"
+                yield from _judged(call, time.inside, paced[call], _size(call), slowdown, took)
+                # Idle time may also be a pause between calls, so it must be worth a call's own time as well.
+                if time.beside > 2 * paced[call].usual_seconds(_size(call)):
+                    idle = f"{time.beside:.2f} s passed idle just outside its span"
+                    yield from _judged(call, time.beside, self._beside[_fault(call), call.name], 1, slowdown, idle)
+            elif call.kind != "other" and (seconds := time.inside + time.beside) > _NOTICEABLE_SECONDS:
+                took = f"it took {seconds:.2f} s of its own"
                 slowest = self._slowest.get(_fault(call))
                 if slowest and seconds > 5 * slowest + _NOTICEABLE_SECONDS:
                     evidence = f"{took}; clean runs never call it, but their slowest call took {slowest:.2f} s"
                     yield Suspicion(_fault(call), call, 0.6, "time", evidence)
                 yield from peers.suspicions(call, took)
+
+
+def _judged(call: Call, seconds: float, pace: _Pace, size: int, slowdown: float, observed: str) -> Iterator[Suspicion]:
+    limit = pace.limit_seconds(size) * slowdown
+    if seconds > 0.7 * limit:
+        usual = f"over {pace.samples} clean calls about {pace.usual_seconds(size):.3f} s is usual"
+        confidence = _beyond(seconds / limit) * earned(pace.samples, 0.25)
+        yield Suspicion(
+            _fault(call), call, confidence, "time", f"{observed}; {usual}, and up to {limit:.2f} s is normal"
+        )
+
+
+def _paces(samples: Mapping[tuple[str, str], Sequence[tuple[float, int]]]) -> dict[tuple[str, str], _Pace]:
+    spreads = [_spread([_log(seconds) for seconds, _ in each]) for each in samples.values() if len(each) >= 8]
+    pooled = statistics.median(spreads) if spreads else _USUAL_SPREAD
+    return {key: _pace(each, pooled) for key, each in samples.items()}
 
 
 class _Peers:
@@ -107,44 +122,10 @@ class _Peers:
             yield Suspicion(_fault(call), call, 0.3, "time", f"{took}; other calls took about {self._any:.3f} s")
 
 
-@once_per_run
-def own_times(run: Run) -> dict[Call, float]:
-    """Seconds for each tool and delegation: its time less that of the calls it made, plus idle time beside it."""
-    nanoseconds: dict[Call, int] = defaultdict(int)
-    for call in run.calls:
-        owner = call.parent if call.kind == "agent" and call.parent and call.parent.kind == "delegation" else call
-        nanoseconds[owner] += 0
-        for idle, neighbour in _idle_times(call.children, call.start_ns, call.end_ns):
-            nanoseconds[neighbour if neighbour and call.kind in ("agent", "llm") else owner] += idle
-    if len(run.trace.roots) == 1 and run.trace.roots[0].kind == "other":
-        for idle, neighbour in _idle_times(run.roots, run.trace.roots[0].start_ns, run.trace.roots[0].end_ns):
-            if neighbour:
-                nanoseconds[neighbour] += idle
-    return {call: max(time, 1000) / 1e9 for call, time in nanoseconds.items() if _is_timed(call)}
-
-
-def _idle_times(calls: Sequence[Call], start_ns: int, end_ns: int) -> Iterator[tuple[int, Call | None]]:
-    """Each stretch that no call covers, and the call beside it that most likely accounts for it."""
-    previous = None
-    for call in [*sorted(calls, key=lambda call: call.start_ns), None]:
-        idle = min(call.start_ns if call else end_ns, end_ns) - start_ns
-        if idle > 0:
-            beside = [neighbour for neighbour in (call, previous) if neighbour and _is_timed(neighbour)]
-            yield idle, min(beside, key=lambda neighbour: neighbour.kind == "other", default=None)
-        if call and call.end_ns >= start_ns:
-            start_ns, previous = call.end_ns, call
-
-
-def _is_timed(call: Call) -> bool:
-    if call.kind == "agent":
-        return call.parent is not None and call.parent.kind != "delegation"
-    return call.is_tool or call.kind == "delegation"
-
-
 def _pace(samples: Sequence[tuple[float, int]], pooled_spread: float) -> _Pace:
     times, sizes = [_log(seconds) for seconds, _ in samples], [math.log(size) for _, size in samples]
     slope = 0.0
-    if len(samples) >= 8 and len(set(sizes)) > 3 and len(set(times)) > 3 and statistics.correlation(sizes, times) > 0.6:
+    if len(samples) >= 8 and len(set(sizes)) > 3 and len(set(times)) > 3 and statistics.correlation(sizes, times) > 0.4:
         slope = min(statistics.linear_regression(sizes, times).slope, 1.0)
     residuals = [time - slope * size for time, size in zip(times, sizes, strict=True)]
     middle = statistics.median(residuals)
@@ -175,7 +156,7 @@ def _transit(call: Call) -> float:
 
 def _size(call: Call) -> int:
     """Short results all take about as long."""
-    return max(len(call.span.output or ""), 500)
+    return max(len(call.span.output or ""), 200)
 
 
 def _fault(call: Call) -> str:

@@ -14,11 +14,11 @@ from chaostrace.detectors.content import brief, canonical
 from chaostrace.detectors.evidence.calls import Call, Run, name_words, once_per_run
 from chaostrace.detectors.evidence.results.fields import Fields, flatten, results_of, shown
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
+from chaostrace.detectors.evidence.wording import CLOCK_OR_FRESH_ID
 from chaostrace.detectors.similarity import words_of
 
 _IDENTIFYING = frozenset({"id", "key", "name", "code", "sku", "slug", "title", "email", "number", "value"})
 _VOLATILE = re.compile(r"\b(time|timestamp|at|now|uuid|request|duration|elapsed|latency|ms|took|nonce|token|etag)\b")
-_CLOCK_OR_UUID = re.compile(r"\d\d:\d\d:\d\d|[0-9a-f]{8}-[0-9a-f]{4}-|\b[0-9a-f]{16,}\b|\b1\d{9}(?:\d{3})?\b")
 
 _CALL, _CALL_IN_STATE, _ENTITY = "call", "call in the same state", "entity"
 
@@ -41,6 +41,8 @@ class _Fact:
     call: Call
     excused: bool = False
     """This run itself may have changed it."""
+    witness: Hashable = None
+    """The record that states it, where that record is about something else. One record read twice is one witness."""
 
 
 class Facts:
@@ -54,12 +56,14 @@ class Facts:
                 if not fact.excused:
                     self._known[fact.kind, fact.subject].append(fact)
         for (kind, _), facts in self._known.items():
-            if len(facts) > 1:
-                changed = any(fact.value != facts[0].value for fact in facts)
-                # One fact seen many times counts for less than many facts seen twice.
-                (self._changed if changed else self._steady).update(
-                    dict.fromkeys((kind, kind[:2]), min(len(facts) - 1, 4))
-                )
+            witnesses = len({fact.witness or fact.call for fact in facts})
+            other = next((fact for fact in facts if fact.value != facts[0].value), None)
+            # One fact seen many times counts for less than many facts seen twice.
+            weight = min(witnesses - 1, 4)
+            if other is None:
+                self._steady.update({kind: weight, kind[:2]: weight})
+            else:
+                self._changed.update({kind: weight or 1, kind[:2]: not _looks_volatile(other, facts[0])})
 
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
         stated: dict[tuple[_Kind, Hashable], list[_Fact]] = defaultdict(list)
@@ -67,20 +71,23 @@ class Facts:
             if not fact.excused:
                 stated[fact.kind, fact.subject].append(fact)
         conflicts = []
-        compared: Counter[tuple[Call, str]] = Counter()
         for key, facts in stated.items():
             known = self._known.get(key)
             for fact in facts:
                 others = known or [other for other in facts[:8] if other is not fact]
-                compared[fact.call, fact.kind.about] += bool(others)
                 if others and all(other.value != fact.value for other in others):
                     conflicts.append((fact, others))
-        differing = Counter((fact.call, fact.kind.about) for fact, _ in conflicts)
+        differing = Counter(
+            (fact.call, fact.kind.about)
+            for fact, others in conflicts
+            if not fact.kind.path.endswith("[…]") and not _looks_volatile(fact, others[-1])
+        )
         for fact, others in conflicts:
             result = (fact.call, fact.kind.about)
-            confidence = self._trust(fact, others, differing[result] > max(2, compared[result] / 2))
-            if (fact.kind, fact.subject) not in self._known and len(others) == 1:
-                confidence *= 0.8  # One of the two is wrong, and nothing says which.
+            confidence = self._trust(fact, others, differing[result] > 2)
+            if (fact.kind, fact.subject) not in self._known:
+                # The run contradicts itself. Either side may be the wrong one, or the world may have moved on.
+                confidence *= (0.8 if len(others) == 1 else 1) * (1 if self._steady[fact.kind] else 0.4)
             test = "entity" if fact.kind.about == _ENTITY else "same call"
             yield Suspicion("output_corruption", fact.call, confidence, test, self._evidence(fact, others[-1]), True)
 
@@ -93,10 +100,10 @@ class Facts:
             ceiling, doubt = {_CALL_IN_STATE: (0.98, 0.4), _CALL: (0.85, 1.5), _ENTITY: (0.95, 2)}[kind.about]
             return ceiling * earned(steady, doubt) * (steady / (steady + changed)) ** 6
         # Clean runs never stated this kind of fact twice, so only its looks and its source's record are left.
-        if kind.about == _ENTITY or _looks_volatile(fact, others[-1]):
+        if fact.witness is not None or _looks_volatile(fact, others[-1]):
             return 0.2
         steady, changed = self._steady[kind[:2]], self._changed[kind[:2]]
-        if changed or much_differs:
+        if changed or much_differs or _is_a_live_reading(fact):
             return 0.3
         return 0.62 + 0.25 * earned(steady, 4) if kind.about == _CALL_IN_STATE else 0.3 + 0.4 * earned(steady, 4)
 
@@ -118,22 +125,18 @@ class Facts:
 def _facts_in(run: Run) -> list[_Fact]:
     facts: list[_Fact] = []
     results = results_of(run)
-    state = 0  # A fingerprint of the writes so far, whatever their order.
     written: set[Any] = set()
     for call in run.tools:
-        writes = not call.only_reads and call.error is None
         given = {value for values in flatten(call.arguments).values.values() for value in values}
         reads_a_write = any(isinstance(value, str) for value in given & written)
-        if writes:
+        if not call.only_reads and call.error is None:
             written |= given
         if call in results:
             if call.request is not None:
                 for path, value in _answers(results[call]):
-                    facts.append(_Fact(_Kind(_CALL_IN_STATE, call.name, path), (call.request, state), value, call))
+                    facts.append(_Fact(_Kind(_CALL_IN_STATE, call.name, path), (call.request, call.state), value, call))
                     facts.append(_Fact(_Kind(_CALL, call.name, path), call.request, value, call, reads_a_write))
             facts += _entity_facts(call, results[call], written)
-        if writes:
-            state += hash(call.request or call.span.span_id)
     return facts
 
 
@@ -155,20 +158,31 @@ def _entity_facts(call: Call, fields: Fields, written: set[Any]) -> Iterator[_Fa
                 for other, value in record.items():
                     if other != key:
                         excused = record[key] in written or (isinstance(value, str) and value in written)
-                        yield _Fact(_Kind(_ENTITY, source, other), record[key], (canonical(value),), call, excused)
+                        witness = None if key == keys[0] else (keys[0], canonical(record[keys[0]]))
+                        yield _Fact(
+                            _Kind(_ENTITY, source, other), record[key], (canonical(value),), call, excused, witness
+                        )
 
 
 def _identifies(key: str) -> bool:
     return bool(words := name_words(key)) and words[-1] in _IDENTIFYING
 
 
+def _is_a_live_reading(fact: _Fact) -> bool:
+    """A number from a result that bears a time of day."""
+    is_number = all(value[:1] in "-0123456789" for value in fact.value)
+    return is_number and re.search(r"\d\d:\d\d:\d\d", fact.call.output or "") is not None
+
+
 def _looks_volatile(fact: _Fact, other: _Fact) -> bool:
     """Clocks, fresh ids and freely written text differ between any two runs."""
     words = name_words(fact.kind.path)
-    if _VOLATILE.search(" ".join(words)) or (not fact.call.only_reads and _IDENTIFYING.intersection(words)):
-        return True
     mine, theirs = " ".join(fact.value), " ".join(other.value)
-    if _CLOCK_OR_UUID.findall(mine) != _CLOCK_OR_UUID.findall(theirs):
+    # A write is answered with a reference of its own.
+    is_reference = _IDENTIFYING.intersection(words) or ('"' in mine and re.search(r"\d|[A-Z]{5}", mine + theirs))
+    if _VOLATILE.search(" ".join(words)) or (is_reference and not fact.call.only_reads):
+        return True
+    if CLOCK_OR_FRESH_ID.findall(mine) != CLOCK_OR_FRESH_ID.findall(theirs):
         return True
     if fact.kind.path.endswith("[…]"):
         keys = " ".join(name_words(" ".join(re.findall(r'"(\w+)":', mine))))

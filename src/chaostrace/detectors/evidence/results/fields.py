@@ -13,6 +13,10 @@ Scalar = str | int | float | bool | None
 _LARGEST_CHARACTERS = 200_000
 _DEEPEST = 12
 _MOST_NAMED_KEYS = 30
+_READ_CHARACTERS = 2_000
+_FIGURE = re.compile(
+    r"\b([A-Za-z]{2,20})[:,]? [$€£#]?(?:(-?\d{1,15}(?:,\d{3})*+(?:\.\d+)?+)(?![\w:/-])|([A-Za-z]{0,6}[\w-]?\d[\w-]*))"
+)
 
 
 @dataclass
@@ -28,6 +32,10 @@ class Fields:
 def flatten(value: Any) -> Fields:
     fields = Fields()
     _add(fields, "", value, 0)
+    if isinstance(value, str) and pattern(value) == "text" and value[:1] not in "{[":
+        # In running text, a figure or an id is known by the word before it.
+        for word, figure, code in _FIGURE.findall(value[:_READ_CHARACTERS]):
+            fields.values[f"after “{word.lower()}”"].append(code or float(figure.replace(",", "")))
     return Fields(dict(fields.values), dict(fields.lists), dict(fields.records), dict(fields.keys))
 
 
@@ -51,23 +59,24 @@ def outline(fields: Fields) -> frozenset[str]:
         return frozenset(top[0])
     if "" in fields.keys:
         return frozenset(f"* {pattern(key)}" for key in fields.keys[""])
-    return frozenset(f"= {pattern(str(value))}" for value in fields.values.get("", ()) if value not in ("", None))
+    patterns = {pattern(str(value)) for value in fields.values.get("", ()) if value not in ("", None)}
+    return frozenset(f"= {each}" for each in patterns - {"text"})
 
 
 def pattern(text: str, *, lengths: bool = False) -> str:
-    """`ada_1815` gives `a_9`, or `a_9999` with the lengths of numbers. All running text has one pattern."""
+    """`ada_1815` gives `a_9`, or `a_9999` with the lengths of numbers. A random code is `x`, and prose is `text`."""
     if len(text) > 60 or text.count(" ") > 3:
         return "text"
     letters = re.sub(r"[^\W\d_]+([ '-][^\W\d_]+)*", "a", text)
-    return re.sub(r"\d" if lengths else r"\d+", "9", letters)
+    scrambled = re.sub(r"\b(?=[a\d]*(a\d+a|\da\d))[a\d]+", "x", letters)
+    return re.sub(r"\d" if lengths else r"\d+", "9", scrambled)
 
 
 def shown(path: str) -> str:
-    return f"`{path}`" if path else "the result"
+    return f"the figure {path}" if path.startswith("after “") else f"`{path}`" if path else "the result"
 
 
 def _add(fields: Fields, path: str, value: Any, depth: int) -> None:
-    # Frameworks wrap a tool's JSON, as text, in an envelope of their own.
     if isinstance(value, str) and path and value[:1] in ("{", "["):
         value = parsed(value)
     if depth > _DEEPEST:

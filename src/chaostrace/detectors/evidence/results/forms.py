@@ -5,17 +5,29 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from chaostrace.detectors.content import brief
+from chaostrace.detectors.content import brief, canonical
 from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
 from chaostrace.detectors.evidence.results.fields import Fields, pattern, results_of, shown
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
+from chaostrace.detectors.evidence.wording import is_remark
 
 # Text that was decoded with the wrong encoding, or a value that was printed in place of being serialised.
 _DEBRIS = re.compile(r"\ufffd|[\x00-\x08]|[ÃÂ][\x80-\xbf]|â€|\[object Object\]")
 _OPENS_LIKE_JSON = re.compile(r"""\s*(\[\s*)*\{\s*(["']|$)|\s*\[\s*["']""")
 
 # How sure a new value of each trait can make us, once clean runs have shown that new values are rare.
-_STRENGTH = {"type": 0.92, "format": 0.8, "length": 0.62, "value": 0.55, "count": 0.55, "decimals": 0.6}
+_STRENGTH = {
+    "type": 0.92,
+    "format": 0.8,
+    "length": 0.62,
+    "value": 0.55,
+    "count": 0.55,
+    "decimals": 0.6,
+    "repeats": 0.85,
+    "script": 0.8,
+}
+
+_ENOUGH_LETTERS = 8
 
 Trait = tuple[str, str]
 """A kind of trait, and a path."""
@@ -36,7 +48,7 @@ class _Tally:
 class Forms:
     def __init__(self, clean: Clean) -> None:
         self._tallies: dict[tuple[str, Trait], _Tally] = defaultdict(_Tally)
-        self._numbers: dict[tuple[str, str], set[float]] = defaultdict(set)
+        self._numbers: dict[tuple[str, str], list[float]] = defaultdict(list)
         self._results: Counter[str] = Counter()
         self._with_debris: set[str] = set()
         for number, run in enumerate(clean.runs):
@@ -50,7 +62,7 @@ class Forms:
                         # A format is established by many different values; anything else, by many runs.
                         tally.sources[value].add(example if trait[0] in ("format", "length", "decimals") else number)
                 for path, values in results_of(run)[call].values.items():
-                    self._numbers[call.name, path].update(_numbers(values))
+                    self._numbers[call.name, path] += _numbers(values)
 
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
         for call, traits in _traits_of(run).items():
@@ -82,18 +94,19 @@ class Forms:
     def _ranges(self, call: Call, fields: Fields) -> Iterator[tuple[str, float, str]]:
         for path, values in fields.values.items():
             known = self._numbers.get((call.name, path), ())
-            if len(known) < 5:
+            if len(known) < 3:
                 continue
+            support = min(max(len(set(known)), min(len(known), 16) / 2), self._results[call.name])
             low, high = min(known), max(known)
             for value in _numbers(values):
                 if value < 0 <= low:
-                    strength = 0.8
+                    strength, doubt = 0.85, 2
                 elif value > 3 * high > 0 or 0 < 5 * value < low or (value == 0 and high < 50 * low):
-                    strength = 0.8 if value > 10 * high else 0.62
+                    strength, doubt = (0.85, 2) if value > 10 * high else (0.62, 5)
                 else:
                     continue
                 evidence = f"{shown(path)} is {value:g}; clean results range from {low:g} to {high:g}"
-                yield "range", strength * earned(len(known), 4), evidence
+                yield "range", strength * earned(support, doubt), evidence
 
 
 def _novelty(call: Call, trait: Trait, value: Any, example: Any, tally: _Tally) -> Iterator[tuple[str, float, str]]:
@@ -110,22 +123,24 @@ def _novelty(call: Call, trait: Trait, value: Any, example: Any, tally: _Tally) 
     if isinstance(example, str) and example and example.lower() in (call.input or "").lower():
         return  # The caller supplied it.
     strength = _STRENGTH[kind]
-    if kind == "value" and isinstance(example, bool) and not call.only_reads:
+    if (
+        kind == "value"
+        and not call.only_reads
+        and (isinstance(example, bool) or (isinstance(example, str) and len(usual) == 1))
+    ):
         strength = 0.75  # A check may rightly say no. A write that did not work would have raised an error.
+    elif kind == "length" and "9999" not in usual[0]:
+        strength *= 0.6  # Ids keep their length. Small numbers do not.
     elif kind in ("format", "length") and not {"a", "text"}.isdisjoint(usual):
         strength *= 0.55  # Names and phrases have no fixed format.
-    elif (
-        kind == "type"
-        and not path
-        and value == "text"
-        and re.fullmatch(r"[\w\s.,:;!?'\"()-]+", example)
-        and " " in example
-    ):
+    elif kind == "type" and not path and is_remark(example):
         strength = 0.45  # Many tools answer in a sentence when they have nothing to return.
     expected = ", ".join(map(brief, usual[:4])) + (", …" if len(usual) > 4 else "")
     observed = {
         "type": f"is {value}, {brief(example)}; clean results have {expected}",
         "count": f"has {value} items; clean results have {expected}",
+        "repeats": "has one record twice, which no clean result has" if value else "has no record twice",
+        "script": f"is {brief(example)}, in another script than any clean value",
         "value": f"is {brief(example)}; clean results have only {expected}",
         "decimals": f"is {example}; no clean value has so many decimals",
     }.get(kind, f"is {brief(example)}; clean values have the pattern {expected}")
@@ -148,11 +163,17 @@ def _traits(fields: Fields) -> dict[Trait, dict[Hashable, Any]]:
         for items in lists:
             traits["type", path]["an object" if path in fields.keys else "a list"] = "[…]"
             traits["count", path][len(items)] = None
+            if whole := [canonical(item) for item in items if isinstance(item, dict) and len(item) > 1]:
+                traits["repeats", path][len(set(whole)) < len(whole)] = None
     for path, values in fields.values.items():
         for value in values:
             traits["type", path][_type(value)] = value
             if isinstance(value, str) and value:
                 traits["format", path][pattern(value)] = value
+                if len(value) >= _ENOUGH_LETTERS:
+                    traits["script", path][sum(letter > "\u024f" for letter in value[:200]) * 2 > len(value[:200])] = (
+                        value
+                    )
                 traits["length", path][pattern(value, lengths=True)] = value
             elif type(value) in (int, float):
                 # A number also has each coarser precision, so that a round one is never news.

@@ -13,6 +13,7 @@ from chaostrace.detectors.content import brief
 from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
 from chaostrace.detectors.evidence.results.fields import Fields, flatten, results_of, shown
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
+from chaostrace.detectors.evidence.wording import is_remark
 
 _MOST_TERMS = 300
 
@@ -61,11 +62,12 @@ class _Laws:
 
 class Relations:
     def __init__(self, clean: Clean) -> None:
-        self._laws: dict[tuple[str, Term], _Laws] = {}
+        # A remark in place of data is held to none of the laws of data.
+        self._laws: dict[tuple[str, bool, Term], _Laws] = {}
         for run in clean.runs:
             for call, terms in _observed_in(run).items():
                 for term, observed in terms.items():
-                    laws = self._laws.setdefault((call.name, term), _Laws(observed.holds))
+                    laws = self._laws.setdefault((call.name, is_remark(call.result), term), _Laws(observed.holds))
                     laws.holds &= observed.holds
                     laws.cases.add(observed.values)
                     if observed.many:
@@ -74,7 +76,7 @@ class Relations:
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
         for call, terms in _observed_in(run).items():
             for term, observed in terms.items():
-                laws = self._laws.get((call.name, term))
+                laws = self._laws.get((call.name, is_remark(call.result), term))
                 for broken in sorted(laws.holds - observed.holds) if laws else ():
                     assert laws is not None
                     test, confidence = _weight(term, broken, laws)

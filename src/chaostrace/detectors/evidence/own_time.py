@@ -1,0 +1,53 @@
+"""Shares a run's time out among its calls, so that no second is counted for both a call and its callers."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+
+
+@dataclass
+class OwnTime:
+    inside: float = 0.0
+    """Seconds within the call that none of the calls it made accounts for."""
+    beside: float = 0.0
+    """Idle seconds just before or after it. A delay on the wire shows there when a span covers only the work."""
+
+
+@once_per_run
+def own_times(run: Run) -> dict[Call, OwnTime]:
+    """For each tool and delegation."""
+    times: dict[Call, OwnTime] = defaultdict(OwnTime)
+    for call in run.calls:
+        owner = call.parent if call.kind == "agent" and call.parent and call.parent.kind == "delegation" else call
+        times[owner].beside += max(call.end_ns - call.start_ns - (call.span.end_ns - call.span.start_ns), 0) / 1e9
+        for seconds, neighbour in _idle_times(call.children, call.span.start_ns, call.span.end_ns):
+            if neighbour and call.kind in ("agent", "llm"):
+                times[neighbour].beside += seconds
+            else:
+                times[owner].inside += seconds
+    top, *other_roots = run.trace.roots
+    if not other_roots and top.kind == "other":
+        for seconds, neighbour in _idle_times(run.roots, top.start_ns, top.end_ns):
+            if neighbour:
+                times[neighbour].beside += seconds
+    return {call: time for call, time in times.items() if _is_timed(call)}
+
+
+def _idle_times(calls: Sequence[Call], start_ns: int, end_ns: int) -> Iterator[tuple[float, Call | None]]:
+    """Each stretch that no call covers, and the call beside it that most likely accounts for it."""
+    previous = None
+    for call in [*sorted(calls, key=lambda call: call.start_ns), None]:
+        idle = min(call.start_ns if call else end_ns, end_ns) - start_ns
+        if idle > 0:
+            beside = [neighbour for neighbour in (call, previous) if neighbour and _is_timed(neighbour)]
+            yield idle / 1e9, min(beside, key=lambda neighbour: neighbour.kind == "other", default=None)
+        if call and call.end_ns >= start_ns:
+            start_ns, previous = call.end_ns, call
+
+
+def _is_timed(call: Call) -> bool:
+    if call.kind == "agent":
+        return call.parent is not None and call.parent.kind != "delegation"
+    return call.is_tool or call.kind == "delegation"
