@@ -60,13 +60,14 @@ async def test_an_application_completes(base_url):
     assert any("tool_call_response" in span.input for span in chats), "the model never saw a tool's result"
 
 
-def test_the_llm_detector_completes(base_url, cli, capfd):
+def test_the_llm_detectors_complete(base_url, cli, capfd):
     flags = ["--apps", "sql_assistant", "--faults", "tool_failure", "--inputs", 1, "--baseline-runs", 4]
-    flags += ["--detector-model", MODEL, "--detector-base-url", base_url, "--detector-context", 6000]
+    flags += ["--detector-model", MODEL, "--detector-base-url", base_url, "--detector-context", 3000]
+    flags += ["--setting", "single,reference"]
     scores = [s for s in cli("bench", *flags, "--detector-concurrency", 1, "--json").json["scores"] if s["usage"]]
     with capfd.disabled():
         print(*map(json.dumps, scores), sep="\n")
-    assert {("llm", "single"), ("llm", "reference")} <= {(score["detector"], score["setting"]) for score in scores}
+    assert [score["detector"] for score in scores] == ["hybrid", "hybrid", "llm", "llm"]
     for score in scores:
         assert (score["missing"], score["usage"]["calls"]) == (0, 2)
         assert score["failed"] < 2

@@ -19,9 +19,10 @@ def answer_schema(faults: Collection[FaultType], span_numbers: Sequence[int] | N
     names = [*(fault.name for fault in faults), NO_FAULT]
     properties = {
         "ranking": {"type": "array", "items": {"type": "string", "enum": names}, "minItems": 1, "maxItems": _RANKS},
-        "component": {"type": "string"},
+        "component": {"type": "string", "maxLength": 100},
         "span": {"type": "integer"} if span_numbers is None else {"type": "integer", "enum": [0, *span_numbers]},
-        "evidence": {"type": "string"},
+        # Unbounded, a small model rambles until it is cut off, and its reply is then not JSON.
+        "evidence": {"type": "string", "maxLength": 200},
     }
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 

@@ -44,7 +44,7 @@ class Engine:
             n_ubatch=BATCH_TOKENS,
             n_threads=threads,
             n_threads_batch=threads,
-            flash_attn=True,
+            flash_attn=False,  # On a CPU it reads a quarter slower, and writes half as fast.
             verbose=False,
         )
         self._template = Jinja2ChatFormatter(self._llama.metadata["tokenizer.chat_template"], "", "")
