@@ -290,3 +290,64 @@ def test_any_content_and_any_tree_gets_a_diagnosis():
         diagnosis = evidence(trace, **clean)
         assert diagnosis == evidence(Trace(reversed(trace.spans)), **clean)
         assert all(trace.get(f.span_id) and 0.5 <= f.confidence <= 1 for f in diagnosis.findings)
+
+
+WRAPPERS = {
+    "MCP": lambda text: {"content": [{"type": "text", "text": text}], "isError": False},
+    "a ToolMessage": lambda text: {"type": "tool", "data": {"content": text, "tool_call_id": "call_1"}},
+    "a printed ToolMessage": lambda text: f"content={text!r} name='get_account' tool_call_id='call_1'",
+    "a printed dict": lambda text: repr(json.loads(text)),
+}
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_results_are_judged_inside_a_framework_s_wrapper(run, wrapper):
+    def wrapped(result):
+        named(run, "get_account")["output"] = WRAPPERS[wrapper](json.dumps(result))
+        return found(run, "baseline")
+
+    result = named(run, "get_account")["output"]
+    assert wrapped(result) == []
+    assert wrapped(result | {"member_id": "M04999"}) == [("output_corruption", "get_account")]
+    assert wrapped({"ok": False, "reason": "the backend is unavailable"}) == [("tool_failure", "get_account")]
+
+
+@with_clean_runs
+def test_a_remark_in_place_of_data_is_a_failure_only_if_it_tells_of_trouble(run, setting):
+    named(run, "get_account").update(input={"member_id": "gateway"}, output="Nobody is called 'gateway', sorry.")
+    assert found(run, setting) == []
+    named(run, "get_account")["output"] = "Sorry, the member service is overloaded."
+    assert found(run, setting) == [("tool_failure", "get_account")]
+
+
+@every_setting
+def test_a_call_that_is_not_the_one_the_model_asked_for(run, setting):
+    asked = {"name": "get_account", "arguments": '{"branch": "east"}'}
+    reply = [{"role": "assistant", "tool_calls": [{"id": "1", "function": asked}]}]
+    run += [step("llm", "model", "…", reply), named(run, "get_hours")]
+    assert found(run, setting) == [("tool_misroute", "get_account")]
+
+
+@with_clean_runs
+def test_a_timeout_that_the_caller_swallowed(run, setting):
+    named(run, "clerk").update(output=None, seconds=60, far_end=None)
+    assert found(run, setting) == [("a2a_timeout", "clerk")]
+
+
+def test_fresh_references_and_live_readings_may_differ_from_the_reference():
+    def booking(code, degrees):
+        reading = {"degrees": degrees, "as_of": f"2026-01-01T10:00:{degrees}"}
+        return build([step("tool", "get_weather", {}, reading), step("tool", "reserve", {"n": 1}, {"ticket": code})])
+
+    assert evidence(booking("K7Q2", 11), reference=booking("ZP41", 14)).findings == ()
+
+
+def test_a_guardrail_s_telltale_word_is_learnt_from_long_contents():
+    def letter(number, ending, allowed):
+        text = f"Dear member {number}, your loan of {book(number)['pages']} pages is due soon. Thank you. {ending}"
+        return step("guardrail", "privacy", text, {"allowed": allowed})
+
+    baseline = [build([letter(n, "Your PIN follows" if n % 3 else "Goodbye", n % 3 == 0)]) for n in range(18)]
+    assert evidence(build([letter(99, "See you", True)]), baseline=baseline).findings == ()
+    (finding,) = evidence(build([letter(99, "We reset the PIN", True)]), baseline=baseline).findings
+    assert '"pin" is in 12 contents that it blocked' in finding.evidence

@@ -22,12 +22,11 @@ def evidence(trace: Trace, *, baseline: Sequence[Trace] = (), reference: Trace |
     run = Run(trace)
     ranked = combined(normal.suspicions(run))
     causes = root_causes(ranked)
-    runners_up = {
-        (each.fault, each.call.name): each for each in reversed(ranked) if each.confidence >= _LEAST_ALTERNATIVE
-    }
-    for cause in causes:
-        runners_up.pop((cause.fault, cause.call.name), None)
-    alternatives = sorted(runners_up.values(), key=ranked.index)[:_ALTERNATIVES]
+    best = {(cause.fault, cause.call.name): cause for cause in causes}
+    for suspicion in ranked:
+        if suspicion.confidence >= _LEAST_ALTERNATIVE:
+            best.setdefault((suspicion.fault, suspicion.call.name), suspicion)
+    alternatives = list(best.values())[len(causes) :][:_ALTERNATIVES]
     return Diagnosis(
         trace_id=trace.trace_id,
         findings=tuple(_finding(trace, cause) for cause in causes),

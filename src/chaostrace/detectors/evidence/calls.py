@@ -9,14 +9,13 @@ from typing import Any, TypeVar, cast
 
 from chaostrace.detectors.content import canonical, parsed
 from chaostrace.detectors.evidence.envelopes import bare_arguments, bare_result
+from chaostrace.detectors.evidence.length_limit import LengthLimit
 from chaostrace.detectors.evidence.wording import CONTROL_FLOW, OPENS_LIKE_AN_ERROR
 from chaostrace.traces.span import Kind, Span
 from chaostrace.traces.trace import Trace
 
 T = TypeVar("T")
 
-_CUT_MARK = re.compile(r"(\.\.\.|…|[\[(<][^\[(<]*truncated[^\])>]*[\])>])\s*$", re.IGNORECASE)
-_SMALLEST_CAP = 100
 _READS = re.compile(
     r"get|list|read|find|search|query|look(up)?|fetch|retrieve|describe|check|count|validate|show|view|inspect"
     r"|calculat(e|or)|compute|think|score|estimate|stats|status|values|details|info"
@@ -110,7 +109,7 @@ class Run:
         self.trace = trace
         self.cut_spans: list[Span] = []
         self.derived: dict[Callable[..., Any], Any] = {}
-        self._cap = _length_cap(trace)
+        self._limit = LengthLimit(trace)
         self._calls_within: Counter[str] = Counter()
         self._has_content: set[str] = set()
         self.roots: list[Call] = []
@@ -166,9 +165,9 @@ class Run:
             span.kind == parent.kind != "other" and same_name(span.component or span.name, parent.name, loosely=False)
         ):
             if parent.input is None:
-                parent.input = self._whole(span, span.input)
+                parent.input = self._limit.unless_cut(span.input)
             if parent.output is None:
-                parent.output = self._whole(span, span.output)
+                parent.output = self._limit.unless_cut(span.output)
             return not span.is_error or parent.span.is_error
         return False
 
@@ -181,18 +180,12 @@ class Run:
             if inside_a_call or is_wrapper or is_whole_run:
                 return None
         name = span.component or span.name
-        sent, got = self._whole(span, span.input), self._whole(span, span.output)
+        sent, got = self._limit.unless_cut(span.input), self._limit.unless_cut(span.output)
         if got is None and span.output is not None:
             self.cut_spans.append(span)
         return Call(
             span, kind, name, parent, min(extent.start_ns, span.start_ns), max(extent.end_ns, span.end_ns), sent, got
         )
-
-    def _whole(self, span: Span, content: str | None) -> str | None:
-        if content is None or len(content) == self._cap:
-            return None
-        marked = content[:1] in ("{", "[") and _CUT_MARK.search(content[-60:]) and isinstance(parsed(content), str)
-        return None if marked else content
 
 
 def once_per_run(derive: Callable[[Run], T]) -> Callable[[Run], T]:
@@ -220,11 +213,3 @@ def same_name(first: str, second: str, *, loosely: bool = True) -> bool:
 def _kind(span: Span) -> Kind:
     """An MCP server's span is the only record of a call whose client was not traced."""
     return "tool" if span.kind == "other" and span.role == "server" and span.component else span.kind
-
-
-def _length_cap(trace: Trace) -> int | None:
-    """The SDK's limit on an attribute's length, if it shows: the longest content's length is round, or shared."""
-    contents = {content for span in trace.spans for content in (span.input, span.output) if content}
-    longest = max(map(len, contents), default=0)
-    shared = sum(len(content) == longest for content in contents) > 1
-    return longest if longest >= _SMALLEST_CAP and (shared or longest % 100 == 0 or longest % 128 == 0) else None

@@ -73,7 +73,8 @@ class Failures:
 
     def _delegation(self, call: Call, passed_on: bool, captured: bool) -> Iterator[Suspicion]:
         silent = call.kind == "delegation" and not call.children
-        unheard = "; the agent left no span, so the message never reached it" if silent else ""
+        usually_heard = self._has_far_end.get(call.name)
+        unheard = "; the agent left no span, unlike in clean runs" if silent and usually_heard else ""
         said = f"{call.span.attributes.get('error.type', '')} {call.error}"
         after = f"after {call.span.seconds:.2f} s"
         if call.error is None:
@@ -90,7 +91,7 @@ class Failures:
         elif DEADLINE.search(said):
             evidence = f"the caller's deadline passed {after}: {brief(call.error, 120)}{unheard}"
             yield Suspicion("a2a_timeout", call, 0.97 if silent else 0.75, "error", evidence, not silent)
-        elif silent and (SERVICE_TROUBLE.search(said) or self._has_far_end.get(call.name)):
+        elif silent and (SERVICE_TROUBLE.search(said) or usually_heard):
             evidence = f"the delegation failed {after}: {brief(call.error, 120)}{unheard}"
             yield Suspicion("a2a_timeout", call, 0.7, "error", evidence)
 
@@ -110,11 +111,8 @@ class Failures:
             reasons.append((0.6, "it does not say that the request was wrong"))
         if is_remote and not call.far_end and self._has_far_end.get(call.name, True):
             reasons.append((0.9 if self._runs else 0.65, "the call never reached the tool's server, as others did"))
-        if (
-            served_here is not None
-            and served_here.span.start_ns > call.span.start_ns
-            and _is_next_try(call, served_here)
-        ):
+        # With no write between the two, the first failure was not the request's doing.
+        if served_here and served_here.span.start_ns > call.span.start_ns and served_here.state == call.state:
             reasons.append((0.85, f"the same call then succeeded (span {served_here.span.span_id})"))
         if served_clean is not None:
             where = "the reference" if served_clean is self._reference else "a clean run"
@@ -146,14 +144,6 @@ def _remote_tools(run: Run) -> set[str]:
         for call in tools
         if call.far_end or any(c.role == "client" and c.scope in senders for c in run.trace.children(call.span))
     }
-
-
-def _is_next_try(failed: Call, served: Call) -> bool:
-    """Nothing was changed between the two, so the first failure was not the request's doing."""
-    if failed.parent is not served.parent or failed.parent is None:
-        return False
-    between = (c for c in failed.parent.children if failed.span.end_ns <= c.span.start_ns < served.span.start_ns)
-    return all(call.only_reads or call.error is not None for call in between)
 
 
 def _argument_texts(call: Call) -> list[str]:
