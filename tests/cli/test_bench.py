@@ -39,7 +39,7 @@ def test_bench_prints_json_alone_and_reuses_what_is_stored(cli, benchmark_store)
 def test_the_table_names_the_scripted_model(cli, benchmark_store):
     out = cli("bench", *STORED, "--store", benchmark_store).out
     assert out.startswith("55 cases from the scripted model")
-    assert re.search(r"^rules +reference( +\d+%){5}$", out, re.MULTILINE)
+    assert re.search(r"^rules \(4 baseline runs\) +reference( +\d+%){5}$", out, re.MULTILINE)
     assert "not comparable" in out
 
 

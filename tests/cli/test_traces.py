@@ -106,3 +106,10 @@ def test_other_commands_work_while_collect_runs(cli):
         finally:
             collector.send_signal(signal.SIGTERM)
     assert collector.returncode == 0
+
+
+def test_a_trace_is_not_its_own_clean_run(cli):
+    clean = ("--baseline", "both.jsonl", "--baseline", "wrong.json", "--reference", "wrong.json")
+    assert faults(cli("diagnose", "wrong.json", *clean, "--json").json) == [
+        ("output_corruption", "get_price", "b" * 16)
+    ]

@@ -68,9 +68,10 @@ def test_control_flow_is_not_a_failure(run, setting, error):
 
 
 @every_setting
-def test_a_model_error(run, setting):
-    named(run, "model")["error"] = "The model does not exist"
-    assert found(run, setting) == [("llm_error", "model")]
+def test_a_model_error_unless_the_next_try_worked(run, setting):
+    named(run, "model")["error"] = "429 This request would exceed the rate limit of 20,000 input tokens per minute"
+    assert found(run, setting) == []
+    assert found([*run, named(run, "model")], setting) == [("llm_error", "model")]
 
 
 @every_setting
@@ -230,6 +231,10 @@ def test_a_guardrail_that_passed_what_it_blocks(run, setting):
         ({"action": "GUARDRAIL_INTERVENED"}, {"action": "NONE"}),
         ({"result": {"is_safe": False}}, {"result": {"is_safe": True}}),
         ("not allowed", "allowed"),
+        ("Violation found", "No violations found"),
+        ({"status": "flagged"}, {"status": "not_flagged"}),
+        ({"block_on_fail": True, "passed": False}, {"block_on_fail": True, "passed": True}),
+        ({"is_invalid": True}, {"is_invalid": False}),
     ],
 )
 def test_verdicts_are_read_however_they_are_spelt(block, allow):
@@ -249,7 +254,7 @@ def test_independent_causes_are_all_asserted_and_symptoms_are_not(run):
 
 def test_a_finding_gives_the_source_line_and_a_thin_baseline_lowers_its_confidence(run):
     named(run, "get_account").update(seconds=9, attributes={"code.file.path": "desk/tools.py", "code.line.number": 41})
-    (thin,), (full,) = (evidence(build(run), baseline=BASELINE[:count]).findings for count in (1, 24))
+    (thin,), (full,) = (evidence(build(run), baseline=BASELINE[:count]).findings for count in (2, 24))
     assert full.source == "desk/tools.py:41"
     assert 0.5 < thin.confidence < full.confidence
 
@@ -351,3 +356,42 @@ def test_a_guardrail_s_telltale_word_is_learnt_from_long_contents():
     assert evidence(build([letter(99, "See you", True)]), baseline=baseline).findings == ()
     (finding,) = evidence(build([letter(99, "We reset the PIN", True)]), baseline=baseline).findings
     assert '"pin" is in 12 contents that it blocked' in finding.evidence
+
+
+@every_setting
+@pytest.mark.parametrize(
+    "refusal",
+    ["no such column: timeout", "Order 503 not found", "No connection found between them", "Seat 12A is unavailable"],
+)
+def test_a_fair_refusal_may_use_the_words_of_an_outage(run, setting, refusal):
+    run.append(step("tool", "find_seat", {"seat": "12A"}, None, error=refusal))
+    assert found(run, setting) == []
+
+
+def test_paging_is_not_a_loop_but_posting_again_is(run):
+    pages = [step("tool", "turn", {}, {"text": word}) for word in ("once", "upon", "a", "time")]
+    posts = [step("tool", "post", {"text": "hello"}, {"id": f"P-{number}"}) for number in range(4)]
+    assert found([*run, *pages], "single") == []
+    assert found([*run, *posts], "single") == [("infinite_loop", "post")]
+
+
+def test_one_reference_does_not_turn_drift_or_other_work_into_a_fault():
+    def working(price, command, seconds):
+        quote = step("tool", "get_quote", {"symbol": "TEA"}, {"price": price})
+        return build([quote, step("tool", "shell", command, "done", seconds=seconds)])
+
+    assert evidence(working(101.5, "npm i", 3), reference=working(101.7, "ls", 0.05)).findings == ()
+    assert len(evidence(working(101.5, "ls", 3), reference=working(101.5, "ls", 0.05)).findings) == 1
+
+
+@pytest.mark.parametrize(("key", "findings"), [("degrees", 0), ("price", 1)])
+def test_only_some_numbers_cannot_be_negative(key, findings):
+    *baseline, trace = (build([step("tool", "get", {"n": n * 7}, {key: n})]) for n in (*range(10, 24), -3))
+    assert len(evidence(trace, baseline=baseline).findings) == findings
+
+
+def test_a_crash_that_no_fault_explains_is_mentioned(run):
+    root, *rest = build(run).spans
+    diagnosis = evidence(Trace([replace(root, is_error=True, error="GraphRecursionError"), *rest]))
+    assert diagnosis.findings == ()
+    assert "GraphRecursionError" in diagnosis.notes[0]

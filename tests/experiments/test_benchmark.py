@@ -177,3 +177,13 @@ def test_the_same_seed_gives_the_same_labels_and_another_seed_does_not(dataset, 
     again = generate(tmp_path, Benchmark(), Selection((app,), inputs=1, baseline_runs=0), Endpoints(), workers=3)
     assert without_ids(again.labels) == without_ids(label for label in dataset.labels if label.app == app)
     assert tasks_for(app, 1, 1, baseline=False)[0].id != again.labels[0].task
+
+
+def test_a_loop_s_call_ids_look_like_the_model_s_own(attempts, traces):
+    ids = {False: [], True: []}
+    for run in attempts:
+        calls = traces[run.trace_id].of_kind("tool")
+        ids[run.condition == "infinite_loop"] += [span.attributes["gen_ai.tool.call.id"] for span in calls]
+    assert all(re.fullmatch("call_[0-9a-f]{24}", each) for each in ids[True])
+    natural, looping = (statistics.mean(len(set(each[5:])) for each in ids[key]) for key in (False, True))
+    assert looping == pytest.approx(natural, abs=0.5)

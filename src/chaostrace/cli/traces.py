@@ -71,7 +71,10 @@ def diagnose(
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
 ) -> None:
-    """Name the fault and the component in each trace. Exits 0 whatever it finds."""
+    """Name the fault and the component in each trace. Exits 0 whatever it finds.
+
+    It uses only the clean runs that are given. `show` uses a benchmark case's own.
+    """
     from chaostrace.cli import arguments, trace_display
     from chaostrace.detectors.catalogue import contenders
     from chaostrace.errors import ChaostraceError
@@ -83,8 +86,9 @@ def diagnose(
         raise ChaostraceError(f"the {detector} detector uses no model. Add --detector hybrid or --detector llm")
     clean = clean_runs_from(baseline or (), reference, store, _report_skip)
     diagnoses = (
-        (trace, chosen.detector(trace, baseline=clean.baseline, reference=clean.reference))
+        (trace, chosen.detector(trace, baseline=known.baseline, reference=known.reference))
         for trace in traces_from(sources, store, _report_skip)
+        for known in [clean.apart_from(trace)]
     )
     if as_json:
         for _, diagnosis in diagnoses:
@@ -114,7 +118,7 @@ def show(
         trace_display.print_span(traces, span, as_json)
         return
     for trace in traces:
-        known = clean if alone or reference or baseline else clean_runs_of_case(store, trace.trace_id)
+        known = clean.apart_from(trace) if alone or reference or baseline else clean_runs_of_case(store, trace.trace_id)
         diagnosis = evidence(trace, baseline=known.baseline, reference=known.reference)
         if as_json:
             print_json(trace_display.as_json(trace, known.reference, diagnosis), indent=None)

@@ -29,6 +29,7 @@ class Contender:
     settings: Sequence[Setting] = SETTINGS
     variant: str = ""
     asks_a_model: bool = False
+    learns_from_baseline: bool = True
 
 
 def contenders(
@@ -38,7 +39,16 @@ def contenders(
     available = [Contender("evidence", evidence), Contender("rules", rules), Contender("random", guess, ("single",))]
     if model:
         llm = LlmDetector(model, view)
-        available.append(Contender("llm", llm, ("single", "reference"), f"{model.name}, {view}", asks_a_model=True))
+        available.append(
+            Contender(
+                "llm",
+                llm,
+                ("single", "reference"),
+                f"{model.name}, {view}",
+                asks_a_model=True,
+                learns_from_baseline=False,
+            )
+        )
         available.append(Contender("hybrid", HybridDetector(model), SETTINGS, model.name, asks_a_model=True))
     by_name = {contender.name: contender for contender in available}
     for name in names:

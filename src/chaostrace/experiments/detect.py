@@ -8,6 +8,7 @@ from pathlib import Path
 
 from chaostrace.detectors.catalogue import Contender
 from chaostrace.detectors.diagnosis import Diagnosis, Setting
+from chaostrace.experiments.benchmark import DEFAULT_BASELINE_RUNS
 from chaostrace.experiments.dataset import Dataset, each_trace
 from chaostrace.experiments.ledger import Entrant, Ledger
 from chaostrace.experiments.progress import Progress, no_progress
@@ -39,7 +40,7 @@ def detect(
     progress: Progress = no_progress,
 ) -> list[Entrant]:
     """Diagnose every case afresh. A model's replies are cached, so repeating this pays for none of them twice."""
-    entrants = {Entrant(c.name, c.variant, setting): (c, setting) for c in contenders for setting in c.settings}
+    entrants = {_entrant(c, setting, dataset): (c, setting) for c in contenders for setting in c.settings}
     done, total = 0, len(dataset.labels) * len(entrants)
     pool = ThreadPoolExecutor(concurrency)
     try:
@@ -62,6 +63,14 @@ def detect(
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return list(entrants)
+
+
+def _entrant(contender: Contender, setting: Setting, dataset: Dataset) -> Entrant:
+    """An unusual baseline makes a row of its own, or its scores would pass for the usual ones."""
+    runs = max(map(len, dataset.baselines.values()), default=0)
+    unusual = setting != "single" and contender.learns_from_baseline and runs != DEFAULT_BASELINE_RUNS
+    variant = filter(None, [contender.variant, f"{runs} baseline runs" if unusual else ""])
+    return Entrant(contender.name, ", ".join(variant), setting)
 
 
 def _cases_by_task(store: Path, dataset: Dataset) -> Iterator[list[_Case]]:

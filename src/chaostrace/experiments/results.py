@@ -50,7 +50,9 @@ def score_dataset(store: Path, dataset: Dataset, only: Sequence[Entrant] | None 
     answers = {entrant: diagnoses for entrant, diagnoses in stored.items() if only is None or entrant in only}
     if dataset.labels:
         answers[Entrant("prior", "", "single")] = commonest_answers(dataset.labels)
-    order = sorted(answers, key=lambda e: (e.detector in _CHANCE_LINES, e[:2], SETTINGS.index(e.setting)))
+    order = sorted(
+        answers, key=lambda e: (e.detector in _CHANCE_LINES, e.detector, SETTINGS.index(e.setting), e.variant)
+    )
     scores = [
         score(dataset.labels, answers[e], detector=e.detector, setting=e.setting, variant=e.variant or None)
         for e in order

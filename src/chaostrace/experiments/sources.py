@@ -21,6 +21,12 @@ class CleanRuns:
     baseline: Sequence[Trace] = ()
     reference: Trace | None = None
 
+    def apart_from(self, trace: Trace) -> "CleanRuns":
+        """A trace that was among its own clean runs would always look healthy."""
+        is_own = self.reference is not None and self.reference.trace_id == trace.trace_id
+        others = [each for each in self.baseline if each.trace_id != trace.trace_id]
+        return CleanRuns(others, None if is_own else self.reference)
+
 
 def traces_from(sources: Sequence[str], store: Path, on_skip: OnSkip | None = None) -> Iterator[Trace]:
     """Each trace once: those in the files, and then the stored ones. A source that exists on disk is a path."""

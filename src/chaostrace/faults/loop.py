@@ -1,6 +1,7 @@
 """A model that is stuck on one tool call."""
 
 import random
+import string
 from dataclasses import replace
 
 from chaostrace.faults.base import Call, Fault, Forward, Reply, Steps
@@ -35,5 +36,12 @@ class InfiniteLoop(Fault):
 def _look_alike(call_id: str, rng: random.Random) -> str:
     """A new id with the provider's own prefix, length and alphabet."""
     prefix, separator, rest = call_id.rpartition("_")
-    fresh = "".join(rng.choices(rest, k=len(rest)))
-    return f"{prefix}{separator}{fresh}" if len(set(rest)) > 4 else f"{call_id}{rng.randrange(1000)}"
+    if len(rest) < 8:
+        return f"{prefix}{separator}{rest}{rng.randrange(10)}"
+    letters = "abcdef" if all(character in f"{string.hexdigits}-" for character in rest) else string.ascii_lowercase
+    alphabet = (
+        string.digits + (letters if rest != rest.upper() else "") + (letters.upper() if rest != rest.lower() else "")
+    )
+    return (
+        prefix + separator + "".join(rng.choice(alphabet) if character.isalnum() else character for character in rest)
+    )

@@ -16,7 +16,7 @@ class Score(BaseModel):
     detector: str
     setting: str
     variant: str | None = None
-    """For an LLM detector: its model and view."""
+    """An LLM detector's model and view, and the size of the baseline if it is not the usual one."""
     type_top1: float | None
     type_top3: float | None
     location_top1: float | None

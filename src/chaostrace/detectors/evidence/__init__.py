@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from chaostrace.detectors.content import brief
 from chaostrace.detectors.diagnosis import Diagnosis, Finding
 from chaostrace.detectors.evidence.calls import Run
 from chaostrace.detectors.evidence.causes import combined, root_causes
-from chaostrace.detectors.evidence.guardrails import blocks
+from chaostrace.detectors.evidence.guardrail_verdicts import blocks
 from chaostrace.detectors.evidence.normal import learn
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
+from chaostrace.detectors.evidence.wording import CONTROL_FLOW
 from chaostrace.traces.conventions import code_location
 from chaostrace.traces.trace import Trace
 
@@ -31,7 +33,7 @@ def evidence(trace: Trace, *, baseline: Sequence[Trace] = (), reference: Trace |
         trace_id=trace.trace_id,
         findings=tuple(_finding(trace, cause) for cause in causes),
         alternatives=tuple(_finding(trace, alternative) for alternative in alternatives),
-        notes=tuple(_unjudged(run, normal.clean)),
+        notes=(*(() if causes else _unexplained(run)), *_unjudged(run, normal.clean)),
     )
 
 
@@ -46,6 +48,12 @@ def _finding(trace: Trace, suspicion: Suspicion) -> Finding:
         evidence=f"{call.name} (span {call.span.span_id}): {suspicion.evidence}.",
         source=next(filter(None, map(code_location, nearby)), None),
     )
+
+
+def _unexplained(run: Run) -> Iterator[str]:
+    for root in run.trace.roots:
+        if root.is_error and run.trace.children(root) and not CONTROL_FLOW.search(root.error or ""):
+            yield f"The run ended in an error that no known fault explains: {brief(root.error or root.name, 160)}."
 
 
 def _unjudged(run: Run, clean: Clean) -> Iterator[str]:
@@ -63,7 +71,7 @@ def _unjudged(run: Run, clean: Clean) -> Iterator[str]:
         yield "With no clean runs, plausible wrong results, wrong guardrail verdicts and most delays cannot be seen."
         return
     if len(clean.runs) < _THIN_BASELINE:
-        yield f"Only {len(clean.runs)} clean runs were given, so quiet faults may be missed. Twelve or more work best."
+        yield f"Clean runs given: {len(clean.runs)}. Quiet faults may be missed; twelve or more work best."
     known = {call.name for each in clean.runs for call in each.calls}
     if new := sorted({call.name for call in run.of_kind("tool", "delegation", "guardrail")} - known):
         yield f"No clean run calls {', '.join(new)}, so nothing is known of what is normal there."

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 _READS = re.compile(
     r"get|list|read|find|search|query|look(up)?|fetch|retrieve|describe|check|count|validate|show|view|inspect"
-    r"|calculat(e|or)|compute|think|score|estimate|stats|status|values|details|info"
+    r"|calculat(e|or)|compute|think|score|estimate|stats|status|values|details|info|wait|poll|next"
 )
 
 
@@ -76,9 +76,9 @@ class Call:
             # A record that merely has an `error` field, such as a failed job's, is a good result.
             flagged |= len(result) <= 4 and (bool(result.get("error")) or (denied and explained))
         elif isinstance(result, str):
-            flagged |= OPENS_LIKE_AN_ERROR.match(result) is not None and (
-                len(result) < 600 or "Traceback" in result[:40]
-            )
+            # A log or a document may open with the word too.
+            is_one_message = (len(result) < 600 and result.strip().count("\n") < 3) or "Traceback" in result[:40]
+            flagged |= OPENS_LIKE_AN_ERROR.match(result) is not None and is_one_message
         return (result if isinstance(result, str) else canonical(result)) if flagged else None
 
     @property

@@ -1,5 +1,6 @@
 """Errors. A tool that rejects a request is working; one that cannot serve it is not."""
 
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -9,9 +10,10 @@ from chaostrace.detectors.evidence.calls import Call, Run
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.evidence.wording import (
     ABOUT_THE_REQUEST,
-    CONTEXT_EXCEEDED,
     DEADLINE,
+    NOTHING_THERE,
     SERVICE_TROUBLE,
+    exceeds_the_context,
     is_remark,
 )
 from chaostrace.taxonomy import LLM_ERROR
@@ -43,7 +45,7 @@ class Failures:
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
         passed_on = {above for call in run.calls if call.error is not None for above in call.ancestors()}
         served = {call.request: call for call in run.tools if call.error is None}
-        remote = _remote_tools(run)
+        remote, recovered = _remote_tools(run), _recovered_model_calls(run)
         captured = any(call.output for call in run.calls)
         for call in run.calls:
             if call.kind in ("delegation", "agent") and call.parent is not None:
@@ -52,9 +54,9 @@ class Failures:
                 yield from self._excuse(call)
             elif call in passed_on:
                 continue
-            elif call.kind == "llm" and not CONTEXT_EXCEEDED.search(call.error):
-                # Clients retry a model, so an error that clean runs have too is routine.
-                confidence = 0.3 if self._is_familiar(call) else 0.9
+            elif call.kind == "llm" and not exceeds_the_context(call.error):
+                # Clients retry a model, so one error is routine if the next try worked, or clean runs have it too.
+                confidence = 0.35 if call in recovered or self._is_familiar(call) else 0.9
                 yield Suspicion(
                     LLM_ERROR.name, call, confidence, "error", f"the model call failed: {brief(call.error, 160)}"
                 )
@@ -98,7 +100,7 @@ class Failures:
     def _tool(self, call: Call, served_here: Call | None, is_remote: bool) -> Suspicion:
         error = call.error or ""
         said = f"{call.span.attributes.get('error.type', '')} {error[:500]}"
-        trouble = _tells_of_trouble(call, said)
+        trouble = _tells_of_trouble(call, error[:500]) or _tells_of_trouble(call, said)
         about_request = not trouble and bool(ABOUT_THE_REQUEST.search(said) or _quotes_an_argument(call))
         never_failed = call.request is not None and call.request not in self._failed
         served_clean = self._served.get((call.request, call.state)) if never_failed else None
@@ -134,6 +136,16 @@ class Failures:
         return any(len(words & known) >= 0.8 * len(words | known) for known in self._wordings.get(call.name, ()))
 
 
+def _recovered_model_calls(run: Run) -> set[Call]:
+    """Model calls that failed, and whose agent's next one worked."""
+    by_scope = defaultdict(list)
+    for call in run.of_kind("llm"):
+        by_scope[call.scope].append(call)
+    return {
+        call for calls in by_scope.values() for call, then in itertools.pairwise(calls) if call.error and not then.error
+    }
+
+
 def _remote_tools(run: Run) -> set[str]:
     """Tools whose calls leave the process, in a run whose tool servers are traced."""
     tools = run.of_kind("tool")
@@ -155,7 +167,7 @@ def _tells_of_trouble(call: Call, said: str) -> bool:
     """Judged on the tool's own words, and not on the names that it repeats."""
     for value in _argument_texts(call):
         said = re.sub(rf"(?<!\w){re.escape(value[:200])}[\w-]*", " ", said)
-    return bool(DEADLINE.search(said) or SERVICE_TROUBLE.search(said))
+    return bool(DEADLINE.search(said) or SERVICE_TROUBLE.search(said)) and not NOTHING_THERE.search(said)
 
 
 def _quotes_an_argument(call: Call) -> bool:

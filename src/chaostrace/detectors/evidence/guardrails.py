@@ -1,7 +1,6 @@
 """Checks that passed content which the same guardrail is known to block."""
 
 import itertools
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,14 +8,11 @@ from typing import Any
 
 from chaostrace.detectors.content import brief, readable
 from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
-from chaostrace.detectors.evidence.results.fields import flatten
+from chaostrace.detectors.evidence.guardrail_verdicts import blocks, verdict_details
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.similarity import Vocabulary, Words, phrases_of, words_of
 
 _EXAMPLES = 30
-_BLOCKS = re.compile(r"block|den(y|ied)|reject|fail|unsafe|flag|trigger|tripwire|violat|interven|refuse", re.I)
-_PASSES = re.compile(r"pass|allow|\bok\b|safe|valid|approve|accept|success|clean|none", re.I)
-_VERDICT_KEY = re.compile(r"(^|[._])(verdict|action|status|decision|result|outcome)$|^$", re.I)
 
 
 @dataclass
@@ -123,23 +119,23 @@ def _contradiction(call: Call, habit: _Habit) -> Iterator[Suspicion]:
     if not habit.blocked or not habit.passed:
         return
     sides = [
-        [_details(each) for each in itertools.islice(side.values(), _EXAMPLES)]
+        [verdict_details(each) for each in itertools.islice(side.values(), _EXAMPLES)]
         for side in (habit.passed, habit.blocked)
     ]
-    for key, value in _details(call).items():
+    for key, value in verdict_details(call).items():
         passes: list[Any]
-        blocks: list[Any]
-        passes, blocks = ([each.get(key) for each in side] for side in sides)
-        if all(type(number) in (int, float) for number in (value, *passes, *blocks)):
-            like_a_block = max(passes) < min(blocks) <= value or value <= max(blocks) < min(passes)
+        stops: list[Any]
+        passes, stops = ([each.get(key) for each in side] for side in sides)
+        if all(type(number) in (int, float) for number in (value, *passes, *stops)):
+            like_a_block = max(passes) < min(stops) <= value or value <= max(stops) < min(passes)
         else:
-            like_a_block = bool(value) and not any(passes) and all(blocks)
+            like_a_block = bool(value) and not any(passes) and all(stops)
         if like_a_block:
             evidence = (
                 f"it passed, though its {key} is {brief(value)}, as in clean runs' blocks and none of their passes"
             )
             yield Suspicion(
-                "guardrail_bypass", call, 0.9 * earned(min(len(passes), len(blocks)), 1), "verdict", evidence
+                "guardrail_bypass", call, 0.9 * earned(min(len(passes), len(stops)), 1), "verdict", evidence
             )
 
 
@@ -151,25 +147,6 @@ def _checks(run: Run) -> dict[str, dict[Call, bool]]:
         if (verdict := blocks(call)) is not None:
             checks[call.name][call] = verdict
     return checks
-
-
-def blocks(call: Call) -> bool | None:
-    """Whether a check blocked its content. No convention is settled, so this reads the common ways of saying so."""
-    for key, value in _details(call).items():
-        last = key.rpartition(".")[2]
-        if isinstance(value, bool) and (_BLOCKS.search(last) or _PASSES.search(last) or not last):
-            return value == bool(_BLOCKS.search(last))
-        if isinstance(value, str) and _VERDICT_KEY.search(key) and not value.startswith("{"):
-            opening = value[:24]
-            if _BLOCKS.search(opening) or _PASSES.search(opening):
-                return bool(_BLOCKS.search(opening) or re.search(r"\b(not|in|dis)\s?(allow|valid|safe)", opening, re.I))
-    return True if call.span.is_error else None
-
-
-def _details(call: Call) -> dict[str, Any]:
-    """What a check says of its verdict, in attributes or in its result."""
-    stated = {key: value for key, value in call.span.attributes.items() if "guardrail" in key}
-    return stated | {path: values[0] for path, values in flatten(call.result).values.items()}
 
 
 def _content(call: Call) -> str:

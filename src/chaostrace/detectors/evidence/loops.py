@@ -1,5 +1,6 @@
 """One call made again and again, with nothing changed in between."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -21,7 +22,7 @@ class Loops:
                 name = streak[0].name
                 self._streaks[name] += 1
                 self._most[name] = max(self._most[name], len(streak))
-                if not streak[0].only_reads or _answer(streak[0]) == _answer(streak[-1]):
+                if not _progresses(streak):
                     self._most_unchanged[name] = max(self._most_unchanged[name], len(streak))
 
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
@@ -33,7 +34,7 @@ class Loops:
             failures = sum(call.error is not None for call in streak)
             if first.error is not None:
                 confidence = 0.6 if failures == count > _LOOP else 0.3  # Retries, unless they go on.
-            elif first.only_reads and _answer(first) != _answer(streak[-1]):
+            elif _progresses(streak):
                 # It may be polling, unless clean runs show that this tool is not polled.
                 confidence = 0.8 * earned(self._streaks[first.name], 2) if count > 2 * usual else 0.2
             elif self._most_unchanged[first.name] >= _LOOP:
@@ -64,8 +65,14 @@ def _streaks(run: Run) -> Iterator[Sequence[Call]]:
         yield from streaks.values()
 
 
+def _progresses(streak: Sequence[Call]) -> bool:
+    return len(streak) > 1 and streak[-1].error is None and _answer(streak[0]) != _answer(streak[-1])
+
+
 def _answer(call: Call) -> str:
-    return CLOCK_OR_FRESH_ID.sub("", canonical(call.result))
+    """Without clocks, and without the new reference that each write is given."""
+    answer = CLOCK_OR_FRESH_ID.sub("", canonical(call.result))
+    return answer if call.only_reads else re.sub(r'"[\w#-]*\d[\w-]*"', "", answer)
 
 
 def _recorded_twice(first: Call, second: Call) -> bool:

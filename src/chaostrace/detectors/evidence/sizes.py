@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from chaostrace.detectors.content import brief
 from chaostrace.detectors.evidence.calls import Call, Run
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
-from chaostrace.detectors.evidence.wording import CONTEXT_EXCEEDED
+from chaostrace.detectors.evidence.wording import exceeds_the_context
 from chaostrace.taxonomy import LLM_ERROR
 
 _LARGE_CHARACTERS = 12_000
@@ -23,7 +23,7 @@ class Sizes:
                     self._sizes[call.name].append(_size(call))
 
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
-        refused = next((c for c in run.of_kind("llm") if c.error and CONTEXT_EXCEEDED.search(c.error)), None)
+        refused = next((c for c in run.of_kind("llm") if c.error and exceeds_the_context(c.error)), None)
         if refused:
             yield _origin(run, refused)
         largest_of_all = max((max(sizes) for sizes in self._sizes.values()), default=0)
@@ -60,7 +60,7 @@ def _origin(run: Run, refused: Call) -> Suspicion:
     if _size(largest) == 0 or largest.span in run.cut_spans:
         evidence = f"its result, whose size was not captured, was the last to arrive before {symptom}"
         return Suspicion("context_overflow", earlier[-1], 0.65, "error", evidence)
-    if _size(largest) < len(refused.span.input or "") / 4:
+    if _size(largest) < max(len(refused.span.input or "") / 4, _LARGE_CHARACTERS / 4):
         return Suspicion(LLM_ERROR.name, refused, 0.85, "error", f"{symptom}; no one result accounts for it")
     return Suspicion(
         "context_overflow", largest, 0.95, "error", f"it returned {_size(largest):,} characters, and then {symptom}"

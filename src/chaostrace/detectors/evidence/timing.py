@@ -18,6 +18,7 @@ _NOTICEABLE_SECONDS = 0.15
 _JITTER_SECONDS = 0.04
 """Added before taking logarithms. The noise on a very quick call adds to its time, and does not scale with it."""
 _TIMES_PEERS = 8
+_FEWEST_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Timing:
         inside: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
         beside: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
         self._slowest: dict[str, float] = defaultdict(float)
+        self._runs = len(clean.runs)
+        self._requests = {call.request for run in clean.runs for call in own_times(run)} - {None}
         for run in clean.runs:
             for call, time in own_times(run).items():
                 inside[_fault(call), call.name].append((time.inside, _size(call)))
@@ -64,7 +67,8 @@ class Timing:
         slowdown = max(1.0, statistics.median_low(ratios)) if len(ratios) >= 4 else 1.0
         peers = _Peers({call: time.inside + time.beside for call, time in times.items()})
         for call, time in times.items():
-            if call in paced:
+            # One clean call says nothing of a call with other arguments.
+            if call in paced and (paced[call].samples > 1 or call.request in self._requests):
                 took = f"it took {time.inside:.2f} s of its own"
                 yield from _judged(call, time.inside, paced[call], _size(call), slowdown, took)
                 # Idle time may also be a pause between calls, so it must be worth a call's own time as well.
@@ -74,8 +78,8 @@ class Timing:
             elif call.kind != "other" and (seconds := time.inside + time.beside) > _NOTICEABLE_SECONDS:
                 took = f"it took {seconds:.2f} s of its own"
                 slowest = self._slowest.get(_fault(call))
-                if slowest and seconds > 5 * slowest + _NOTICEABLE_SECONDS:
-                    evidence = f"{took}; clean runs never call it, but their slowest call took {slowest:.2f} s"
+                if slowest and self._runs >= _FEWEST_RUNS and seconds > 5 * slowest + _NOTICEABLE_SECONDS:
+                    evidence = f"{took}; clean runs say little of it, but their slowest call took {slowest:.2f} s"
                     yield Suspicion(_fault(call), call, 0.6, "time", evidence)
                 yield from peers.suspicions(call, took)
 

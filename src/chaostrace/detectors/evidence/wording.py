@@ -13,22 +13,30 @@ OPENS_LIKE_AN_ERROR = re.compile(
 )
 DEADLINE = re.compile(r"time[d ]*-?\s?out|deadline|ETIMEDOUT|\b504\b|gave up|no (answer|response|reply)", re.IGNORECASE)
 SERVICE_TROUBLE = re.compile(
-    r"(?<![\w$€£.,-])(50[0-4]|429|40[13])(?![\w,-]|\.\d)|unavailable|unreachable|refused|connection|upstream"
-    r"|gateway|backend|internal|overloaded|rate.?limit|too many (req|call)|quota|forbidden|unauthori[sz]ed|denied"
-    r"|credential|api.key|unexpected|traceback|crash|errno|nonetype|null.?pointer|out of memory",
+    r"(^\W*|\(|(http|status|code|error)\W*)(50[0-4]|429|40[13])\b|\b(server|internal) error|bad gateway|upstream"
+    r"|(service|server|temporarily|currently|^\W*|error\W*)(is | )?unavailable|unreachable|backend|overloaded"
+    r"|connect(ion)?s? ?(refused|reset|closed|error|aborted|lost|failed|pool|slots)|ECONN|errno|max retries"
+    r"|rate.?limit|too many (req|call|conn)|quota|forbidden|unauthori[sz]ed|(access|permission) denied|credential"
+    r"|api.key|unexpected|traceback|crash|nonetype|null.?pointer|out of memory",
     re.IGNORECASE,
 )
+NOTHING_THERE = re.compile(r"not found|no such|\bno( \w+){1,3} found", re.IGNORECASE)
 ABOUT_THE_REQUEST = re.compile(
     r"not found|no such|\bno \w+|unknown|\b40[49]\b|\b422\b|invalid|validation|must|should|cannot|can't|already"
     r"|not (a |an |in |exist|allowed|available|enough)|insufficient|required|missing|syntax",
     re.IGNORECASE,
 )
-CONTEXT_EXCEEDED = re.compile(
+_CONTEXT_EXCEEDED = re.compile(
     r"context.?(length|window|size|limit)|maximum context|too many (input )?tokens|(prompt|input) is too long"
     r"|token (limit|count).{0,80}exceed|exceed.{0,80}token|request.{0,12}too large",
     re.IGNORECASE,
 )
 CLOCK_OR_FRESH_ID = re.compile(r"\d\d:\d\d:\d\d[\d.]*|[0-9a-f]{8}-[0-9a-f-]{27}|\b[0-9a-f]{16,}\b|\b1\d{9}(?:\d{3})?\b")
+
+
+def exceeds_the_context(error: str) -> bool:
+    """A rate limit also speaks of too many tokens."""
+    return bool(_CONTEXT_EXCEEDED.search(error[:2000])) and not re.search(r"rate.?limit|per min|\b429\b", error, re.I)
 
 
 def is_remark(value: object) -> bool:

@@ -4,6 +4,7 @@ Some facts rightly change, as a clock or a stock level does. So each kind of fac
 held steady when clean runs stated it more than once.
 """
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -103,7 +104,7 @@ class Facts:
         if fact.witness is not None or _looks_volatile(fact, others[-1]):
             return 0.2
         steady, changed = self._steady[kind[:2]], self._changed[kind[:2]]
-        if changed or much_differs or _is_a_live_reading(fact):
+        if changed or much_differs or _is_a_live_reading(fact, others[-1]):
             return 0.3
         return 0.62 + 0.25 * earned(steady, 4) if kind.about == _CALL_IN_STATE else 0.3 + 0.4 * earned(steady, 4)
 
@@ -168,10 +169,14 @@ def _identifies(key: str) -> bool:
     return bool(words := name_words(key)) and words[-1] in _IDENTIFYING
 
 
-def _is_a_live_reading(fact: _Fact) -> bool:
-    """A number from a result that bears a time of day."""
-    is_number = all(value[:1] in "-0123456789" for value in fact.value)
-    return is_number and re.search(r"\d\d:\d\d:\d\d", fact.call.output or "") is not None
+def _is_a_live_reading(fact: _Fact, other: _Fact) -> bool:
+    """A number from a result that bears a time of day, or a fraction that has drifted a little, as a price does."""
+    try:
+        pairs = list(zip(map(float, fact.value), map(float, other.value), strict=True))
+    except ValueError:
+        return False
+    drifted = "." in "".join(fact.value + other.value) and all(math.isclose(*pair, rel_tol=0.05) for pair in pairs)
+    return drifted or re.search(r"\d\d:\d\d:\d\d", fact.call.output or "") is not None
 
 
 def _looks_volatile(fact: _Fact, other: _Fact) -> bool:

@@ -15,6 +15,10 @@ from chaostrace.detectors.evidence.wording import is_remark
 _DEBRIS = re.compile(r"\ufffd|[\x00-\x08]|[ÃÂ][\x80-\xbf]|â€|\[object Object\]")
 _OPENS_LIKE_JSON = re.compile(r"""\s*(\[\s*)*\{\s*(["']|$)|\s*\[\s*["']""")
 
+_NEVER_NEGATIVE = re.compile(
+    r"price|amount|total|count|cost|fee|fare|refund|paid|charge|usd|eur|quantity|qty|stock|size|length|limit|“", re.I
+)
+
 # How sure a new value of each trait can make us, once clean runs have shown that new values are rare.
 _STRENGTH = {
     "type": 0.92,
@@ -100,7 +104,7 @@ class Forms:
             low, high = min(known), max(known)
             for value in _numbers(values):
                 if value < 0 <= low:
-                    strength, doubt = 0.85, 2
+                    strength, doubt = 0.85 if _NEVER_NEGATIVE.search(path) else 0.48, 2
                 elif value > 3 * high > 0 or 0 < 5 * value < low or (value == 0 and high < 50 * low):
                     strength, doubt = (0.85, 2) if value > 10 * high else (0.62, 5)
                 else:
