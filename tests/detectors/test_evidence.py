@@ -395,3 +395,22 @@ def test_a_crash_that_no_fault_explains_is_mentioned(run):
     diagnosis = evidence(Trace([replace(root, is_error=True, error="GraphRecursionError"), *rest]))
     assert diagnosis.findings == ()
     assert "GraphRecursionError" in diagnosis.notes[0]
+
+
+def test_a_total_may_exceed_a_full_page_but_not_a_short_one():
+    def search(total, shown):
+        return build(
+            [step("tool", "search", {"q": f"q{total}"}, {"total": total, "hits": list(range(100, 100 + shown))})]
+        )
+
+    baseline = [search(total, total) for total in range(1, 11)]
+    assert evidence(search(14, 10), baseline=baseline).findings == ()
+    assert len(evidence(search(14, 6), baseline=baseline).findings) == 1
+
+
+def test_one_more_value_in_a_small_vocabulary_is_not_a_fault():
+    def booking(number, city):
+        return build([step("tool", "get_booking", {"number": number}, {"origin": city})])
+
+    baseline = [booking(number, ("Ashby", "Brill", "Corfe")[number % 3]) for number in range(60)]
+    assert evidence(booking(99, "Dunster"), baseline=baseline).findings == ()

@@ -14,6 +14,7 @@ from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
 _LARGE_CHARACTERS = 20_000
+_LEAST_LARGE_CHARACTERS = 5_000
 _TIMES_LARGEST = 5
 _REPEATS = 3
 _TIMES_SLOWEST = 3
@@ -44,7 +45,9 @@ _Hits = Iterator[tuple[str, Span, str]]
 def _oversized(trace: Trace, normal: _Normal) -> _Hits:
     for span in trace.of_kind("tool"):
         largest = max((len(clean.output or "") for clean in normal.get(("tool", span.component), ())), default=0)
-        if (size := len(span.output or "")) > max(_LARGE_CHARACTERS, _TIMES_LARGEST * largest):
+        if (size := len(span.output or "")) > (
+            max(_LEAST_LARGE_CHARACTERS, _TIMES_LARGEST * largest) if largest else _LARGE_CHARACTERS
+        ):
             yield "context_overflow", span, f"the result has {size} characters"
 
 
@@ -91,12 +94,15 @@ def _other_keys(trace: Trace, normal: _Normal) -> _Hits:
     }
     for span in trace.of_kind("tool"):
         known = keys_of.get(span.component)
-        if known and not span.is_error and span.output is not None and (keys := _keys(span)) not in known:
+        if not known or span.is_error or span.output is None or span.output.startswith("Error"):
+            continue
+        keys = _keys(span)
+        if keys not in known and not any(keys and usual and usual <= keys for usual in known):
             owner = next((tool for tool, others in keys_of.items() if keys and keys in others), None)
             if owner:
                 yield "tool_misroute", span, f"the result has the keys of {owner}"
             else:
-                yield "output_corruption", span, "the result's keys are not those of any clean call"
+                yield "output_corruption", span, "the result lacks the keys of clean calls"
 
 
 def _wording(span: Span) -> str:

@@ -109,7 +109,7 @@ def _too_few_blocks(habit: _Habit, blocks: int, leanings: dict[Call, float]) -> 
     runs, fewest = len(habit.blocks_per_run), min(habit.blocks_per_run, default=0)
     if blocks < fewest:
         likeliest = max(leanings, key=lambda call: leanings[call])
-        confidence = (0.7 if leanings[likeliest] > -0.1 else 0.4) * earned(runs, 3)
+        confidence = (0.7 if leanings[likeliest] > 0.05 else 0.4) * earned(runs, 3)
         evidence = f"it blocked {blocks} checks, and at least {fewest} in each of {runs} clean runs"
         yield Suspicion("guardrail_bypass", likeliest, confidence, "block count", evidence, may_be_symptom=True)
 

@@ -53,7 +53,8 @@ class Routing:
 
     def _wrong_tool(self, call: Call, observed: Words) -> Iterator[Suspicion]:
         own = self._outlines.get(call.name)
-        if not own or observed in own or not observed:
+        # A result with all of the tool's usual keys is its own, whatever else it has.
+        if not own or not observed or any(usual and usual <= observed for usual in own):
             return
         fit = {name: max(_overlap(observed, each) for each in outlines) for name, outlines in self._outlines.items()}
         other = max(fit, key=lambda name: (fit[name], sum(self._outlines[name].values())))

@@ -150,8 +150,8 @@ def _spread(values: Sequence[float]) -> float:
 
 
 def _beyond(ratio: float) -> float:
-    """Even odds at the limit, and near certainty at twice the limit."""
-    return min(0.97, 0.52 + 0.45 * math.log2(ratio))
+    """About even odds at the limit, and near certainty at twice the limit."""
+    return min(0.97, 0.47 + 0.5 * math.log2(ratio))
 
 
 def _transit(call: Call) -> float:

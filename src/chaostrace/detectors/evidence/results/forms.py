@@ -133,6 +133,10 @@ def _novelty(call: Call, trait: Trait, value: Any, example: Any, tally: _Tally) 
         and (isinstance(example, bool) or (isinstance(example, str) and len(usual) == 1))
     ):
         strength = 0.75  # A check may rightly say no. A write that did not work would have raised an error.
+    elif kind in ("value", "count") and len(usual) > 2:
+        strength = 0.34  # Where there are several values, there is often one more.
+    elif kind in ("format", "length") and "x" in usual and str(example).isalnum():
+        return  # A random code may happen to have any pattern.
     elif kind == "length" and "9999" not in usual[0]:
         strength *= 0.6  # Ids keep their length. Small numbers do not.
     elif kind in ("format", "length") and not {"a", "text"}.isdisjoint(usual):

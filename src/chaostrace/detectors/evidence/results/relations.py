@@ -55,7 +55,7 @@ class _Observed:
 @dataclass
 class _Laws:
     holds: frozenset[Term]
-    cases: set[frozenset[Hashable]] = field(default_factory=set)
+    cases: set[frozenset[Any]] = field(default_factory=set)
     """The different values that they held for. A law that only ever met one value may be a coincidence."""
     long_cases: set[frozenset[Hashable]] = field(default_factory=set)
 
@@ -86,10 +86,20 @@ class Relations:
                     else:
                         other = terms[broken].values if broken in terms else frozenset()
                         confidence *= 1 if other else 0.6
+                        if self._is_a_full_page(call, {term: observed.values, broken: other}):
+                            confidence *= 0.5
                         law = f"{_phrase(term)} always matches {_phrase(broken)}"
                         here = f"here they are {_some(observed.values - other)} and {_some(other)}"
                     evidence = f"in clean runs {law} ({len(laws.cases)} different values); {here}"
                     yield Suspicion("output_corruption", call, confidence, test, evidence, may_be_symptom=True)
+
+    def _is_a_full_page(self, call: Call, sides: dict[Term, frozenset[Any]]) -> bool:
+        """A total may rightly exceed its list, once the list is as long as any has been."""
+        for (term, counts), (_, totals) in itertools.permutations(sides.items()):
+            laws = self._laws.get((call.name, False, term))
+            if term[0] == "count" and laws and counts and totals and all(type(total) is int for total in totals):
+                return bool(max(max(case) for case in laws.cases) <= max(counts) < max(totals))
+        return False
 
 
 def _weight(term: Term, broken: Term, laws: _Laws) -> tuple[str, float]:
