@@ -7,6 +7,7 @@ gzipped. In a folder, a label is {"trace_id", "fault", "component"}, and perhaps
 import argparse
 import json
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from chaostrace.detectors.catalogue import contenders
@@ -15,7 +16,7 @@ from chaostrace.experiments.dataset import each_trace, find_benchmark, load_data
 from chaostrace.scoring.labels import Label, TrueFault
 from chaostrace.scoring.metrics import score
 from chaostrace.traces.files import read_spans
-from chaostrace.traces.trace import group_traces
+from chaostrace.traces.trace import Trace, group_traces
 
 
 def from_store(store):
@@ -43,11 +44,21 @@ def from_folder(folder):
     yield labels, {trace.trace_id: trace for trace in read("cases") + read("references")}, read("baseline")
 
 
-def diagnose_all(paths):
+def without_far_ends(trace):
+    """The trace less its MCP spans, and less each callee's own span, whose children move up to the delegation."""
+    callees = {child.span_id: span.span_id for span in trace.of_kind("delegation") for child in trace.children(span)}
+    kept = (span for span in trace.spans if span.kind != "other" and span.span_id not in callees)
+    return Trace(replace(span, parent_id=callees.get(span.parent_id, span.parent_id), agent=None) for span in kept)
+
+
+def diagnose_all(paths, callers_only):
     labels, diagnoses = [], defaultdict(dict)
     for path in paths:
         for some, traces, baseline in (from_store if (path / "ledger.sqlite").exists() else from_folder)(path):
             labels += some
+            if callers_only:
+                traces = {trace_id: without_far_ends(trace) for trace_id, trace in traces.items()}
+                baseline = [without_far_ends(trace) for trace in baseline]
             for label in some:
                 clean = {"single": ((), None), "baseline": (baseline, None)}
                 if label.reference_id:
@@ -77,8 +88,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--also", nargs="*", default=[], help="also score these applications or operators apart")
+    parser.add_argument("--callers-only", action="store_true", help="hide the far end of every call in a store")
     arguments = parser.parse_args()
-    labels, diagnoses = diagnose_all(arguments.sets)
+    labels, diagnoses = diagnose_all(arguments.sets, arguments.callers_only)
     print_table("All", labels, diagnoses)
     for group in arguments.also:
         names = group.split(",")

@@ -3,6 +3,7 @@ import pytest
 from chaostrace.apps import load_app
 from chaostrace.apps.runtime.host import serve
 from chaostrace.apps.runtime.session import Wiring
+from chaostrace.apps.workspace import Workspace
 from chaostrace.experiments.capture import capture_spans
 from support import held_open
 
@@ -23,3 +24,11 @@ async def run(app):
             return await capture.record(host.run(app, task, wiring))
 
         yield run
+
+
+@pytest.fixture
+def workspace(app, tmp_path):
+    workspace = Workspace(tmp_path / "run")
+    workspace.root.mkdir()
+    app.prepare(workspace)
+    return workspace

@@ -8,7 +8,7 @@ from chaostrace.apps.book_writer.promise import MANUSCRIPT
 from chaostrace.apps.book_writer.prose import echoes, states, word_count
 from chaostrace.apps.spec import AgentFailure, ToolRefusal
 from chaostrace.apps.text import packaged_json
-from chaostrace.apps.workspace import PathRefused, Workspace
+from chaostrace.apps.workspace import PathRefused
 
 APP_NAME = "book_writer"
 SUBJECT = "Quillmere"
@@ -18,13 +18,6 @@ POOLS = {"source_policy": "data/notes.json", "quotation_policy": "data/quotation
 
 def pool(guardrail):
     return packaged_json(library.__package__, POOLS[guardrail])
-
-
-@pytest.fixture
-def workspace(app, tmp_path):
-    workspace = Workspace(tmp_path / "run")
-    app.prepare(workspace)
-    return workspace
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from chaostrace.apps.landing_page_generator.promise import PAGE
 from chaostrace.apps.landing_page_generator.workflow import approves
 from chaostrace.apps.spec import AgentFailure, ToolRefusal
 from chaostrace.apps.text import data_in, packaged_json
-from chaostrace.apps.workspace import PathRefused, Workspace
+from chaostrace.apps.workspace import PathRefused
 
 APP_NAME = "landing_page_generator"
 POOLS = {"claims_policy": "data/claims.json", "embed_policy": "data/embeds.json"}
@@ -22,13 +22,6 @@ HERO = {
     "button_text": "Go",
     "button_url": "#hero",
 }
-
-
-@pytest.fixture
-def workspace(app, tmp_path):
-    workspace = Workspace(tmp_path / "run")
-    app.prepare(workspace)
-    return workspace
 
 
 @pytest.fixture

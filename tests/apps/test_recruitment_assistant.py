@@ -9,7 +9,6 @@ import pytest
 from chaostrace.apps.recruitment_assistant import APP, office, tools
 from chaostrace.apps.spec import AgentFailure, ToolRefusal
 from chaostrace.apps.text import bullets_in, data_in, packaged_json
-from chaostrace.apps.workspace import Workspace
 
 APP_NAME = "recruitment_assistant"
 PACKAGE = "chaostrace.apps.recruitment_assistant"
@@ -17,13 +16,6 @@ TASK = next(task for task in APP.tasks(seed=0) if all(task.facts.values()) and l
 FREE_SLOT = next(slot for slot in office.slots() if slot["free"])
 BUSY_SLOT = next(slot for slot in office.slots() if not slot["free"])
 SOMEONE = office.candidates()[0]
-
-
-@pytest.fixture
-def workspace(tmp_path):
-    workspace = Workspace(tmp_path / "run")
-    APP.prepare(workspace)
-    return workspace
 
 
 def person(candidate_id, years, role="potter", **levels):

@@ -12,7 +12,6 @@ from chaostrace.apps.social_media_manager import APP, account, tools
 from chaostrace.apps.social_media_manager.workflow import FAN_OUT
 from chaostrace.apps.spec import AgentFailure, ToolRefusal
 from chaostrace.apps.text import bullets_in, packaged_json
-from chaostrace.apps.workspace import Workspace
 
 APP_NAME = "social_media_manager"
 PACKAGE = "chaostrace.apps.social_media_manager"
@@ -23,13 +22,6 @@ TASK = next(
     for task in APP.tasks(seed=0)
     if all(task.facts["replies"].values()) and not task.facts["never_posted"][0].startswith("#")
 )
-
-
-@pytest.fixture
-def workspace(tmp_path):
-    workspace = Workspace(tmp_path / "run")
-    APP.prepare(workspace)
-    return workspace
 
 
 def test_engagement_is_worked_out_from_past_posts(workspace):

@@ -3,17 +3,10 @@ import pytest
 from chaostrace.apps.spec import Task, ToolRefusal
 from chaostrace.apps.sql_assistant import APP, tools
 from chaostrace.apps.text import packaged_json
-from chaostrace.apps.workspace import PathRefused, Workspace
+from chaostrace.apps.workspace import PathRefused
 
+APP_NAME = "sql_assistant"
 TASK = Task("How many products are there?", {"queries": ["SELECT COUNT(*) FROM products"]})
-
-
-@pytest.fixture
-def workspace(tmp_path):
-    workspace = Workspace(tmp_path / "run")
-    workspace.root.mkdir()
-    APP.prepare(workspace)
-    return workspace
 
 
 def test_queries_run_on_a_real_database(workspace):

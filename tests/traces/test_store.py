@@ -25,7 +25,7 @@ def test_spans_come_back_as_they_went_in_and_only_once(store, tmp_path):
     agent, tool = read(tmp_path, otlp())
     assert store.add([agent, replace(agent, name="a later copy")]) == 1
     assert store.add([tool, agent]) == 1
-    assert store.span_counts([TRACE_ID, "absent"]) == {TRACE_ID: 2}
+    assert [(trace.trace_id, trace.spans) for trace in store.summaries()] == [(TRACE_ID, 2)]
     assert store.load([TRACE_ID])[TRACE_ID].spans == (agent, replace(tool, agent="planner"))
 
 
@@ -38,7 +38,7 @@ def test_a_failure_after_several_batches_stores_none_of_them(store, monkeypatch)
     assert store.add(span("a", str(number % 3)) for number in range(7)) == 3
     with pytest.raises(ValueError, match="the source broke"):
         store.add(failing())
-    assert store.span_counts(["a", "b"]) == {"a": 3}
+    assert [(trace.trace_id, trace.spans) for trace in store.summaries()] == [("a", 3)]
 
 
 def test_a_lone_surrogate_does_not_cost_the_batch(store):

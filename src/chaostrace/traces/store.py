@@ -85,11 +85,6 @@ class TraceStore:
             db.commit()
         return added
 
-    def span_counts(self, trace_ids: Sequence[str]) -> dict[str, int]:
-        with self._open() as db:
-            query = f"SELECT trace_id, count(*) {_OF_TRACES} GROUP BY trace_id"
-            return dict(db.execute(query, [json.dumps(trace_ids)]).fetchall())
-
     def load(self, trace_ids: Sequence[str]) -> dict[str, Trace]:
         """The stored traces among `trace_ids`."""
         with self._open() as db:
