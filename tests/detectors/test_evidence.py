@@ -414,3 +414,20 @@ def test_one_more_value_in_a_small_vocabulary_is_not_a_fault():
 
     baseline = [booking(number, ("Ashby", "Brill", "Corfe")[number % 3]) for number in range(60)]
     assert evidence(booking(99, "Dunster"), baseline=baseline).findings == ()
+
+
+@pytest.mark.parametrize(
+    ("expression", "answer", "findings"),
+    [
+        ("(12 - 90000) / 7", "-12855.43", 0),
+        ("3 * 41.5", "124.5", 0),
+        ("3 * 41.5", "142.5", 1),
+        ("1 / 0", "Error: no", 0),
+    ],
+)
+def test_a_calculator_s_answer_is_checked(expression, answer, findings):
+    def calculating(expression, answer):
+        return build([step("tool", "calculate", {"expression": expression}, answer)])
+
+    baseline = [calculating(f"{number} / 3 + 10", f"{number / 3 + 10:.2f}") for number in range(8)]
+    assert len(evidence(calculating(expression, answer), baseline=baseline).findings) == findings

@@ -13,6 +13,7 @@ import shutil
 import signal
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from chaostrace.experiments.lab import Lab
 
 _MOST_DEFAULT_WORKERS = 8
+_LAST_REPLY_SECONDS = 0.5
 
 RunJobs = Callable[[Iterable[Job]], Iterator[JobResult]]
 """Yields results as they finish."""
@@ -51,10 +53,11 @@ def worker_pool(count: int, apps: Sequence[str], endpoints: Endpoints) -> Iterat
         waiting = iter(jobs)
         running: set[Future[JobResult]] = set()
         try:
-            # Jobs are handed out a few at a time, so that memory does not grow with their number.
-            while running := running | {
-                pool.submit(_work, job) for job in itertools.islice(waiting, 3 * count - len(running))
-            }:
+            while True:
+                # Jobs are handed out a few at a time, so that memory does not grow with their number.
+                running |= {pool.submit(_work, job) for job in itertools.islice(waiting, 3 * count - len(running))}
+                if not running:
+                    return
                 finished, running = wait(running, return_when=FIRST_COMPLETED)
                 yield from (future.result() for future in finished)
         except BrokenProcessPool as error:
@@ -70,6 +73,7 @@ def worker_pool(count: int, apps: Sequence[str], endpoints: Endpoints) -> Iterat
 
 # The worker's side. Its loop runs in a thread, so that its servers stay up between jobs.
 _started: "Future[tuple[asyncio.AbstractEventLoop, Lab]]" = Future()
+_may_reply = threading.Lock()
 
 
 def _start_worker(lifeline: Connection, apps: Sequence[str], endpoints: Endpoints) -> None:
@@ -84,6 +88,9 @@ def _start_worker(lifeline: Connection, apps: Sequence[str], endpoints: Endpoint
 def _exit_when_cut(lifeline: Connection, scratch: str) -> None:
     with suppress(EOFError, OSError):
         lifeline.recv()
+    # The parent would wait for ever for the rest of a half-sent result. So none may start, and one under way may end.
+    _may_reply.acquire()
+    time.sleep(_LAST_REPLY_SECONDS)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 
@@ -107,4 +114,6 @@ def _work(job: Job) -> JobResult:
     loop, lab = _started.result()
     from chaostrace.experiments.cases import carry_out
 
-    return asyncio.run_coroutine_threadsafe(carry_out(job, lab), loop).result()
+    result = asyncio.run_coroutine_threadsafe(carry_out(job, lab), loop).result()
+    with _may_reply:
+        return result

@@ -17,7 +17,8 @@ SERVICE_TROUBLE = re.compile(
     r"|(service|server|temporarily|currently|^\W*|error\W*)(is | )?unavailable|unreachable|backend|overloaded"
     r"|connect(ion)?s? ?(refused|reset|closed|error|aborted|lost|failed|pool|slots)|ECONN|errno|max retries"
     r"|rate.?limit|too many (req|call|conn)|quota|forbidden|unauthori[sz]ed|(access|permission) denied|credential"
-    r"|api.key|unexpected|traceback|crash|nonetype|null.?pointer|out of memory",
+    r"|api.key|unexpected|traceback|crash|nonetype|null.?pointer|out of memory"
+    r"|went wrong|(again|retry|back) later|down for|outage",
     re.IGNORECASE,
 )
 NOTHING_THERE = re.compile(r"not found|no such|\bno( \w+){1,3} found", re.IGNORECASE)

@@ -54,7 +54,7 @@ def results_of(run: Run) -> dict[Call, Fields]:
 
 def outline(fields: Fields) -> frozenset[str]:
     """What tells one tool's results from another's: the top keys, or the pattern of a bare value."""
-    top = fields.records.get("") or fields.records.get("[]")
+    top = fields.records.get("") or fields.records.get("[]") or fields.records.get("[][]")
     if top:
         return frozenset(top[0])
     if "" in fields.keys:

@@ -98,7 +98,7 @@ class Forms:
     def _ranges(self, call: Call, fields: Fields) -> Iterator[tuple[str, float, str]]:
         for path, values in fields.values.items():
             known = self._numbers.get((call.name, path), ())
-            if len(known) < 3:
+            if len(known) < 3 or not path:  # A bare number, such as a calculator's, can be anything.
                 continue
             support = min(max(len(set(known)), min(len(known), 16) / 2), self._results[call.name])
             low, high = min(known), max(known)
@@ -183,7 +183,7 @@ def _traits(fields: Fields) -> dict[Trait, dict[Hashable, Any]]:
                         value
                     )
                 traits["length", path][pattern(value, lengths=True)] = value
-            elif type(value) in (int, float):
+            elif type(value) in (int, float) and path:
                 # A number also has each coarser precision, so that a round one is never news.
                 decimals = len(repr(value).partition(".")[2].rstrip("0"))
                 for places in (0, 2, 3)[: 1 + (decimals > 0) + (decimals > 2)]:

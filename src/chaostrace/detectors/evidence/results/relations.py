@@ -11,6 +11,7 @@ from typing import Any
 
 from chaostrace.detectors.content import brief
 from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+from chaostrace.detectors.evidence.results.arithmetic import worked_out
 from chaostrace.detectors.evidence.results.fields import Fields, flatten, results_of, shown
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.evidence.wording import is_remark
@@ -30,6 +31,7 @@ _PHRASES = {
     "argument": "the argument {}",
     "argument count": "the number of items in the argument {}",
     "argument characters": "the length of the argument {}",
+    "argument worked out": "the value of the expression {}",
     "argument words": "the number of words in the argument {}",
 }
 # Properties that a term has or lacks. They are learnt in the same way as the terms that it lies within.
@@ -151,6 +153,8 @@ def _terms(call: Call, fields: Fields) -> Iterator[tuple[Term, Sequence[Hashable
         if len(values) == 1 and isinstance(text := values[0], str) and " " in text:
             yield ("argument characters", path), [len(text)]
             yield ("argument words", path), [len(text.split())]
+        if len(values) == 1 and isinstance(values[0], str) and (answer := worked_out(values[0])) is not None:
+            yield ("argument worked out", path), _comparable([round(answer, places) for places in (2, 4, 6)])
     for path, lists in arguments.lists.items():
         yield ("argument count", path), [len(items) for items in lists]
     for path, lists in fields.lists.items():
@@ -169,6 +173,8 @@ def _terms(call: Call, fields: Fields) -> Iterator[tuple[Term, Sequence[Hashable
 
 def _trivial(term: Term, terms: dict[Term, Sequence[Hashable]]) -> set[Term]:
     """What a term is not compared with: itself in another guise, or, for an argument, the other arguments."""
+    if term[0] == "argument worked out":
+        return set(terms)  # It holds several roundings, and a result gives only one.
     if term[0].startswith("argument"):
         return {other for other in terms if other[0].startswith("argument")}
     return {(how, term[1]) for how in ("value", "sum", "max", "min")} | {term}
