@@ -10,6 +10,7 @@ from chaostrace.detectors.diagnosis import Diagnosis, Finding
 from chaostrace.detectors.language_model import Completion
 from chaostrace.errors import ChaostraceError
 from chaostrace.taxonomy import NO_FAULT, FaultType, fault_name
+from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
 _RANKS = 3
@@ -54,7 +55,7 @@ def read_answer(
     findings = [
         Finding(
             fault=fault,
-            component=_component(trace, str(answer.get("component") or "")),
+            component=_component(trace, str(answer.get("component") or "").strip(), span),
             span_id=span.span_id if span else None,
             evidence=str(answer.get("evidence") or ""),
         )
@@ -91,6 +92,7 @@ def _condition(name: object, faults: Collection[FaultType]) -> str | None:
         return None
 
 
-def _component(trace: Trace, name: str) -> str:
-    """A span's whole name, such as `execute_tool search`, stands for its component."""
-    return next((span.component for span in trace.spans if span.name == name and span.component), name.strip())
+def _component(trace: Trace, name: str, cited: Span | None) -> str:
+    """A span's whole name stands for its component. A name that is nothing in the trace gives way to the cited span."""
+    named = next((span for span in trace.spans if name in (span.component, span.name) and span.component), cited)
+    return (named and named.component) or name
