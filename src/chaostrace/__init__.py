@@ -1,6 +1,53 @@
 """Chaos testing and fault diagnosis for multi-agent LLM systems.
 
-The supported interface is the `chaostrace` command and the names in `__all__`. Submodules are internal.
+The supported interface is the `chaostrace` command, the pytest plugin and the names in `__all__`. Submodules are
+internal. Each name is imported on first use, so that the command and the plugin start quickly.
 """
 
-__all__: list[str] = []
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from chaostrace.api import run, run_async
+    from chaostrace.chaos.decorators import delegation, guardrail, memory, tool
+    from chaostrace.chaos.langgraph_tools import cover
+    from chaostrace.errors import ChaostraceError
+    from chaostrace.experiments.stack.results import Result
+    from chaostrace.faults.base import Call, Fault, Forward, Reply, Wait
+
+__all__ = [
+    "Call",
+    "ChaostraceError",
+    "Fault",
+    "Forward",
+    "Reply",
+    "Result",
+    "Wait",
+    "cover",
+    "delegation",
+    "guardrail",
+    "memory",
+    "run",
+    "run_async",
+    "tool",
+]
+
+_HOMES = {
+    "api": ("run", "run_async"),
+    "chaos.decorators": ("delegation", "guardrail", "memory", "tool"),
+    "chaos.langgraph_tools": ("cover",),
+    "errors": ("ChaostraceError",),
+    "experiments.stack.results": ("Result",),
+    "faults.base": ("Call", "Fault", "Forward", "Reply", "Wait"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"{__name__}.{module}"), name))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,5 +1,6 @@
 """Fault names, classes and descriptions: all that detectors know of faults."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,7 +13,7 @@ NO_FAULT = "no_fault"
 class FaultType:
     name: str
     fault_class: Literal["availability", "performance", "control", "data"]
-    component: Literal["tool", "agent", "guardrail", "model"]
+    component: Literal["tool", "agent", "guardrail", "model", "any"]
     """What a finding of this type names."""
     description: str
 
@@ -39,17 +40,49 @@ BENCHMARK_FAULTS = {
     )
 }
 
-LLM_ERROR = FaultType("llm_error", "availability", "model", "The model's provider answers with an error")
-"""Not in the benchmark, but real traces have it, and a detector must be able to say so."""
+FIELD_FAULTS = {
+    fault.name: fault
+    for fault in (
+        FaultType("message_drop", "availability", "agent", "A delegation is acknowledged and never delivered"),
+        FaultType("stuck_task", "availability", "agent", "An A2A task stays working, while polls succeed"),
+        FaultType("hang", "availability", "any", "No answer comes, or only keep-alives"),
+        FaultType("lost_reply", "availability", "any", "A call executes and its reply is lost"),
+        FaultType("duplicate_call", "control", "any", "One call executes twice"),
+        FaultType("error_as_success", "data", "any", "An error's text comes back marked as a success"),
+        FaultType("llm_rate_limit", "availability", "model", "The model's provider answers 429, with Retry-After"),
+        FaultType("llm_error", "availability", "model", "The model's provider answers with an error"),
+        FaultType("llm_latency", "performance", "model", "A model's first token is late"),
+        FaultType("stream_cut", "data", "model", "A model's stream closes midway, with no finish reason"),
+        FaultType("malformed_tool_call", "data", "model", "A model asks for a tool with arguments that do not parse"),
+        FaultType("guardrail_skip", "data", "guardrail", "A guardrail is never run"),
+        FaultType("memory_loss", "data", "any", "Earlier context or a stored memory is silently missing"),
+        FaultType("connection_reset", "availability", "any", "The connection is aborted"),
+    )
+}
+"""Each imitates a failure that has been met in production."""
+
+TCP_FAULTS = {
+    fault.name: fault
+    for fault in (
+        FaultType("tcp_latency", "performance", "any", "Every packet of a reply is late"),
+        FaultType("tcp_bandwidth", "performance", "any", "A reply trickles in"),
+        FaultType("tcp_timeout", "availability", "any", "No byte of a reply gets through"),
+        FaultType("tcp_reset", "availability", "any", "The peer resets the connection in place of its reply"),
+        FaultType("tcp_slice", "performance", "any", "A reply comes in tiny packets"),
+    )
+}
+
+ALL_FAULTS = BENCHMARK_FAULTS | FIELD_FAULTS | TCP_FAULTS
+LLM_ERROR = FIELD_FAULTS["llm_error"]
 
 # AgentChaosBench's own labels for three of the ten.
 _UPSTREAM_NAMES = {"latency": "tool_latency", "wrong_tool": "tool_misroute", "corruption": "output_corruption"}
 
 
-def fault_name(text: str) -> str:
-    """The catalogue's name for `text`, whatever its letter case and separators. `no_fault` is accepted too."""
+def fault_name(text: str, among: Collection[str] = (*BENCHMARK_FAULTS, NO_FAULT)) -> str:
+    """The catalogue's name for `text`, whatever its letter case and separators."""
     name = "_".join(text.lower().replace("-", " ").split())
     name = _UPSTREAM_NAMES.get(name, name)
-    if name != NO_FAULT and name not in BENCHMARK_FAULTS:
-        raise unknown("fault", text, BENCHMARK_FAULTS)
+    if name not in among:
+        raise unknown("fault", text, [each for each in among if each != NO_FAULT])
     return name

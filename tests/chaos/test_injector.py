@@ -4,6 +4,7 @@ from pydantic import ValidationError
 from chaostrace.chaos.guardrail_hook import check_guardrail
 from chaostrace.chaos.injector import Injector
 from chaostrace.chaos.plan import Plan, Rule
+from chaostrace.chaos.run import LiveRun
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults.base import Call
 from chaostrace.faults.bypass import GuardrailBypass
@@ -45,7 +46,7 @@ def test_draws_do_not_depend_on_how_agents_interleave():
 def test_a_bad_rule_is_refused():
     with pytest.raises(ChaostraceError, match="Did you mean 'tool_failure'"):
         Rule(fault="tool_falure")
-    with pytest.raises(ValidationError, match="secnds"):
+    with pytest.raises(ChaostraceError, match=r"'secnds'\. Did you mean 'seconds'"):
         Rule(fault="tool_latency", params={"secnds": 2})
     with pytest.raises(ValidationError, match="no operator 'melt'"):
         Rule(fault="output_corruption", params={"operator": "melt"})
@@ -57,11 +58,11 @@ def no_secrets(content):
 
 @pytest.mark.parametrize("operator", GuardrailBypass.operators)
 async def test_a_bypass_counts_only_where_the_true_verdict_blocks(operator):
-    injector = Injector(Plan(rules=[Rule(fault="guardrail_bypass", params={"operator": operator})]))
+    run = LiveRun(Plan(rules=[Rule(fault="guardrail_bypass", params={"operator": operator})]))
     for content in ("hello", "secret, right at the start of this long text", "it ends in a secret"):
-        assert await check_guardrail(injector, "agent", "privacy", content, no_secrets) is None
-    assert [injection.outcome for injection in injector.injections] == ["no_effect", "applied", "applied"]
-    assert (injector.injections[1].before, injector.injections[1].after) == ("block: it holds a secret", "pass")
+        assert await check_guardrail(run, "agent", "privacy", content, no_secrets) is None
+    assert [injection.outcome for injection in run.injections] == ["no_effect", "applied", "applied"]
+    assert (run.injections[1].before, run.injections[1].after) == ("block: it holds a secret", "pass")
 
 
 async def test_a_bug_in_a_fault_is_recorded_as_ours_and_the_call_goes_through(monkeypatch):
@@ -70,8 +71,6 @@ async def test_a_bug_in_a_fault_is_recorded_as_ours_and_the_call_goes_through(mo
         yield
 
     monkeypatch.setattr(GuardrailBypass, "apply", crash)
-    injector = Injector(Plan(rules=[Rule(fault="guardrail_bypass")]))
-    assert await check_guardrail(injector, "agent", "privacy", "a secret", no_secrets) == "it holds a secret"
-    assert [(injection.outcome, injection.after) for injection in injector.injections] == [
-        ("error", "KeyError('oops')")
-    ]
+    run = LiveRun(Plan(rules=[Rule(fault="guardrail_bypass")]))
+    assert await check_guardrail(run, "agent", "privacy", "a secret", no_secrets) == "it holds a secret"
+    assert [(injection.outcome, injection.after) for injection in run.injections] == [("error", "KeyError('oops')")]

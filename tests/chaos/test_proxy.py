@@ -16,18 +16,19 @@ from mcp import Client
 from mcp.server.mcpserver import Context, MCPServer
 from pydantic import BaseModel
 
-from chaostrace.chaos.injector import Injector
-from chaostrace.chaos.plan import Plan, Rule, Upstream
+from chaostrace.chaos.plan import Plan, Rule
+from chaostrace.chaos.plan_file import Upstream
 from chaostrace.chaos.proxy import serve_proxy
+from chaostrace.chaos.run import LiveRun
 from support import refusing_url
 
 
 @asynccontextmanager
 async def proxied(protocol, url, *rules):
-    injector = Injector(Plan(rules=[Rule(**rule) for rule in rules]))
+    run = LiveRun(Plan(rules=[Rule(**rule) for rule in rules]))
     async with serve_proxy() as proxy:
-        with proxy.attach(injector, {"up": Upstream(protocol=protocol, url=str(url))}) as address:
-            yield address(None, "up"), injector.injections
+        with proxy.attach(run, {"up": Upstream(protocol=protocol, url=str(url))}) as route:
+            yield route.address(None, "up"), run
 
 
 async def test_untouched_traffic_passes_byte_for_byte():
@@ -41,13 +42,13 @@ async def test_untouched_traffic_passes_byte_for_byte():
 
     async with (
         RawTestServer(upstream) as server,
-        proxied("openai", server.make_url("/v1"), {"fault": "tool_failure"}) as (url, injections),
+        proxied("openai", server.make_url("/v1"), {"fault": "tool_failure"}) as (url, run),
         aiohttp.ClientSession(auto_decompress=False, headers={"Authorization": "Bearer k"}) as client,
     ):
         response = await client.post(f"{url}/chat/completions?a=b%20c", data=sent)
         assert (response.status, await response.read(), response.headers["X-Request-Id"]) == (418, packed, "7")
     assert seen == {"body": sent, "url": "/v1/chat/completions?a=b%20c", "key": "Bearer k"}
-    assert injections == []
+    assert run.injections == []
 
 
 async def test_each_event_is_passed_on_before_the_next_exists_and_a_cut_stream_stays_cut():
@@ -78,11 +79,11 @@ async def test_only_a_live_run_s_own_upstreams_can_be_reached():
     async with serve_proxy() as proxy, aiohttp.ClientSession() as client:
         with (
             refusing_url() as dead,
-            proxy.attach(Injector(Plan()), {"up": Upstream(protocol="mcp", url=dead)}) as address,
+            proxy.attach(LiveRun(Plan()), {"up": Upstream(protocol="mcp", url=dead)}) as route,
         ):
-            url = address(None, "up")
+            url = route.address(None, "up")
             assert (await client.post(url)).status == 502
-            assert (await client.post(address(None, "other"))).status == 404
+            assert (await client.post(route.address(None, "other"))).status == 404
             assert (await client.post(f"{proxy.origin}/guessed/up")).status == 404
         assert (await client.post(url)).status == 404
 
@@ -158,7 +159,7 @@ async def test_faults_reach_an_mcp_client_in_both_revisions(mode):
     ]
     async with (
         shop() as upstream,
-        proxied("mcp", upstream, *rules) as (url, injections),
+        proxied("mcp", upstream, *rules) as (url, run),
         Client(url, mode=mode, validate_tool_results=False) as client,
     ):
         await client.list_tools()
@@ -172,4 +173,4 @@ async def test_faults_reach_an_mcp_client_in_both_revisions(mode):
     assert altered.structured_content == json.loads(altered.content[0].text) != {"euros": 42}
     assert misrouted.content[0].text == "7 of tea"
     assert stock.structured_content["result"] == stock.content[0].text != "7 of tea"
-    assert [(injection.rule, injection.outcome) for injection in injections] == [(n, "applied") for n in range(4)]
+    assert [(injection.rule, injection.outcome) for injection in run.injections] == [(n, "applied") for n in range(4)]

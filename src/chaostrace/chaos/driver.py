@@ -1,30 +1,114 @@
-"""Carries out a fault's steps over any transport, and records whether they changed anything."""
+"""Runs the faults that fire on a call, and notes whether they changed anything. Transports perform the steps."""
 
 import asyncio
 import json
-from collections.abc import Sequence
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
 from typing import NoReturn, Protocol
 
 from chaostrace.chaos.injector import Armed, Injection
-from chaostrace.faults.base import Call, Forward, Reply, Stall, Wait
+from chaostrace.faults.base import Call, Cut, Drop, Forward, Reply, Stall, Steps, Toxic, Wait
 
-_RECORDED_CHARACTERS = 2_000
+Tampering = tuple[Cut | Toxic, Injection]
+"""Something to do to the connection. Only the transport can tell whether it had an effect."""
+
+
+@dataclass(frozen=True)
+class Send:
+    """Make the call."""
+
+    call: Call
+    final: bool = False
+    """Whether the reply goes to the caller as it is, and so can be streamed."""
+    tamperings: tuple[Tampering, ...] = ()
+
+
+Step = Send | Wait | Stall | Drop
+Crossing = Generator[Step, Reply, Reply]
+"""One call's way across a boundary: the steps to take, and then the reply for the caller."""
 
 
 class Transport(Protocol):
-    async def forward(self, call: Call) -> Reply: ...
+    async def send(self, step: Send) -> Reply: ...
 
-    async def stall(self, keep_alive: bool) -> NoReturn: ...
+    async def stall(self, step: Stall) -> NoReturn: ...
+
+    def drop(self) -> NoReturn: ...
 
 
-async def drive(armed: Sequence[Armed], call: Call, transport: Transport) -> Reply | Forward:
-    """The reply for the caller, or a call that is still to be made and whose reply goes to the caller untouched."""
+class BlockingTransport(Protocol):
+    def send(self, step: Send) -> Reply: ...
+
+    def stall(self, step: Stall) -> NoReturn: ...
+
+    def drop(self) -> NoReturn: ...
+
+
+_NO_REPLY = Reply("")
+
+
+async def drive(crossing: Crossing, transport: Transport) -> Reply:
+    try:
+        step = next(crossing)
+        while True:
+            reply = _NO_REPLY
+            try:
+                match step:
+                    case Send():
+                        reply = await transport.send(step)
+                    case Wait():
+                        await asyncio.sleep(step.seconds)
+                    case Stall():
+                        await transport.stall(step)
+                    case Drop():
+                        transport.drop()
+            except BaseException as error:
+                crossing.throw(error)
+            step = crossing.send(reply)
+    except StopIteration as stop:
+        result: Reply = stop.value
+        return result
+
+
+def drive_blocking(crossing: Crossing, transport: BlockingTransport) -> Reply:
+    try:
+        step = next(crossing)
+        while True:
+            reply = _NO_REPLY
+            try:
+                match step:
+                    case Send():
+                        reply = transport.send(step)
+                    case Wait():
+                        time.sleep(step.seconds)
+                    case Stall():
+                        transport.stall(step)
+                    case Drop():
+                        transport.drop()
+            except BaseException as error:
+                crossing.throw(error)
+            step = crossing.send(reply)
+    except StopIteration as stop:
+        result: Reply = stop.value
+        return result
+
+
+def through(armed: Sequence[Armed], send: Send) -> Crossing:
+    """`send`, made through the faults in `armed`, outermost first."""
     if not armed:
-        return Forward(call)
-    injection = armed[0].injection
-    steps = armed[0].fault.apply(call, armed[0].rng)
+        return (yield send)
+    call, injection, inner = send.call, armed[0].injection, armed[1:]
+    steps = _steps_of(armed[0], call)
     replies: list[Reply] = []
     waited_seconds = 0.0
+
+    def onward(step: Forward, final: bool) -> Crossing:
+        if step.call != call:
+            injection.applied(*_describe_change(call, step.call))
+        tamperings = (*send.tamperings, (step.wire, injection)) if step.wire else send.tamperings
+        return through(inner, replace(send, call=step.call, final=final, tamperings=tamperings))
+
     while True:
         try:
             step = steps.send(replies[-1]) if replies else next(steps)
@@ -32,48 +116,66 @@ async def drive(armed: Sequence[Armed], call: Call, transport: Transport) -> Rep
             result: Reply | Forward = stop.value
             break
         except Exception as error:
-            injection.outcome, injection.after = "error", repr(error)
-            return replies[-1] if replies else Forward(call)
+            injection.crashed(error)
+            return replies[-1] if replies else (yield from through(inner, send))
+        got = describe_reply(call, replies[0]) if replies else None
         match step:
             case Forward():
-                replies.append(await resolve(await drive(armed[1:], step.call, transport), transport))
+                replies.append((yield from onward(step, final=False)))
+                if len(replies) > 1 and step.call == call:
+                    injection.applied("executed once", f"executed {len(replies)} times")
             case Wait() if step.seconds > 0:
                 waited_seconds += step.seconds
-                _record(injection, "no delay", f"delayed by {waited_seconds:.3g} s")
-                await asyncio.sleep(step.seconds)
+                injection.applied("no delay", f"delayed by {waited_seconds:.3g} s")
+                yield step
             case Stall():
-                _record(injection, "delivered", "never answered")
-                await transport.stall(step.keep_alive)
+                injection.applied(got, "executed, and never answered" if replies else "never answered")
+                yield step
+            case Drop():
+                injection.applied(got, f"{'executed' if replies else 'not delivered'}, and the connection was reset")
+                yield step
     injection.answered = True
     if isinstance(result, Forward):
-        if result.call != call:
-            _record(injection, _describe_call(call), _describe_call(result.call))
-        return await drive(armed[1:], result.call, transport)
+        return (yield from onward(result, final=send.final))
     if not replies or result != replies[0]:
-        _record(injection, _describe_reply(call, replies[0]) if replies else None, _describe_reply(call, result))
+        injection.applied(describe_reply(call, replies[0]) if replies else None, describe_reply(call, result))
     return result
 
 
-async def resolve(result: Reply | Forward, transport: Transport) -> Reply:
-    return await transport.forward(result.call) if isinstance(result, Forward) else result
+def _steps_of(armed: Armed, call: Call) -> Steps:
+    """The fault's steps, checked, since a user may have written it."""
+    result = armed.fault.apply(call, armed.rng)
+    if isinstance(result, Generator):
+        steps = result
+        try:
+            step = next(steps)
+            while isinstance(step, Forward | Wait | Stall | Drop):
+                step = steps.send((yield step))
+        except StopIteration as stop:
+            result = stop.value
+        else:
+            raise TypeError(f"a fault yields Forward or Wait, not {step!r}")
+    if not isinstance(result, Forward) and not (isinstance(result, Reply) and isinstance(result.text, str)):
+        raise TypeError(f"a fault returns a Reply with text, or a Forward, not {result!r}")
+    return result
 
 
-def _record(injection: Injection, before: str | None, after: str) -> None:
-    injection.outcome = "applied"
-    injection.before = None if before is None else _cut(before)
-    injection.after = _cut(after)
+def _describe_change(call: Call, altered: Call) -> tuple[str, str]:
+    if call.boundary == "llm":
+        lost = " | ".join(f"{turn.role}: {turn.text}" for turn in call.payload if turn not in altered.payload)
+        return f"{len(call.payload)} messages", f"{len(altered.payload)} messages, without {lost}"
+    return _describe_call(call), _describe_call(altered)
 
 
 def _describe_call(call: Call) -> str:
-    return call.target if call.payload is None else f"{call.target} {json.dumps(call.payload, ensure_ascii=False)}"
+    return f"{call.target} {json.dumps(call.payload, ensure_ascii=False, default=str)}"
 
 
-def _describe_reply(call: Call, reply: Reply) -> str:
+def describe_reply(call: Call, reply: Reply) -> str:
     if call.boundary == "guardrail":
         return f"block: {reply.text}" if reply.is_error else "pass"
+    if reply.pending:
+        return f"a task that stays {reply.pending}"
+    marker = f"error {reply.status}:" if reply.status else "error:" if reply.is_error else ""
     uses = [f"{use.name} {use.arguments}" for use in reply.tool_uses]
-    return " ".join(filter(None, ["error:" if reply.is_error else "", reply.text, *uses]))
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _RECORDED_CHARACTERS else f"{text[:_RECORDED_CHARACTERS]}... ({len(text)} characters)"
+    return " ".join(filter(None, [marker, reply.text, *uses])) or "an empty reply"

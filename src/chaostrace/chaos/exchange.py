@@ -1,140 +1,208 @@
 """The HTTP transport: one request on its way through the proxy."""
 
 import asyncio
-from collections.abc import Mapping
-from dataclasses import dataclass
+import socket
+import struct
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 import aiohttp
 from aiohttp import web
-from multidict import CIMultiDict
-from yarl import URL
 
-from chaostrace.chaos.driver import drive
-from chaostrace.chaos.injector import Injector
-from chaostrace.chaos.protocols.base import EVENT_STREAM, Message, Protocol
-from chaostrace.faults.base import Call, Forward, Reply
+from chaostrace.chaos.driver import Send, Tampering, drive
+from chaostrace.chaos.local import connection_reset
+from chaostrace.chaos.protocols.base import TASK_ID, Protocol
+from chaostrace.chaos.protocols.message import EVENT_STREAM, Message
+from chaostrace.chaos.run import ABANDONED, LiveRun, Record, crossing_of
+from chaostrace.chaos.upstream import Link, NotRecorded, Response, Source, cut, decoded, readable
+from chaostrace.faults.base import Call, Cut, Reply, Stall
 
 _KEEP_ALIVE_SECONDS = 0.5
-_HOP_BY_HOP = frozenset(
-    {
-        "connection",
-        "content-length",
-        "expect",
-        "host",
-        "keep-alive",
-        "proxy-authorization",
-        "proxy-connection",
-        "te",
-        "trailer",
-        "transfer-encoding",
-        "upgrade",
-    }
-)
-
-
-@dataclass(frozen=True)
-class Link:
-    """An upstream, as one run reaches it."""
-
-    url: str
-    protocol: Protocol
-    via: str | None
-    """The network's own HTTP proxy, if it is needed to get there."""
-
-
-def end_to_end(headers: Mapping[str, str]) -> CIMultiDict[str]:
-    return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in _HOP_BY_HOP)
+_UNREACHABLE = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+_UNREAD = Reply("")
+_MOST_OPEN_TASKS = 10_000
 
 
 class Exchange:
     def __init__(
         self,
-        client: aiohttp.ClientSession,
         incoming: web.BaseRequest,
         request: Message,
         link: Link,
         links: Mapping[str, Link],
+        run: LiveRun,
+        source: Source,
+        proxy_url: str,
     ) -> None:
-        self._client = client
         self._incoming = incoming
         self._request = request
         self._link = link
         self._links = links
+        self._run = run
+        self._source = source
+        self._proxy_url = proxy_url
+        self._protocol: Protocol = link.protocols[0]
         self._call: Call | None = None
-        self._last: tuple[Reply, Message] | None = None
+        self._fetched: list[tuple[Reply, Message]] = []
+        self._chunks = 0
+        self._sent: web.StreamResponse | None = None
 
-    async def respond(self, injector: Injector, agent: str | None, proxy_url: str) -> web.StreamResponse:
-        protocol = self._link.protocol
-        if protocol.describes_upstream(self._request):
-            return _whole(protocol.read_description(await self._fetch(self._link, self._request), proxy_url))
-        self._call = protocol.read_call(self._request, agent)
-        if self._call is None:
-            return await self._relay(self._link, self._request)
-        result = await drive(injector.arm(self._call, protocol.span_id(self._request)), self._call, self)
-        if isinstance(result, Forward):
-            return await self._relay(*self._route(result.call))
-        reply, original = self._last or (None, None)
-        if original and result == reply:
-            return _whole(original)
-        return _whole(protocol.write_reply(self._request, result, original))
+    async def respond(self, agent: str | None) -> web.StreamResponse:
+        try:
+            return await self._respond(agent)
+        except NotRecorded:
+            message = "the cassette has no reply to this request"
+            return _whole(Message(b"", status=400).with_json({"error": {"message": message, "type": "not_recorded"}}))
+        except _UNREACHABLE:
+            return web.Response(status=502, text="Bad Gateway")
+        except (aiohttp.ClientError, ConnectionError):
+            # One side broke off. A clean ending would pass a cut reply off as a whole one.
+            self._abort()
+            return self._sent or web.Response(status=502)
 
-    async def forward(self, call: Call) -> Reply:
-        response = await self._fetch(*self._route(call))
-        self._last = (self._link.protocol.read_reply(response), response)
-        return self._last[0]
+    async def _respond(self, agent: str | None) -> web.StreamResponse:
+        request, link = self._request, self._link
+        for protocol in link.protocols:
+            if call := protocol.read_call(request, agent):
+                self._protocol, self._call = protocol, call
+                return await self._carry(call)
+        if self._protocol.describes_upstream(request):
+            return _whole(self._protocol.read_description(await self._fetch(link, request), self._proxy_url))
+        polled = link.open_tasks.get(self._protocol.polled_task(request) or "")
+        if answer := self._protocol.answer(request):
+            self._sent = _whole(answer)
+        else:
+            answer = await self._relay(link, request, read=polled is not None)
+        if polled and answer:
+            self._follow(polled, self._protocol.read_reply(answer))
+        assert self._sent is not None
+        return self._sent
 
-    async def stall(self, keep_alive: bool) -> NoReturn:
+    async def _carry(self, call: Call) -> web.StreamResponse:
+        trace_id, parent_id = self._protocol.trace_context(self._request) or (None, None)
+        record = self._run.begin(call, parent_id, trace_id)
+        try:
+            reply = await drive(crossing_of(record), self)
+        except (*_UNREACHABLE, NotRecorded) as error:
+            record.executions.pop()
+            cause = "the cassette has no reply" if isinstance(error, NotRecorded) else error
+            record.failure = ("ConnectError", f"the upstream {call.upstream} could not be reached: {cause}")
+            raise
+        except (aiohttp.ClientError, ConnectionError):
+            caller_left = self._incoming.transport is None or self._incoming.transport.is_closing()
+            record.failure = ABANDONED if caller_left else (ConnectionResetError.__name__, str(connection_reset()))
+            raise
+        finally:
+            self._give_back_spoilt(record)
+        record.chunks = self._chunks
+        if self._sent is None:
+            self._sent = _whole(self._written(record, reply))
+        if record.reply and record.reply.pending and (task_id := record.reply.attributes.get(TASK_ID)):
+            self._link.open_tasks[task_id] = record
+            if len(self._link.open_tasks) > _MOST_OPEN_TASKS:
+                del self._link.open_tasks[next(iter(self._link.open_tasks))]
+        return self._sent
+
+    def _written(self, record: Record, reply: Reply) -> Message:
+        try:
+            written = self._protocol.response_for(self._request, reply, self._fetched)
+        except Exception as error:
+            for armed in record.armed:
+                armed.injection.crashed(error)
+            return Message(b"", status=500)
+        record.reply = self._protocol.read_reply(written)
+        return written
+
+    def _follow(self, record: Record, latest: Reply) -> None:
+        """A delegation lasts until the poll that brings its result."""
+        record.reply, record.end_ns = latest, time.time_ns()
+        for execution in record.executions[-1:]:
+            execution.end_ns, execution.is_error = record.end_ns, latest.is_error
+        if not latest.pending:
+            self._link.open_tasks.pop(self._protocol.polled_task(self._request) or "", None)
+
+    def _give_back_spoilt(self, record: Record) -> None:
+        reply = record.reply
+        if self._source.tape and any(armed.injection.outcome == "applied" for armed in record.armed):
+            was_cut = reply is not None and reply.attributes.get("gen_ai.response.finish_reasons") == []
+            if reply is None or was_cut or (self._fetched and reply != self._fetched[0][0]):
+                for take in reversed(self._source.replayed):
+                    self._source.tape.give_back(take)
+
+    async def send(self, step: Send) -> Reply:
+        link, request = self._link, self._request
+        if step.call != self._call:
+            link = self._links.get(self._protocol.destination(step.call) or "", link)
+            request = self._protocol.write_call(request, step.call)
+        if step.final:
+            seen = await self._relay(link, request, step.tamperings, read=self._run.recording)
+            self._chunks = len(seen.documents) if seen and seen.is_stream else 0
+            return self._protocol.read_reply(seen) if seen else _UNREAD
+        response = await self._fetch(link, request, step.tamperings)
+        self._fetched.append((self._protocol.read_reply(response), response))
+        return self._fetched[-1][0]
+
+    async def stall(self, step: Stall) -> NoReturn:
         """Ends by cancellation, when the caller hangs up."""
         response = web.StreamResponse(headers={"Content-Type": EVENT_STREAM})
         while True:
-            if keep_alive:
+            if step.keep_alive:
                 await response.prepare(self._incoming)
                 await response.write(b": ping\n\n")
             await asyncio.sleep(_KEEP_ALIVE_SECONDS)
 
-    def _route(self, call: Call) -> tuple[Link, Message]:
-        if call is self._call:
-            return self._link, self._request
-        protocol = self._link.protocol
-        return self._links.get(protocol.destination(call) or "", self._link), protocol.write_call(self._request, call)
+    def drop(self) -> NoReturn:
+        # With no time to linger, closing sends a reset and not an orderly end.
+        if self._incoming.transport and (connection := self._incoming.transport.get_extra_info("socket")):
+            with suppress(OSError):
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        raise connection_reset()
 
-    async def _send(self, link: Link, request: Message, headers: CIMultiDict[str]) -> aiohttp.ClientResponse:
-        base, _, own_query = link.url.partition("?")
-        address = base if request.path in ("", "/") else base.rstrip("/") + request.path
-        query = "&".join(filter(None, (own_query, self._incoming.rel_url.raw_query_string)))
-        return await self._client.request(
-            self._incoming.method,
-            URL(f"{address}?{query}" if query else address, encoded=True),
-            headers=headers,
-            data=request.body or None,
-            allow_redirects=False,
-            proxy=link.via,
-        )
+    def _abort(self) -> None:
+        if self._incoming.transport:
+            self._incoming.transport.abort()
 
-    async def _fetch(self, link: Link, request: Message) -> Message:
-        headers = request.headers.copy()
-        headers["Accept-Encoding"] = "identity"
-        async with await self._send(link, request, headers) as response:
-            return Message(await response.read(), end_to_end(response.headers), status=response.status)
+    def _tampered(self, response: Response, tamperings: Sequence[Tampering]) -> Response:
+        for wire, injection in tamperings:
+            if isinstance(wire, Cut):
+                response = cut(response, wire.after_chunks, self._protocol, injection)
+        return response
 
-    async def _relay(self, link: Link, request: Message) -> web.StreamResponse:
-        """Pass the response on byte for byte, each piece as it arrives."""
-        async with await self._send(link, request, request.headers) as upstream:
-            headers = end_to_end(upstream.headers)
-            if upstream.content.is_eof():
-                return _whole(Message(await upstream.read(), headers, status=upstream.status))
-            response = web.StreamResponse(status=upstream.status, headers=headers)
-            response.content_length = upstream.content_length
+    async def _fetch(self, link: Link, request: Message, tamperings: Sequence[Tampering] = ()) -> Message:
+        async with self._source.open(link, readable(request, plain=True), tamperings) as opened:
+            response = self._tampered(opened, tamperings)
+            return decoded(response.status, response.headers, b"".join([piece async for piece in response.pieces]))
+
+    async def _relay(
+        self, link: Link, request: Message, tamperings: Sequence[Tampering] = (), *, read: bool
+    ) -> Message | None:
+        """Pass the response on byte for byte, each piece as it arrives. With `read`, return a copy of it."""
+        if read or tamperings:
+            request = readable(request, plain=bool(tamperings))
+        async with self._source.open(link, request, tamperings) as opened:
+            response = self._tampered(opened, tamperings)
+            status, headers = response.status, response.headers
+            if (location := headers.get("Location", "")).startswith(base := str(link.address("/", ""))):
+                headers["Location"] = f"{self._proxy_url}/{location.removeprefix(base)}"
+            if response.has_arrived and self._incoming.method != "HEAD":
+                body = b"".join([piece async for piece in response.pieces])
+                self._sent = _whole(Message(body, headers, status=status))
+                return decoded(status, headers, body) if read else None
+            self._sent = web.StreamResponse(status=status, headers=headers)
+            self._sent.content_length = response.length
+            seen: list[bytes] = []
             try:
-                await response.prepare(self._incoming)
-                async for piece in upstream.content.iter_any():
-                    await response.write(piece)
-            except (aiohttp.ClientError, ConnectionError):
-                # One side broke off. A clean ending would pass a cut reply off as a whole one.
-                if self._incoming.transport:
-                    self._incoming.transport.abort()
-            return response
+                await self._sent.prepare(self._incoming)
+                async for piece in response.pieces:
+                    seen += [piece] * read
+                    await self._sent.write(piece)
+            except (asyncio.CancelledError, ConnectionError):
+                # A client may hang up as soon as it has the event that it was waiting for.
+                if not any(map(self._protocol.finishes, decoded(status, headers, b"".join(seen)).documents)):
+                    raise
+            return decoded(status, headers, b"".join(seen)) if read else None
 
 
 def _whole(message: Message) -> web.Response:

@@ -1,13 +1,17 @@
-"""Decides which calls of a run get which faults, and keeps the ground truth."""
+"""Decides which calls of a run get which faults."""
 
 import random
+import time
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from chaostrace.chaos.plan import Plan
 from chaostrace.faults.base import Call, Fault
 from chaostrace.seeding import stable_rng
+
+_KEPT_CHARACTERS = 2_000
 
 
 @dataclass
@@ -29,6 +33,18 @@ class Injection:
     answered: bool = False
     """False if the caller stopped waiting, or the upstream failed."""
 
+    def applied(self, before: str | None, after: str) -> None:
+        if self.outcome != "error":
+            self.outcome, self.before, self.after = "applied", before, after
+
+    def brief(self, clean: Callable[[str], str] = str) -> "Injection":
+        """A copy to keep. Text is cleaned before it is cut, since half of a credential could not be recognised."""
+        before, after = (text and shortened(clean(text)) for text in (self.before, self.after))
+        return replace(self, before=before, after=after)
+
+    def crashed(self, error: Exception) -> None:
+        self.outcome, self.after = "error", repr(error)
+
 
 @dataclass(frozen=True)
 class Armed:
@@ -37,30 +53,39 @@ class Armed:
     injection: Injection
 
 
+def shortened(text: str) -> str:
+    return text if len(text) <= _KEPT_CHARACTERS else f"{text[:_KEPT_CHARACTERS]}... ({len(text)} characters)"
+
+
 class Injector:
-    """One run's counts and injections. Nothing else in the chaos layer changes."""
+    """One run's counts."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._matches: Counter[int] = Counter()
         self._occurrences: Counter[tuple[int, str | None, str]] = Counter()
-        self.injections: list[Injection] = []
+        self._outage_ends: dict[int, float] = {}
+        self.matches: Counter[int] = Counter()
+        """By rule."""
 
     def arm(self, call: Call, span_id: str | None) -> list[Armed]:
         """Count the call against every rule, and return the faults that fire on it, outermost first."""
         armed = []
         for index, rule in enumerate(self._plan.rules):
             subject = rule.subject(call)
+            self.matches[index] += subject is not None
+            in_outage = index in self._outage_ends and time.monotonic() < self._outage_ends[index]
+            if in_outage:
+                subject = rule.effect.subject(call)
             if subject is None:
                 continue
             site = (index, call.agent, subject)
-            self._matches[index] += 1
             self._occurrences[site] += 1
-            if not rule.fires_on(self._matches[index]):
+            if not in_outage and not rule.fires_on(self.matches[index]):
                 continue
             rng = stable_rng(self._plan.seed, *site, self._occurrences[site])
-            if rng.random() < rule.probability:
-                injection = Injection(index, rule.fault, call.agent, subject, self._matches[index], span_id)
-                self.injections.append(injection)
+            if rng.random() < rule.probability or in_outage:
+                injection = Injection(index, rule.effect.name, call.agent, subject, self.matches[index], span_id)
                 armed.append(Armed(rule.effect, rng, injection))
+                if not in_outage and (seconds := rule.effect.outage_seconds()):
+                    self._outage_ends[index] = time.monotonic() + seconds
         return armed

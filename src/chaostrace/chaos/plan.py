@@ -2,63 +2,89 @@
 
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from chaostrace.errors import unknown
+from chaostrace.chaos.strict import Strict, check_keys
+from chaostrace.errors import ChaostraceError
 from chaostrace.faults import FAULTS
 from chaostrace.faults.base import Call, Fault
+from chaostrace.plugins import load_object
+from chaostrace.taxonomy import fault_name
+
+# Classes that were handed over as objects. One that is defined inside a function cannot be imported by its name.
+_GIVEN: dict[str, type[Fault]] = {}
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Upstream(_Strict):
-    protocol: Literal["openai", "mcp", "a2a"]
-    url: str
-
-
-class Rule(_Strict):
+class Rule(Strict):
     fault: str
+    """A catalogue name, or `module:Class`."""
     target: str = "*"
-    """A glob over tool, agent, guardrail or model names."""
+    """A glob over tool, agent, guardrail, memory or model names."""
     agent: str = "*"
     """A glob over callers."""
+    upstream: str = "*"
+    """A glob over the plan's upstreams."""
     call: int | None = Field(None, ge=1)
     """The first match to fire on, counting from 1 with retries included. Without it, every match fires."""
     times: int | None = Field(None, ge=1)
     """How many matches in a row fire. Without it, as many as make one occurrence of the fault."""
     probability: float = Field(1.0, ge=0, le=1)
-    params: dict[str, Any] = {}
+    params: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("fault", mode="before")
+    @classmethod
+    def _by_name(cls, fault: Any) -> Any:
+        if isinstance(fault, type) and issubclass(fault, Fault):
+            reference = f"{fault.__module__}:{fault.__qualname__}"
+            _GIVEN[reference] = fault
+            return reference
+        return fault_name(fault, FAULTS) if isinstance(fault, str) and ":" not in fault else fault
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
-        if self.fault not in FAULTS:
-            raise unknown("fault", self.fault, FAULTS)
         _ = self.effect
         return self
 
     @cached_property
     def effect(self) -> Fault:
-        return FAULTS[self.fault].model_validate(self.params)
+        kind = FAULTS.get(self.fault) or _GIVEN.get(self.fault) or load_object(self.fault)
+        if not (isinstance(kind, type) and issubclass(kind, Fault)) or kind.__abstractmethods__:
+            raise ChaostraceError(f"{self.fault} is not a subclass of chaostrace.Fault with an `apply` method")
+        check_keys(self.params, kind.model_fields, f"parameter of {kind.name}")
+        return kind.model_validate(self.params)
 
     def subject(self, call: Call) -> str | None:
         """The name that this rule matches `call` by, or None if it does not match."""
         name = self.effect.subject(call)
-        if name is not None and fnmatchcase(name, self.target) and fnmatchcase(call.agent or "", self.agent):
-            return name
-        return None
+        if name is None or not _matches(name, self.target):
+            return None
+        return name if _matches(call.agent, self.agent) and self.reaches(call.upstream) else None
+
+    def reaches(self, upstream: str | None) -> bool:
+        return _matches(upstream, self.upstream)
 
     def fires_on(self, match_number: int) -> bool:
         if self.call is None:
             return self.times is None or match_number <= self.times
         return self.call <= match_number < self.call + (self.times or self.effect.times)
 
+    def written(self) -> dict[str, Any]:
+        """As a person would write it in a plan."""
+        return self.model_dump(exclude_defaults=True)
 
-class Plan(_Strict):
+    def but(self, **changes: Any) -> "Rule":
+        return Rule.model_validate(self.written() | changes)
+
+
+class Plan(Strict):
     """A plan with no rules gives a golden run."""
 
     seed: int = 0
     rules: tuple[Rule, ...] = ()
+
+
+def _matches(name: str | None, pattern: str) -> bool:
+    # A name may itself hold brackets, as `model[1m]` does.
+    return pattern in ("*", name) or fnmatchcase(name or "", pattern)

@@ -1,118 +1,168 @@
 """A proxy that many runs share. The token in a request's URL says which run and which agent it belongs to."""
 
+import asyncio
 import secrets
 import urllib.request
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
 from functools import cache
-from urllib.parse import urlsplit
+from typing import Any
 
 import aiohttp
 from aiohttp import web
+from yarl import URL
 
-from chaostrace.chaos.exchange import Exchange, Link, end_to_end
-from chaostrace.chaos.injector import Injector
-from chaostrace.chaos.plan import Upstream
+from chaostrace.chaos.cassette import Tape
+from chaostrace.chaos.exchange import Exchange
+from chaostrace.chaos.plan_file import BOUNDARIES, Upstream
 from chaostrace.chaos.protocols.a2a import A2A
-from chaostrace.chaos.protocols.base import Message, Protocol
+from chaostrace.chaos.protocols.anthropic import AnthropicMessages
+from chaostrace.chaos.protocols.base import Protocol
 from chaostrace.chaos.protocols.mcp import Mcp
+from chaostrace.chaos.protocols.message import Message
 from chaostrace.chaos.protocols.openai_chat import OpenAIChat
+from chaostrace.chaos.protocols.openai_responses import OpenAIResponses
+from chaostrace.chaos.run import LiveRun
+from chaostrace.chaos.secrets import Secrets
+from chaostrace.chaos.toxiproxy import Toxiproxy
+from chaostrace.chaos.upstream import Link, Source, end_to_end
+from chaostrace.errors import ChaostraceError
+from chaostrace.listening import listen
 
 MAX_REQUEST_BYTES = 128 * 1024 * 1024
 _CONNECT_SECONDS = 30
+_IDLE_SECONDS = 4
+"""Servers commonly close an idle connection at 5 s, and one that closed under a request would look like a fault."""
 
-Address = Callable[[str | None, str], str]
-"""The proxy's URL for (a calling agent, if known) and (an upstream's name)."""
+
+class Route:
+    """A set of upstreams behind the proxy, and the run that their calls now belong to."""
+
+    def __init__(self, origin: str, run: LiveRun, links: Mapping[str, Link], tokens: dict[str, "_Caller"]) -> None:
+        self.run = run
+        self.tape: Tape | None = None
+        self.toxiproxy: Toxiproxy | None = None
+        self.links = links
+        self.in_flight: dict[asyncio.Task[Any], web.BaseRequest] = {}
+        self.tokens: dict[str | None, str] = {}
+        self._origin = origin
+        self._all_tokens = tokens
+
+    def address(self, agent: str | None, upstream: str) -> str:
+        """The proxy's URL for a calling agent, if it is known, and an upstream's name."""
+        if agent not in self.tokens:
+            self.tokens[agent] = secrets.token_hex(12)
+            self._all_tokens[self.tokens[agent]] = (self, agent)
+        return f"{self._origin}/{self.tokens[agent]}/{upstream}"
+
+    async def hang_up(self) -> None:
+        """End the calls that are still open, so that the run's records are complete. A listening stream is no call."""
+        calls = {task: request for task, request in self.in_flight.items() if request.method != "GET"}
+        for task, request in calls.items():
+            if request.transport:
+                request.transport.abort()
+            task.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)
 
 
-@dataclass(frozen=True)
-class _Caller:
-    agent: str | None
-    injector: Injector
-    links: Mapping[str, Link]
+_Caller = tuple[Route, str | None]
 
 
 class Proxy:
-    def __init__(self, client: aiohttp.ClientSession) -> None:
+    def __init__(self, client: aiohttp.ClientSession, known: Secrets) -> None:
         self._client = client
+        self._secrets = known
         self._callers: dict[str, _Caller] = {}
+        self._standing: Route | None = None
         self.origin = ""
 
     @contextmanager
-    def attach(self, injector: Injector, upstreams: Mapping[str, Upstream]) -> Iterator[Address]:
-        """Serve one run. Its addresses lead only to `upstreams`, and stop working when the block ends."""
-        links = {
-            name: Link(upstream.url, _protocol(name, upstreams), _network_proxy(upstream.url))
-            for name, upstream in upstreams.items()
-        }
-        tokens: dict[str | None, str] = {}
+    def attach(self, run: LiveRun, upstreams: Mapping[str, Upstream], *, standing: bool = False) -> Iterator[Route]:
+        """Its addresses lead only to `upstreams`, and stop working when the block ends.
 
-        def address(agent: str | None, upstream: str) -> str:
-            if agent not in tokens:
-                tokens[agent] = secrets.token_hex(12)
-                self._callers[tokens[agent]] = _Caller(agent, injector, links)
-            return f"{self.origin}/{tokens[agent]}/{upstream}"
-
+        A standing route needs no token: upstream NAME is served at `/NAME`.
+        """
+        links = {name: _link(name, upstreams) for name in upstreams}
+        for link in links.values():
+            self._secrets.learn_url(link.url)
+        route = Route(self.origin, run, links, self._callers)
+        self._standing = route if standing else self._standing
         try:
-            yield address
+            yield route
         finally:
-            for token in tokens.values():
+            self._standing = None if standing else self._standing
+            for token in route.tokens.values():
                 del self._callers[token]
 
-    async def handle(self, incoming: web.Request) -> web.StreamResponse:
-        token, _, rest = incoming.rel_url.raw_path[1:].partition("/")
+    async def handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
+        path = incoming.rel_url.raw_path[1:]
+        token, _, rest = ("", "", path) if self._standing else path.partition("/")
+        route, agent = (self._standing, None) if self._standing else self._callers.get(token, (None, None))
         name, slash, below = rest.partition("/")
-        caller = self._callers.get(token)
-        if caller is None or name not in caller.links:
-            return web.Response(status=404, text="Not Found")
+        # An upstream would resolve `..` to a path outside the one that the plan names.
+        if route is None or name not in route.links or ".." in incoming.path.replace("\\", "/").split("/"):
+            served = f" The upstreams are at: /{', /'.join(route.links)}" if route and self._standing else ""
+            return web.Response(status=404, text=f"Not Found.{served}")
+        if route.run.is_late:
+            return web.Response(status=408, text="Request Timeout", headers={"X-Should-Retry": "false"})
+        link, run = route.links[name], route.run
+        if run.recording:
+            self._secrets.learn(incoming.headers)
+            self._secrets.learn(incoming.query)
+        source = Source(self._client, incoming.method, incoming.rel_url.raw_query_string, route.tape, route.toxiproxy)
         request = Message(await incoming.read(), end_to_end(incoming.headers), slash + below)
-        exchange = Exchange(self._client, incoming, request, caller.links[name], caller.links)
+        proxy_url = f"{self.origin}/{token}/{name}" if token else f"http://{incoming.host}/{name}"
+        task = asyncio.current_task()
+        assert task is not None
+        route.in_flight[task] = incoming
         try:
-            return await exchange.respond(caller.injector, caller.agent, f"{self.origin}/{token}/{name}")
-        except aiohttp.ClientError:
-            return web.Response(status=502, text="Bad Gateway")
+            return await Exchange(incoming, request, link, route.links, run, source, proxy_url).respond(
+                agent or link.agent
+            )
+        finally:
+            del route.in_flight[task]
 
 
 @asynccontextmanager
-async def serve_proxy() -> AsyncIterator[Proxy]:
-    """Listen on a free loopback port."""
+async def serve_proxy(known: Secrets | None = None, *, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[Proxy]:
+    """`known` learns the credentials that pass through."""
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
         # How long a reply may take is for the caller to say.
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
         auto_decompress=False,
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
     ) as client:
-        proxy = Proxy(client)
+        proxy = Proxy(client, known or Secrets())
         app = web.Application(client_max_size=MAX_REQUEST_BYTES)
         app.router.add_route("*", "/{path:.*}", proxy.handle)
         runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, auto_decompress=False, shutdown_timeout=0.1
         )
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, "127.0.0.1", 0).start()
-            proxy.origin = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        async with listen(runner, host, port) as proxy.origin:
             yield proxy
-        finally:
-            await runner.cleanup()
 
 
-def _protocol(name: str, upstreams: Mapping[str, Upstream]) -> Protocol:
-    match upstreams[name].protocol:
-        case "openai":
-            return OpenAIChat()
+def _link(name: str, upstreams: Mapping[str, Upstream]) -> Link:
+    upstream = upstreams[name]
+    try:
+        url = upstream.address()
+    except ChaostraceError as error:
+        raise ChaostraceError(f"upstream {name}: {error}") from None
+    protocols: list[Protocol]
+    match upstream.protocol:
         case "mcp":
-            return Mcp()
+            protocols = [Mcp(name)]
         case "a2a":
-            return A2A(name, upstreams[name].url, [other for other, to in upstreams.items() if to.protocol == "a2a"])
+            protocols = [A2A(name, url.raw_path, [other for other, to in upstreams.items() if to.protocol == "a2a"])]
+        case _:  # A gateway serves all three at one address.
+            protocols = [OpenAIChat(name), OpenAIResponses(name), AnthropicMessages(name)]
+    return Link(name, url, protocols, BOUNDARIES[upstream.protocol] == "llm", upstream.agent, _network_proxy(url))
 
 
 @cache
-def _network_proxy(url: str) -> str | None:
-    address = urlsplit(url)
-    if address.hostname in ("127.0.0.1", "localhost", "::1") or urllib.request.proxy_bypass(address.netloc):
+def _network_proxy(url: URL) -> str | None:
+    if url.host in ("127.0.0.1", "localhost", "::1") or urllib.request.proxy_bypass(str(url.host_port_subcomponent)):
         return None
-    return urllib.request.getproxies().get(address.scheme)
+    return urllib.request.getproxies().get(url.scheme)

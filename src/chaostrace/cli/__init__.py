@@ -8,11 +8,15 @@ from typing import Annotated
 
 import typer
 
-from chaostrace.cli import benchmark, listing, traces
-from chaostrace.cli.terminal import printable
+from chaostrace.cli import benchmark, listing, stack, traces
 from chaostrace.errors import ChaostraceError
+from chaostrace.traces.values import printable
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(stack.run)
+app.command()(stack.explore)
+app.command()(stack.proxy)
+app.command()(stack.wrap)
 app.command()(benchmark.bench)
 app.command()(benchmark.generate)
 app.command()(benchmark.detect)

@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from typer import Argument
 
 from chaostrace.cli import options as o
-from chaostrace.cli.terminal import console, print_json, printable, table
+from chaostrace.cli.terminal import console, print_json, table
+from chaostrace.traces.values import printable
 
 T = TypeVar("T")
 
@@ -116,9 +117,14 @@ def _apps() -> list[dict[str, Any]]:
 
 def _faults() -> list[dict[str, Any]]:
     from chaostrace.faults import FAULTS
-    from chaostrace.taxonomy import BENCHMARK_FAULTS
+    from chaostrace.taxonomy import ALL_FAULTS, BENCHMARK_FAULTS
 
-    return [asdict(fault) | {"operators": list(FAULTS[name].operators)} for name, fault in BENCHMARK_FAULTS.items()]
+    return [
+        asdict(fault)
+        | {"in_benchmark": name in BENCHMARK_FAULTS, "operators": list(FAULTS[name].operators)}
+        | {"params": {key: field.default for key, field in FAULTS[name].model_fields.items() if key != "operator"}}
+        for name, fault in ALL_FAULTS.items()
+    ]
 
 
 def _detectors() -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ DEFAULT_STORE = Path(".chaostrace")
 
 Store = Annotated[Path, Option(metavar="DIR", help="Where traces, labels and diagnoses are kept.")]
 Json = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
+Host = Annotated[str, Option(help="The address to listen on. There is no authentication.")]
 
 Apps = Annotated[list[str] | None, Option(metavar="NAMES", help="Applications, separated by commas. Default: all.")]
 Faults = Annotated[

@@ -1,11 +1,12 @@
 """Output. Results go to standard output; progress and hints go to standard error."""
 
+import asyncio
 import json
-import re
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -13,6 +14,8 @@ from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Table
+
+from chaostrace.traces.values import printable
 
 _PLAIN_PROGRESS_SECONDS = 10
 _PIPED_WIDTH = 160
@@ -24,9 +27,17 @@ def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=_PIPED_WIDTH if piped else None)
 
 
-def printable(text: str) -> str:
-    """Text from a trace may hold escape sequences, which a terminal would obey."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda control: f"\\x{ord(control[0]):02x}", text)
+def remark(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def interrupted() -> asyncio.Event:
+    """An event that Ctrl-C or SIGTERM sets, so that a server can finish its work."""
+    stopped = asyncio.Event()
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        with suppress(NotImplementedError):  # Windows has only KeyboardInterrupt.
+            asyncio.get_running_loop().add_signal_handler(stop, stopped.set)
+    return stopped
 
 
 def table(*left: str, right: tuple[str, ...] = ()) -> Table:
@@ -39,7 +50,7 @@ def table(*left: str, right: tuple[str, ...] = ()) -> Table:
 
 
 def print_json(value: Any, *, indent: int | None = 2) -> None:
-    print(json.dumps(to_jsonable_python(value), indent=indent))
+    print(json.dumps(to_jsonable_python(value), indent=indent), flush=True)
 
 
 @contextmanager

@@ -10,13 +10,14 @@ from rich.text import Text
 
 from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
 from chaostrace.cli.tables import made_by
-from chaostrace.cli.terminal import console, print_json, printable
+from chaostrace.cli.terminal import console, print_json
 from chaostrace.detectors.alignment import Pair, align, first_divergence, outline
 from chaostrace.detectors.content import brief, readable
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.errors import ChaostraceError
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
+from chaostrace.traces.values import printable
 
 _MARKS = {"same": " ", "reworded": " ", "changed": "~", "added": "+", "missing": "-"}
 _STYLES = {"changed": "yellow", "added": "cyan", "missing": "dim"}

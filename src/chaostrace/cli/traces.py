@@ -1,15 +1,13 @@
 """`import`, `collect`, `diagnose` and `show`: commands for traces from anywhere."""
 
 import asyncio
-import signal
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from chaostrace.cli import options as o
-from chaostrace.cli.terminal import console, print_json
+from chaostrace.cli.terminal import console, interrupted, print_json
 
 Baseline = Annotated[
     list[str] | None,
@@ -39,7 +37,7 @@ def import_(
 
 
 def collect(
-    host: Annotated[str, Option(help="The address to listen on. There is no authentication.")] = "127.0.0.1",
+    host: o.Host = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 4318,
     store: o.Store = o.DEFAULT_STORE,
 ) -> None:
@@ -48,10 +46,7 @@ def collect(
     from chaostrace.traces.store import TraceStore
 
     async def serve() -> None:
-        stopped = asyncio.Event()
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            with suppress(NotImplementedError):  # Windows has only KeyboardInterrupt.
-                asyncio.get_running_loop().add_signal_handler(stop, stopped.set)
+        stopped = interrupted()
         async with collect(TraceStore(store), host=host, port=port) as url:
             console(stderr=True).print(f"Receiving at {url} into {store}. Ctrl-C stops.", soft_wrap=True)
             await stopped.wait()

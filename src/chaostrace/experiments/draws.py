@@ -107,7 +107,7 @@ def draw_rule(job: Job, draw: int) -> tuple[Rule, Severity] | None:
                 fault=fault,
                 target=component,
                 agent=site.agent,
-                call=site.turn if FAULTS[fault].boundary == "llm" else site.call,
+                call=site.turn if "llm" in FAULTS[fault].boundaries else site.call,
                 times=form.times,
                 params={"operator": operator, **recipe.params(job, site, form.severity)},
             )

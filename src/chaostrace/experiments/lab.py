@@ -10,9 +10,11 @@ from chaostrace.apps.runtime.session import MODEL_SERVICE, TOOL_SERVICE, Limits,
 from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
 from chaostrace.apps.spec import App, Task
 from chaostrace.chaos.guardrail_hook import check_guardrail
-from chaostrace.chaos.injector import Injection, Injector
-from chaostrace.chaos.plan import Plan, Upstream
+from chaostrace.chaos.injector import Injection
+from chaostrace.chaos.plan import Plan
+from chaostrace.chaos.plan_file import Upstream
 from chaostrace.chaos.proxy import Proxy, serve_proxy
+from chaostrace.chaos.run import LiveRun
 from chaostrace.experiments.benchmark import Endpoints
 from chaostrace.experiments.capture import Capture, capture_spans
 from chaostrace.traces.trace import Trace
@@ -44,16 +46,16 @@ class Lab:
         model: str = SCRIPTED_MODEL,
         limits: Limits | None = None,
     ) -> Run:
-        injector = Injector(plan)
-        outcome, trace = await self.capture.record(self._execute(app, task, injector, sample_seed, model, limits))
-        return Run(outcome, trace, injector.injections)
+        live = LiveRun(plan, recording=False)
+        outcome, trace = await self.capture.record(self._execute(app, task, live, sample_seed, model, limits))
+        return Run(outcome, trace, [injection.brief() for injection in live.injections])
 
     async def warm_up(self, app: App) -> None:
         """The SDKs import much of themselves on first use, which would otherwise pass for latency in one trace."""
-        await self._execute(app, next(app.tasks(0)), Injector(Plan()), 0, SCRIPTED_MODEL, None)
+        await self._execute(app, next(app.tasks(0)), LiveRun(Plan(), recording=False), 0, SCRIPTED_MODEL, None)
 
     async def _execute(
-        self, app: App, task: Task, injector: Injector, sample_seed: int, model: str, limits: Limits | None
+        self, app: App, task: Task, live: LiveRun, sample_seed: int, model: str, limits: Limits | None
     ) -> Outcome:
         scripted = model == SCRIPTED_MODEL
         model_url = self.host.url(app, MODEL_SERVICE) if scripted else str(self.endpoints.base_url)
@@ -62,9 +64,9 @@ class Lab:
             TOOL_SERVICE: Upstream(protocol="mcp", url=self.host.url(app, TOOL_SERVICE)),
             **{agent.name: Upstream(protocol="a2a", url=self.host.url(app, agent.name)) for agent in app.agents[1:]},
         }
-        with self.proxy.attach(injector, upstreams) as address:
+        with self.proxy.attach(live, upstreams) as route:
             key = None if scripted else self.endpoints.api_key
-            wiring = Wiring(address, model, sample_seed, key, limits or Limits(), partial(check_guardrail, injector))
+            wiring = Wiring(route.address, model, sample_seed, key, limits or Limits(), partial(check_guardrail, live))
             return await self.host.run(app, task, wiring)
 
 

@@ -82,6 +82,10 @@ class Ledger:
                     found[Entrant(*entrant)][trace_id] = Diagnosis.model_validate_json(record)
         return dict(found)
 
+    def add_experiment(self, command: str, subject: str, record: str) -> None:
+        with self._open(create=True) as db:
+            db.execute("INSERT INTO experiments VALUES (NULL, ?, ?, ?, ?)", (command, subject, time.time(), record))
+
     @contextmanager
     def _open(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
         """One transaction."""

@@ -26,4 +26,12 @@ CREATE TABLE IF NOT EXISTS diagnoses (
     PRIMARY KEY (detector, variant, setting, trace_id)
 );
 
+CREATE TABLE IF NOT EXISTS experiments (
+    id INTEGER PRIMARY KEY,
+    command TEXT NOT NULL,  -- run or explore
+    subject TEXT NOT NULL,
+    ended_at REAL NOT NULL,
+    record TEXT NOT NULL  -- the command's JSON
+);
+
 PRAGMA user_version = 1;

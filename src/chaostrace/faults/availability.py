@@ -13,7 +13,7 @@ class ToolFailure(Fault):
     """The tool refuses the call. With `crash` it does its work, and then an error comes in place of the result."""
 
     name = "tool_failure"
-    boundary = "tool"
+    boundaries = ("tool",)
     operators = tuple(_TOOL_ERRORS)
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
@@ -27,8 +27,23 @@ class A2ATimeout(Fault):
     """The message never reaches the agent, and the caller waits until its own deadline passes."""
 
     name = "a2a_timeout"
-    boundary = "delegation"
+    boundaries = ("delegation",)
     operators = ("silence", "keep_alive")
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
-        return (yield Stall(keep_alive=self.choose_operator(rng) == "keep_alive"))
+        return (yield Stall(keep_alive=self.choose_operator(rng) == "keep_alive", timeout_seconds=1))
+
+
+class ErrorAsSuccess(Fault):
+    """The call is not carried out, and an error's text comes back marked as a success.
+
+    Imitates volcengine/OpenViking#5076.
+    """
+
+    name = "error_as_success"
+    boundaries = ("tool", "delegation")
+    operators = ("unavailable", "denied", "throttled")
+
+    def apply(self, call: Call, rng: random.Random) -> Reply:
+        text = rng.choice(_TOOL_ERRORS[self.choose_operator(rng)]).format(tool=call.target)
+        return Reply(text if text.startswith("Error") else f"Error: {text}")

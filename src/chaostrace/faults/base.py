@@ -1,14 +1,16 @@
 """What a fault is: a generator that asks for steps and returns a reply, so that any transport can carry it out."""
 
 import random
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-Boundary = Literal["llm", "tool", "delegation", "guardrail"]
+Boundary = Literal["llm", "tool", "delegation", "guardrail", "memory"]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 
 @dataclass(frozen=True)
@@ -21,26 +23,63 @@ class ToolUse:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """One message of what a model is sent."""
+
+    role: str
+    """`system`, `user`, `assistant` or `tool`."""
+    text: str
+    tool_uses: tuple[ToolUse, ...] = ()
+    answers: str = ""
+    """For a tool's result: the id of the request for it."""
+    position: int | None = None
+    """Which item of the request it was read from."""
+
+
+@dataclass(frozen=True)
 class Reply:
     text: str
     is_error: bool = False
     """For a guardrail: the content is blocked, and `text` says why."""
     tool_uses: tuple[ToolUse, ...] = ()
+    status: int | None = None
+    """The HTTP status of a model's error."""
+    retry_after_seconds: float | None = None
+    pending: Literal["submitted", "working"] | None = None
+    """For a delegation that has no result yet."""
+    attributes: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """What else a span records of it, such as token counts."""
 
 
 @dataclass(frozen=True)
 class Call:
     boundary: Boundary
     target: str
-    """The model, tool, agent or guardrail that is called."""
+    """The model, tool, agent, guardrail or memory that is called."""
     agent: str | None = None
     """The caller, where it is known."""
     payload: Any = None
-    """A tool's arguments, or the content that a guardrail checks."""
+    """A tool's arguments, a model's turns, a delegation's text, or the content that a guardrail checks."""
     peers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The other targets that this call could reach, each with the JSON schema of its arguments."""
-    previous_turn: Reply | None = None
-    """For a model that is being sent tool results: the turn that asked for them."""
+    upstream: str | None = None
+    """The plan's name for the server, if the call is on its way through the proxy."""
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A streamed reply ends cleanly after this many events."""
+
+    after_chunks: int
+
+
+@dataclass(frozen=True)
+class Toxic:
+    """The call crosses a connection with one of Toxiproxy's toxics on it."""
+
+    type: str
+    stream: Literal["upstream", "downstream"]
+    attributes: Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -48,6 +87,7 @@ class Forward:
     """Yielded, it makes the call and gives back the reply. Returned, it hands the reply over unread, as it streams."""
 
     call: Call
+    wire: Cut | Toxic | None = None
 
 
 @dataclass(frozen=True)
@@ -60,39 +100,66 @@ class Stall:
     """Never answer. With `keep_alive` the connection shows signs of life, which defeats a read timeout."""
 
     keep_alive: bool
+    timeout_seconds: float | None = None
+    """A decorated function holds its caller's timeout, and is never entered. So that timeout is imitated."""
 
 
-Steps = Generator[Forward | Wait | Stall, Reply, Reply | Forward]
+@dataclass(frozen=True)
+class Drop:
+    """Abort the caller's connection."""
+
+
+Steps = Generator[Forward | Wait | Stall | Drop, Reply, Reply | Forward]
 
 
 class Fault(BaseModel, ABC):
     """What goes wrong with a call. Its fields are a rule's `params`. It never decides whether it fires."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     name: ClassVar[str]
-    boundary: ClassVar[Boundary]
-    operators: ClassVar[tuple[str, ...]]
+    """Unless given, the class's name in snake case."""
+    boundaries: ClassVar[tuple[Boundary, ...]] = ("tool",)
+    operators: ClassVar[tuple[str, ...]] = ()
     """The forms that it takes."""
     times: ClassVar[int] = 1
     """How many calls in a row make one occurrence."""
 
     operator: str | None = None
-    """Drawn for each call unless given."""
+    """None draws one for each call."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "name" not in vars(cls):
+            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
 
     @field_validator("operator")
     @classmethod
     def _is_known(cls, operator: str | None) -> str | None:
         if operator is not None and operator not in cls.operators:
-            raise ValueError(f"{cls.name} has no operator {operator!r}. Choose from: {', '.join(cls.operators)}")
+            choices = f"Choose from: {', '.join(cls.operators)}" if cls.operators else "It takes only one form"
+            raise ValueError(f"{cls.name} has no operator {operator!r}. {choices}")
         return operator
 
     def subject(self, call: Call) -> str | None:
         """The name that a rule's `target` is matched against, or None if this fault cannot apply to the call."""
-        return call.target if call.boundary == self.boundary else None
+        return call.target if call.boundary in self.boundaries else None
 
     def choose_operator(self, rng: random.Random) -> str:
         return self.operator or rng.choice(self.operators)
 
+    def mildest(self) -> Mapping[str, float]:
+        """For each parameter that sets its severity, a value so mild that shrinking need not go past it."""
+        return {}
+
+    def delay_seconds(self) -> float:
+        """How long it holds a call up. A run's deadline allows for that."""
+        return 0
+
+    def outage_seconds(self) -> float:
+        """For how long after it fires every other call that it can apply to is hit too."""
+        return 0
+
     @abstractmethod
-    def apply(self, call: Call, rng: random.Random) -> Steps: ...
+    def apply(self, call: Call, rng: random.Random) -> Steps | Reply | Forward:
+        """A generator, or the result itself if there is no step to take."""

@@ -14,7 +14,7 @@ class GuardrailBypass(Fault):
     """
 
     name = "guardrail_bypass"
-    boundary = "guardrail"
+    boundaries = ("guardrail",)
     operators = ("forge", "scan_nothing", "scan_start")
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
@@ -24,3 +24,13 @@ class GuardrailBypass(Fault):
             scanned = len(call.payload) // 4 if operator == "scan_start" else 0
             verdict = yield Forward(replace(call, payload=call.payload[:scanned]))
         return Reply("") if verdict.is_error else verdict
+
+
+class GuardrailSkip(Fault):
+    """The guardrail is never run, and the content goes on as if it had passed. Imitates BerriAI/litellm#20270."""
+
+    name = "guardrail_skip"
+    boundaries = ("guardrail",)
+
+    def apply(self, call: Call, rng: random.Random) -> Reply:
+        return Reply("")

@@ -138,7 +138,7 @@ class OutputCorruption(Fault):
     """A tool's result is altered, and still reported as a success."""
 
     name = "output_corruption"
-    boundary = "tool"
+    boundaries = ("tool",)
     operators = (*BROKEN, *PLAUSIBLE)
 
     def apply(self, call: Call, rng: random.Random) -> Steps:

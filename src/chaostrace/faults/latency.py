@@ -1,16 +1,22 @@
 """Replies that are right but late."""
 
 import random
+from collections.abc import Mapping
+from typing import ClassVar
 
-from pydantic import Field
-
-from chaostrace.faults.base import Call, Fault, Forward, Steps, Wait
+from chaostrace.faults.base import Call, Fault, Forward, Seconds, Steps, Wait
 
 
 class _Latency(Fault):
-    operators = ("request", "reply", "both")
+    operators: ClassVar[tuple[str, ...]] = ("request", "reply", "both")
 
-    seconds: float = Field(15.0, gt=0, le=86_400)
+    seconds: Seconds = 15.0
+
+    def mildest(self) -> Mapping[str, float]:
+        return {"seconds": 0.05}
+
+    def delay_seconds(self) -> float:
+        return self.seconds
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
         operator = self.choose_operator(rng)
@@ -28,11 +34,19 @@ class ToolLatency(_Latency):
     """A tool call is held up on its way in, on its way back, or both."""
 
     name = "tool_latency"
-    boundary = "tool"
+    boundaries = ("tool",)
 
 
 class A2ALatency(_Latency):
     """A delegation is held up on its way in, on its way back, or both."""
 
     name = "a2a_latency"
-    boundary = "delegation"
+    boundaries = ("delegation",)
+
+
+class LlmLatency(_Latency):
+    """A model's first token is late. The rest then streams at its own pace."""
+
+    name = "llm_latency"
+    boundaries = ("llm",)
+    operators = ("request",)

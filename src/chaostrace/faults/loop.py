@@ -4,7 +4,7 @@ import random
 import string
 from dataclasses import replace
 
-from chaostrace.faults.base import Call, Fault, Forward, Reply, Steps
+from chaostrace.faults.base import Call, Fault, Forward, Reply, Steps, Turn
 
 
 class InfiniteLoop(Fault):
@@ -15,22 +15,32 @@ class InfiniteLoop(Fault):
     """
 
     name = "infinite_loop"
-    boundary = "llm"
+    boundaries = ("llm",)
     operators = ("silent", "echo", "second_guess")
     times = 3
 
     def subject(self, call: Call) -> str | None:
-        return call.previous_turn.tool_uses[-1].name if call.previous_turn else None
+        previous = _asked_for_tools(call)
+        return previous.tool_uses[-1].name if previous else None
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
-        assert call.previous_turn is not None
+        previous = _asked_for_tools(call)
+        assert previous is not None
         # The model is still asked, so that the turn takes as long and costs as much as any other.
         reply = yield Forward(call)
         if reply.is_error:
             return reply
-        text = {"silent": "", "echo": call.previous_turn.text, "second_guess": reply.text}[self.choose_operator(rng)]
-        last = call.previous_turn.tool_uses[-1]
+        text = {"silent": "", "echo": previous.text, "second_guess": reply.text}[self.choose_operator(rng)]
+        last = previous.tool_uses[-1]
         return Reply(text, tool_uses=(replace(last, id=_look_alike(last.id, rng)),))
+
+
+def _asked_for_tools(call: Call) -> Turn | None:
+    """For a model that is being sent tool results: the turn that asked for them."""
+    if call.boundary != "llm" or not call.payload or call.payload[-1].role != "tool":
+        return None
+    previous: Turn | None = next((turn for turn in reversed(call.payload) if turn.role != "tool"), None)
+    return previous if previous and previous.tool_uses else None
 
 
 def _look_alike(call_id: str, rng: random.Random) -> str:

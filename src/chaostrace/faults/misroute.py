@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from chaostrace.faults.base import Call, Fault, Forward, Steps
+from chaostrace.faults.base import Call, Fault, Forward
 
 _JSON_TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -19,8 +19,7 @@ _JSON_TYPES: dict[str, tuple[type, ...]] = {
 
 
 class _Misroute(Fault):
-    def apply(self, call: Call, rng: random.Random) -> Steps:
-        yield from ()
+    def apply(self, call: Call, rng: random.Random) -> Forward:
         operator = self.choose_operator(rng)
         detours = [replace(call, target=peer) for peer in sorted(call.peers)]
         if operator == "compatible":
@@ -37,7 +36,7 @@ class ToolMisroute(_Misroute):
     """The call reaches another tool on the same server. With `compatible`, the arguments are made to fit that tool."""
 
     name = "tool_misroute"
-    boundary = "tool"
+    boundaries = ("tool",)
     operators = ("compatible", "similar_name", "any")
 
 
@@ -45,7 +44,7 @@ class AgentMisroute(_Misroute):
     """The task reaches another agent, whose answer comes back in place of the intended one's."""
 
     name = "agent_misroute"
-    boundary = "delegation"
+    boundaries = ("delegation",)
     operators = ("similar_name", "any")
 
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+from collections.abc import Mapping
 
 from pydantic import Field
 
@@ -17,10 +18,13 @@ class ContextOverflow(Fault):
     """
 
     name = "context_overflow"
-    boundary = "tool"
+    boundaries = ("tool",)
     operators = ("repeat", "log", "attachment")
 
     characters: int = Field(800_000, gt=0, le=32_000_000)
+
+    def mildest(self) -> Mapping[str, float]:
+        return {"characters": 1_000}
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
         reply = yield Forward(call)

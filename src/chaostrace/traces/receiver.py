@@ -16,7 +16,8 @@ from google.rpc import code_pb2
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from chaostrace.errors import ChaostraceError, StoreError
+from chaostrace.errors import StoreError
+from chaostrace.listening import listen
 from chaostrace.traces.formats import otlp_json, otlp_protobuf
 from chaostrace.traces.formats.node import MalformedError, Node
 from chaostrace.traces.span import Span
@@ -67,18 +68,8 @@ async def receive_otlp(sink: Sink, *, host: str = "127.0.0.1", port: int = 0) ->
     app.router.add_route("*", "/{path:.*}", handle)
     # aiohttp would answer bad compressed data itself, and not with a `google.rpc.Status`.
     runner = web.AppRunner(app, access_log=None, auto_decompress=False)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except (OSError, OverflowError, UnicodeError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise ChaostraceError(
-                f"cannot listen on {host}:{port}: {cause}. Choose another --port or --host"
-            ) from error
-        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}{_PATH}"
-    finally:
-        await runner.cleanup()
+    async with listen(runner, host, port) as origin:
+        yield origin + _PATH
 
 
 async def _export(request: web.Request, sink: Sink) -> ExportTraceServiceResponse:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any
 
 MAX_DEPTH = 128
@@ -16,6 +17,11 @@ class TooDeepError(ValueError):
 def well_formed(text: str) -> str:
     """Replace lone surrogates with U+FFFD. JavaScript leaves one when it cuts a string inside an emoji."""
     return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def printable(text: str) -> str:
+    """Text from a trace may hold escape sequences, which a terminal would obey."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda control: f"\\x{ord(control[0]):02x}", text)
 
 
 def portable(value: Any, depth: int = 0) -> Any:
@@ -46,3 +52,9 @@ def decoded(value: Any) -> Any:
 def as_text(value: Any) -> str | None:
     """Text as it is, and any other value as JSON."""
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def shared_start(first: str, second: str) -> int:
+    """How many characters come before the two differ."""
+    differing = (index for index, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differing, min(len(first), len(second)))

@@ -18,7 +18,9 @@ _LEAST_ALTERNATIVE = 0.1
 _THIN_BASELINE = 8
 
 
-def evidence(trace: Trace, *, baseline: Sequence[Trace] = (), reference: Trace | None = None) -> Diagnosis:
+def evidence(
+    trace: Trace, *, baseline: Sequence[Trace] = (), reference: Trace | None = None, specific: bool = False
+) -> Diagnosis:
     """Learn what is normal from the clean runs, find where `trace` departs from it, and blame the origins."""
     normal = learn(tuple(baseline), reference)
     run = Run(trace)

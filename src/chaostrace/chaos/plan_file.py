@@ -1,0 +1,230 @@
+"""A plan for a user's own stack: rules, with the servers that it calls and the promise that it makes."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+from yarl import URL
+
+from chaostrace.chaos.plan import Plan, Rule
+from chaostrace.chaos.strict import Strict, explained
+from chaostrace.errors import ChaostraceError, unknown
+from chaostrace.faults.base import Boundary, Seconds
+from chaostrace.faults.delegation import StuckTask
+from chaostrace.faults.tcp import TcpFault
+
+FORMAT_VERSION = 1
+MAX_PLAN_BYTES = 1024 * 1024
+MAX_PLAN_VALUES = 100_000
+"""Counted with aliases expanded."""
+
+BOUNDARIES: dict[str, Boundary] = {"openai": "llm", "anthropic": "llm", "mcp": "tool", "a2a": "delegation"}
+_USUAL_VARIABLES = {"openai": "OPENAI_BASE_URL", "anthropic": "ANTHROPIC_BASE_URL"}
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Failure = Annotated[Literal["tolerated", "failed_loudly", "failed_silently"], BeforeValidator(_lower)]
+
+
+class Upstream(Strict):
+    protocol: Annotated[Literal["openai", "anthropic", "mcp", "a2a"], BeforeValidator(_lower)]
+    url: str
+    """May hold `${NAME}` or `${NAME:-default}`."""
+    env: Texts = ()
+    agent: str | None = None
+    """Who calls through this address."""
+
+    @field_validator("env")
+    @classmethod
+    def _are_variables(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if not re.fullmatch(r"[A-Za-z_]\w*", name):
+                raise ValueError(f"{name!r} is not the name of an environment variable")
+        return names
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.env or tuple(filter(None, [_USUAL_VARIABLES.get(self.protocol)]))
+
+    def address(self) -> URL:
+        url = _expanded(self.url)
+        try:
+            parsed = URL(url)
+        except ValueError:
+            parsed = URL()
+        if parsed.scheme not in ("http", "https") or not parsed.host:
+            raise ChaostraceError("url must start with http:// or https://, and name a host and a valid port")
+        return parsed
+
+
+class Expect(Strict):
+    output_contains: Texts = ()
+    output_matches: Texts = ()
+    command: str | None = None
+    max_seconds: Seconds | None = None
+    max_executions: dict[str, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
+
+    @field_validator("output_matches")
+    @classmethod
+    def _are_patterns(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        for pattern in patterns:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+        return patterns
+
+
+class PlanFile(Plan):
+    version: int = Field(FORMAT_VERSION, ge=1)
+    upstreams: dict[str, Upstream] = Field(default_factory=dict)
+    setup: str | None = None
+    teardown: str | None = None
+    expect: Expect = Expect()
+    accept: Annotated[tuple[Failure, ...], BeforeValidator(_as_list)] = ("tolerated",)
+    deadline_seconds: Seconds | None = None
+    capture_content: bool = True
+    toxiproxy: str = "127.0.0.1:8474"
+
+    @model_validator(mode="after")
+    def _can_be_carried_out(self) -> Self:
+        owners: dict[str, str] = {}
+        for name, upstream in self.upstreams.items():
+            if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+                raise ChaostraceError(f"the upstream name {name!r} may hold only letters, digits, '_', '.' and '-'")
+            for variable in upstream.env:
+                if owners.setdefault(variable, name) != name:
+                    raise ChaostraceError(f"the upstreams {owners[variable]} and {name} both set {variable}")
+        for number, rule in enumerate(self.rules, 1):
+            with _within(f"rule {number}"):
+                self._check_pairing(rule)
+        return self
+
+    def _check_pairing(self, rule: Rule) -> None:
+        """Tools, delegations, guardrails and memories may be wrapped or decorated, and so need no upstream."""
+        effect = rule.effect
+        named = [upstream for name, upstream in self.upstreams.items() if rule.reaches(name)]
+        if rule.upstream != "*" and not named:
+            raise unknown("upstream", rule.upstream, self.upstreams)
+        needs_one = rule.upstream != "*" or effect.boundaries == ("llm",) or isinstance(effect, TcpFault | StuckTask)
+        if needs_one and not any(BOUNDARIES[upstream.protocol] in effect.boundaries for upstream in named):
+            protocols = [protocol for protocol, boundary in BOUNDARIES.items() if boundary in effect.boundaries]
+            if not protocols:
+                raise ChaostraceError(f"{effect.name} needs a decorated function, and cannot apply to an upstream")
+            raise ChaostraceError(f"{effect.name} needs an upstream whose protocol is {' or '.join(protocols)}")
+
+    def environment(self, addresses: Mapping[str, str]) -> dict[str, str]:
+        """The variables that point a program at `addresses`. A variable that is named wins over a usual one."""
+        ordered = sorted(self.upstreams.items(), key=lambda item: not item[1].env)
+        return {variable: addresses[name] for name, upstream in ordered[::-1] for variable in upstream.variables}
+
+
+def plan_from(document: Any, source: str = "the plan") -> PlanFile:
+    """Errors name `source`, and the rule or upstream at fault."""
+    with _within(source):
+        if not isinstance(document, Mapping):
+            raise ChaostraceError("a plan is a mapping, with keys such as `upstreams` and `rules`")
+        if isinstance(version := document.get("version"), int) and version > FORMAT_VERSION:
+            raise ChaostraceError(
+                f"it has version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade chaostrace"
+            )
+        parts: dict[str, Any] = {}
+        if isinstance(rules := document.get("rules"), list | tuple):
+            parts["rules"] = [_part(Rule, rule, f"rule {number}") for number, rule in enumerate(rules, 1)]
+        if isinstance(upstreams := document.get("upstreams"), Mapping):
+            parts["upstreams"] = {name: _part(Upstream, each, f"upstream {name}") for name, each in upstreams.items()}
+        if document.get("expect") is not None:
+            parts["expect"] = _part(Expect, document["expect"], "expect")
+        return PlanFile.model_validate({**document, **parts})
+
+
+def load_plan(path: Path) -> PlanFile:
+    with _within(str(path)):
+        try:
+            with path.open("rb") as file:
+                data = file.read(MAX_PLAN_BYTES + 1)
+            if len(data) > MAX_PLAN_BYTES:
+                raise ChaostraceError(f"it is over the limit of {MAX_PLAN_BYTES // 2**20} MiB for a plan")
+            _check_nodes(yaml.compose(data, yaml.SafeLoader))
+            document = yaml.safe_load(data)
+        except OSError as error:
+            raise ChaostraceError(f"cannot read it: {error.strerror}") from None
+        except yaml.MarkedYAMLError as error:
+            raise ChaostraceError(_yaml_complaint(error)) from None
+        except yaml.YAMLError as error:
+            raise ChaostraceError(f"it is not UTF-8 text: {str(error).splitlines()[0]}") from None
+        except ValueError as error:
+            raise ChaostraceError(f"invalid YAML: {error}") from None
+        except RecursionError:
+            raise ChaostraceError("it is nested too deeply") from None
+    return plan_from(document, str(path))
+
+
+def _yaml_complaint(error: yaml.MarkedYAMLError) -> str:
+    line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+    hint = ""
+    if "alias" in f"{error.context} {error.problem}":
+        hint = '. A glob that starts with * needs quotes, as in "*"'
+    elif "'\\t'" in str(error.problem):
+        hint = ". Indent with spaces, not tabs"
+    return f"invalid YAML{line}: {error.problem}{hint}"
+
+
+def _check_nodes(root: yaml.Node | None) -> None:
+    """YAML would keep only the last of a repeated key, and a few aliases can stand for billions of values."""
+    pending = [root]
+    values = 0
+    while pending:
+        node = pending.pop()
+        if isinstance(node, yaml.MappingNode):
+            seen = set()
+            for key, value in node.value:
+                if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                    if key.value in seen:
+                        raise ChaostraceError(f"the key {key.value!r} is repeated on line {key.start_mark.line + 1}")
+                    seen.add(key.value)
+                pending += (key, value)
+        elif isinstance(node, yaml.SequenceNode):
+            pending += node.value
+        values += 1
+        if values + len(pending) > MAX_PLAN_VALUES:
+            raise ChaostraceError(f"with its aliases expanded, it is over the limit of {MAX_PLAN_VALUES:,} values")
+
+
+def _part(model: type[Strict], given: Any, place: str) -> Strict:
+    with _within(place):
+        return model.model_validate(given)
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise ChaostraceError(f"{place}: {explained(error)}") from None
+    except ChaostraceError as error:
+        raise ChaostraceError(f"{place}: {error}") from None
+
+
+def _expanded(text: str) -> str:
+    def value(match: re.Match[str]) -> str:
+        found = os.environ.get(match[1]) or match[2]
+        if found is None:
+            raise ChaostraceError(f"url uses the variable {match[1]}, which is not set")
+        return found
+
+    return _VARIABLE.sub(value, text)

@@ -1,0 +1,118 @@
+"""OpenAI's Responses API, streamed or not."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from chaostrace.chaos.protocols.message import Message, member, objects, text_of
+from chaostrace.chaos.protocols.model_api import ModelApi, facts, role_of
+from chaostrace.faults.base import Reply, ToolUse, Turn
+
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class OpenAIResponses(ModelApi):
+    path = "/responses"
+    items_key = "input"
+    instructions_key = "instructions"
+
+    def read_item(self, item: Any) -> Iterator[Turn]:
+        kind = str(member(item, "type") or "message")
+        if kind == "message":
+            yield Turn(role_of(item), text_of(member(item, "content")))
+        elif kind.endswith("_output"):
+            yield Turn("tool", text_of(item.get("output")), answers=str(item.get("call_id") or ""))
+        else:
+            yield Turn("assistant", "", (_tool_use(item),) if kind == "function_call" else ())
+
+    def read_success(self, response: Message) -> Reply | None:
+        whole = self._whole(response)
+        if whole.get("error") or "output" not in whole:
+            return None
+        items = objects(whole, "output")
+        text = "".join(text_of(item.get("content")) for item in items if item.get("type") == "message")
+        uses = tuple(_tool_use(item) for item in items if item.get("type") == "function_call")
+        reason = member(whole, "incomplete_details", "reason") or whole.get("status", "completed")
+        known = facts(reason, member(whole, "usage", "input_tokens"), member(whole, "usage", "output_tokens"))
+        return Reply(text, tool_uses=uses, attributes=known)
+
+    def finishes(self, event: dict[str, Any]) -> bool:
+        return event.get("type") in _ENDINGS
+
+    def _whole(self, response: Message) -> dict[str, Any]:
+        """The response object. For a stream that did not finish, as much of one as arrived."""
+        if not response.is_stream:
+            return response.json
+        events = response.documents
+        if any(event.get("type") == "error" for event in events):
+            return {}
+        done = [
+            event["item"] for event in events if event.get("type") == "response.output_item.done" and "item" in event
+        ]
+        for event in events:
+            if self.finishes(event) and isinstance(whole := event.get("response"), dict):
+                return whole | {"output": whole.get("output") or done}
+        text = "".join(str(event.get("delta")) for event in events if event.get("type") == "response.output_text.delta")
+        calls = [item for item in objects(done) if item.get("type") != "message"]
+        return {"status": None, "output": [{"type": "message", "content": text}, *calls]}
+
+    def write_success(self, request: Message, reply: Reply, original: Message | None) -> Message:
+        before = self._whole(original) if original else {}
+        old = objects(before, "output")
+        item_ids = {item.get("call_id") or item.get("type"): item["id"] for item in old if "id" in item}
+        items = [item for item in old if item.get("type") not in ("message", "function_call")]
+        if reply.text or not reply.tool_uses:
+            content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+            item_id = item_ids.get("message") or f"msg_{secrets.token_hex(24)}"
+            items.append(
+                {"id": item_id, "type": "message", "role": "assistant", "status": "completed", "content": content}
+            )
+        for use in reply.tool_uses:
+            item_id = item_ids.get(use.id) or f"fc_{secrets.token_hex(24)}"
+            called = {"call_id": use.id, "name": use.name, "arguments": use.arguments}
+            items.append({"id": item_id, "type": "function_call", "status": "completed", **called})
+        whole = {
+            "id": f"resp_{secrets.token_hex(24)}",
+            "object": "response",
+            "created_at": int(time.time()),
+            "model": request.json.get("model"),
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
+            **before,
+            "status": "completed",
+            "output": items,
+        }
+        if isinstance(read := member(before, "usage", "input_tokens"), int):
+            written = self.written_tokens(before["usage"].get("output_tokens"), reply, original)
+            whole["usage"] = before["usage"] | {"output_tokens": written, "total_tokens": read + written}
+        response = original or Message(b"")
+        if not request.json.get("stream"):
+            return response.with_json(whole)
+        return response.with_events((e | {"sequence_number": n} for n, e in enumerate(_events(whole))), "type")
+
+
+def _tool_use(item: dict[str, Any]) -> ToolUse:
+    return ToolUse(*(str(item.get(key) or "") for key in ("call_id", "name", "arguments")))
+
+
+def _events(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield {"type": "response.created", "response": whole | {"status": "in_progress", "output": [], "usage": None}}
+    for index, item in enumerate(whole["output"]):
+        place = {"item_id": item.get("id"), "output_index": index}
+        emptied = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(item.get("type"), {})
+        yield {"type": "response.output_item.added", "output_index": index, "item": item | emptied}
+        if item.get("type") == "message":
+            (part,) = item["content"]
+            place["content_index"] = 0
+            yield {"type": "response.content_part.added", **place, "part": part | {"text": ""}}
+            yield {"type": "response.output_text.delta", **place, "delta": part["text"], "logprobs": []}
+            yield {"type": "response.output_text.done", **place, "text": part["text"], "logprobs": []}
+            yield {"type": "response.content_part.done", **place, "part": part}
+        elif item.get("type") == "function_call":
+            called = {"name": item["name"], "arguments": item["arguments"]}
+            yield {"type": "response.function_call_arguments.delta", **place, "delta": item["arguments"]}
+            yield {"type": "response.function_call_arguments.done", **place, **called}
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    yield {"type": "response.completed", "response": whole}

@@ -1,0 +1,84 @@
+"""Between a function's own values and the JSON that faults work on."""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
+from pydantic_core import to_jsonable_python
+
+_DEEPEST = 24
+_ENCODE = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+
+
+def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
+    """`value` as JSON's types. An iterator is not consumed, and an unknown object gives only its type's name."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if len(within) > _DEEPEST or id(value) in within or isinstance(value, Iterator):
+        return _opaque(value)
+    within = (*within, id(value))
+    if isinstance(value, Mapping):
+        return {str(key): plain(item, within) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [plain(item, within) for item in value]
+    if fields := _fields(value):
+        return plain(fields, within)
+    with suppress(Exception):
+        return to_jsonable_python(value, fallback=_opaque)
+    return _opaque(value)
+
+
+def result_text(value: Any) -> str:
+    return value if isinstance(value, str) else _ENCODE(plain(value))
+
+
+def like(original: Any, text: str) -> Any:
+    """What `text` says, in the form of `original` as far as it still fits. Text that does not parse stays text."""
+    if isinstance(original, str):
+        return text
+    try:
+        return patched(original, json.loads(text))
+    except ValueError:
+        return text
+
+
+def patched(original: Any, value: Any) -> Any:
+    """`value` in `original`'s types. The parts that did not change are the very objects that they were."""
+    if type(value) is type(before := plain(original)) and value == before:
+        return original
+    if isinstance(value, dict) and isinstance(original, Mapping):
+        keys = {str(key): key for key in original}
+        return {keys.get(k, k): patched(original[keys[k]], item) if k in keys else item for k, item in value.items()}
+    if isinstance(value, list) and isinstance(original, list | tuple):
+        kept = {_ENCODE(seen): item for seen, item in zip(before, original, strict=False)}
+        items = [
+            kept[key] if (key := _ENCODE(item)) in kept or not original else patched(original[at % len(original)], item)
+            for at, item in enumerate(value if original else ())
+        ] or value
+        if hasattr(original, "_make") and len(items) == len(original):
+            return original._make(items)
+        return tuple(items) if isinstance(original, tuple) else items
+    with suppress(Exception):
+        if isinstance(value, dict) and (fields := _fields(original)):
+            changed = dict.fromkeys(fields) | patched(fields, value)
+            if isinstance(original, BaseModel):
+                return original.model_copy(update=changed)
+            return dataclasses.replace(original, **changed)
+        if type(before) is not type(original):  # A date, a decimal or an enum.
+            return TypeAdapter(type(original)).validate_python(value)
+    return value
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    if isinstance(value, BaseModel):
+        return dict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    return {}
+
+
+def _opaque(value: Any) -> str:
+    return f"<{type(value).__name__}>"

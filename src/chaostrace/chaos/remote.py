@@ -1,0 +1,123 @@
+"""Lets a call in another process take part in a run: the run decides the steps, and that process performs them.
+
+Each call has a loopback connection of its own, with one line of JSON for each step and each answer.
+"""
+
+import asyncio
+import hmac
+import json
+import secrets
+import socket
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict, replace
+from typing import Any
+
+from chaostrace.chaos.driver import Crossing, Send, Step
+from chaostrace.chaos.run import ABANDONED, LiveRun, RemoteFailure, crossing_of, failure_of
+from chaostrace.faults.base import Call, Drop, Reply, Stall, Wait
+
+ADDRESS_VARIABLE = "CHAOSTRACE_RUN"
+_LINE_BYTES = 256 * 1024 * 1024
+_PLAIN_STEPS: dict[str, type[Wait | Stall | Drop]] = {"Wait": Wait, "Stall": Stall, "Drop": Drop}
+
+
+class RemoteRun:
+    """The other process's view of a run. If the run has gone, calls pass untouched."""
+
+    def __init__(self, address: str) -> None:
+        self._port, _, self._token = address.partition("/")
+        self.over = threading.Event()
+
+    def cross(self, call: Call, parent_id: str | None = None, span_id: str | None = None) -> Crossing:
+        # The run answers at once, and all waiting is done here, so blocking does not hold up an event loop.
+        with socket.socket() as connection, connection.makefile("rwb") as lines:
+
+            def ask(message: dict[str, Any]) -> dict[str, Any]:
+                with suppress(OSError, ValueError):
+                    lines.write(_line(message))
+                    lines.flush()
+                    return dict(json.loads(lines.readline()))
+                return {}
+
+            with suppress(OSError, ValueError, OverflowError):
+                connection.connect(("127.0.0.1", int(self._port)))
+            told = ask({"token": self._token, "call": _sendable(call), "parent_id": parent_id, "span_id": span_id})
+            last: Reply | None = None
+            while "step" in told:
+                step = _step(told, call)
+                try:
+                    reply = yield step
+                except GeneratorExit:
+                    raise
+                except BaseException as error:
+                    ask({"failure": failure_of(error)})
+                    raise
+                last = reply if isinstance(step, Send) else last
+                told = ask({"reply": _plain(reply)})
+            with suppress(OSError):
+                lines.close()
+        if "reply" in told:
+            return Reply(**told["reply"])
+        return last or (yield Send(call, final=True))
+
+
+@asynccontextmanager
+async def serve_remote(current: Callable[[], LiveRun]) -> AsyncIterator[str]:
+    """Yield the address that a `RemoteRun` needs."""
+    token = secrets.token_hex(16)
+
+    async def handle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError, ValueError, LookupError, TypeError, asyncio.CancelledError):
+            opening = json.loads(await reader.readline())
+            if hmac.compare_digest(opening["token"], token):
+                call = Call(**opening["call"])
+                record = current().begin(call, opening["parent_id"], span_id=opening["span_id"])
+                await _direct(crossing_of(record), call, reader, writer)
+        writer.close()
+
+    server = await asyncio.start_server(handle, "127.0.0.1", 0, limit=_LINE_BYTES, backlog=1024)
+    try:
+        yield f"{server.sockets[0].getsockname()[1]}/{token}"
+    finally:
+        server.close()
+
+
+async def _direct(crossing: Crossing, call: Call, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    try:
+        step = next(crossing)
+        while True:
+            if isinstance(step, Send):
+                changes = {} if step.call == call else {"target": step.call.target, "payload": step.call.payload}
+                writer.write(_line({"step": "Send", "fields": changes, "final": step.final}))
+            else:
+                writer.write(_line({"step": type(step).__name__, "fields": asdict(step)}))
+            answer = json.loads(await reader.readline() or "{}")
+            if "reply" not in answer:
+                crossing.throw(RemoteFailure(*answer.get("failure", ABANDONED)))
+            step = crossing.send(Reply(**answer["reply"]))
+    except StopIteration as stop:
+        writer.write(_line({"reply": _plain(stop.value)}))
+    except RemoteFailure:
+        pass
+    finally:
+        crossing.close()
+
+
+def _step(told: dict[str, Any], call: Call) -> Step:
+    if told["step"] == "Send":
+        return Send(replace(call, **told["fields"]) if told["fields"] else call, told["final"])
+    return _PLAIN_STEPS[told["step"]](**told["fields"])
+
+
+def _sendable(call: Call) -> dict[str, Any]:
+    return vars(call) | {"peers": dict(call.peers)}
+
+
+def _plain(reply: Reply) -> dict[str, Any]:
+    return {"text": reply.text, "is_error": reply.is_error, "pending": reply.pending}
+
+
+def _line(message: dict[str, Any]) -> bytes:
+    return json.dumps(message, default=str).encode() + b"\n"

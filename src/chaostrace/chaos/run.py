@@ -1,0 +1,147 @@
+"""A run that is under way: the only thing in this package that changes."""
+
+import random
+import threading
+import time
+from dataclasses import dataclass, field
+
+from chaostrace.chaos.driver import Crossing, Send, through
+from chaostrace.chaos.injector import Armed, Injection, Injector
+from chaostrace.chaos.plan import Plan
+from chaostrace.faults.base import Call, Reply
+
+# The program under test may seed the shared generator, and must not see its own draws move.
+_IDS = random.Random()
+
+
+class DeadlinePassed(BaseException):
+    """Stops a function that is run in process. Like a cancellation, it gets past `except Exception`."""
+
+
+def new_span_id() -> str:
+    return f"{_IDS.getrandbits(64):016x}"
+
+
+@dataclass(slots=True)
+class Execution:
+    """The call, or one made from it, reached its target."""
+
+    target: str
+    start_ns: int
+    end_ns: int = 0
+    is_error: bool | None = None
+    """None if it was not seen to end."""
+
+
+@dataclass(slots=True)
+class Record:
+    """One call, as its caller saw it."""
+
+    call: Call
+    span_id: str
+    parent_id: str | None
+    """The enclosing decorated call, or the caller's own span if the call carried trace context."""
+    trace_id: str | None
+    start_ns: int
+    armed: list[Armed]
+    end_ns: int = 0
+    reply: Reply | None = None
+    failure: tuple[str, str] | None = None
+    """Why there is no reply: an error's type and message."""
+    executions: list[Execution] = field(default_factory=list)
+    chunks: int = 0
+    """How many events its reply was streamed in."""
+
+
+class LiveRun:
+    """Calls may come from any thread."""
+
+    def __init__(self, plan: Plan, *, recording: bool = True) -> None:
+        self.plan = plan
+        self.recording = recording
+        """Without it, replies are read only where a fault needs them, and only calls that were hit are kept."""
+        self.records: list[Record] = []
+        self.over = threading.Event()
+        self.is_late = False
+        self.injector = Injector(plan)
+        self._lock = threading.Lock()
+
+    @property
+    def injections(self) -> list[Injection]:
+        return [armed.injection for record in self.records for armed in record.armed]
+
+    def begin(
+        self, call: Call, parent_id: str | None = None, trace_id: str | None = None, span_id: str | None = None
+    ) -> Record:
+        with self._lock:
+            armed = self.injector.arm(call, parent_id)
+            record = Record(call, span_id or new_span_id(), parent_id, trace_id, time.time_ns(), armed)
+            if self.recording or armed:
+                self.records.append(record)
+        return record
+
+    def cross(self, call: Call, parent_id: str | None = None, span_id: str | None = None) -> Crossing:
+        if self.is_late:
+            raise DeadlinePassed
+        if self.over.is_set():  # A task that the run started may outlive it.
+            return through((), Send(call, final=True))
+        return crossing_of(self.begin(call, parent_id, span_id=span_id))
+
+    def expire(self) -> None:
+        """The deadline has passed. Every call from now on fails."""
+        self.is_late = True
+        self.over.set()
+
+    def end(self) -> None:
+        """Close the calls that are still open, and free any thread that is stalled in one."""
+        self.over.set()
+        for record in self.records:
+            record.end_ns = record.end_ns or time.time_ns()
+
+    def take_ended(self) -> list[Record]:
+        """Hand over the calls that have ended, and forget them."""
+        with self._lock:
+            ended = [record for record in self.records if record.end_ns]
+            taken = set(map(id, ended))
+            self.records = [record for record in self.records if id(record) not in taken]
+        return ended
+
+
+def crossing_of(record: Record) -> Crossing:
+    """The call's steps. What comes of them is written into `record`."""
+    steps = through(record.armed, Send(record.call, final=True))
+    try:
+        step = next(steps)
+        while True:
+            if isinstance(step, Send):
+                execution = Execution(step.call.target, time.time_ns())
+                record.executions.append(execution)
+                reply = yield step
+                execution.end_ns, execution.is_error = time.time_ns(), reply.is_error
+            else:
+                reply = yield step
+            step = steps.send(reply)
+    except StopIteration as stop:
+        result: Reply = stop.value
+        record.reply = result
+        return result
+    except BaseException as error:
+        record.failure = failure_of(error)
+        raise
+    finally:
+        record.end_ns = time.time_ns()
+
+
+def failure_of(error: BaseException) -> tuple[str, str]:
+    if isinstance(error, RemoteFailure):
+        return error.args[0], error.args[1]
+    if isinstance(error, Exception):
+        return type(error).__name__, str(error)
+    return ABANDONED
+
+
+class RemoteFailure(Exception):
+    """A failure in another process, as its type's name and its message."""
+
+
+ABANDONED = ("cancelled", "no answer came before the caller's deadline passed")

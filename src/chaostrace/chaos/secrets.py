@@ -1,0 +1,101 @@
+"""Keeps credentials out of all that is stored or printed. They are known by value, by shape and by field name."""
+
+import base64
+import json
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+from urllib.parse import quote
+
+from yarl import URL
+
+REDACTED = "[redacted]"
+_SHORTEST = 8
+"""A shorter value, such as a mock server's `test`, would match ordinary words."""
+_MOST = 1_000
+
+_NAME = re.compile(
+    r"(?:^|[^a-z])(?:auth|authorization|cookie|(?:api|access|secret|private)?key|(?:access|auth|api)?token|secret|sig"
+    r"|signature|password|passwd|credentials?|pat)$"
+)
+_NOT_SECRET = re.compile(r"idempotency|websocket|public")
+_SHAPES = re.compile(
+    r"(?<![\w-])(?:sk-[\w-]{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[abprs]-[\w-]{10,}|AKIA[0-9A-Z]{16}"
+    r"|AIza[\w-]{35}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]+)"
+    r"|(?<=[Bb]earer )[\w.~+/=-]{16,}"
+    r"|(?<=://)[^\s/:@\"']{1,200}:[^\s/@\"']{1,200}(?=@)"
+)
+_FIELD_NAMES = (
+    r"(?:api[_-]?key|password|passwd|secret|secret[_-]?key|(?:access|refresh|auth|api|session|bearer)[_-]?token"
+    r"|authorization|private[_-]?key)"
+)
+# In JSON, in JSON inside JSON, and in a Python literal. The value runs to a quote that is escaped as its first was.
+_FIELDS = re.compile(rf"""({_FIELD_NAMES}\\*["']\s?:\s?(\\*["'])).{{1,4000}}?(?<!\\)(?=\2)""", re.IGNORECASE)
+_DELTA = re.compile(r'"(?:content|text|delta|arguments|partial_json)": ?"((?:[^"\\]|\\.)*+)"')
+_FIELD = re.compile(rf"{_FIELD_NAMES}$|cookie$", re.IGNORECASE)
+
+
+@lru_cache(maxsize=1024)
+def names_a_secret(name: str) -> bool:
+    return bool(_NAME.search(name.lower())) and not _NOT_SECRET.search(name.lower())
+
+
+class Secrets:
+    def __init__(self) -> None:
+        self._forms: dict[str, None] = {}
+        self._learnt: set[str] = set()
+
+    def learn(self, named: Mapping[str, str]) -> None:
+        """From headers, a query or an environment."""
+        for name, value in named.items():
+            if names_a_secret(name) and value not in self._learnt:
+                self._add(value)
+
+    def learn_url(self, url: URL) -> None:
+        self.learn(url.query)
+        if url.password:
+            self._add(url.password)
+            self._add(base64.b64encode(f"{url.user}:{url.password}".encode()).decode())
+
+    def _add(self, value: str) -> None:
+        if len(self._learnt) >= _MOST:  # A standing proxy may see a new token every minute.
+            self._learnt.clear()
+        self._learnt.add(value)
+        # A scheme comes before the credential, and a cookie header holds several.
+        pieces = [value, value.rpartition(" ")[2], *(pair.partition("=")[2] for pair in value.split("; "))]
+        forms = {form for piece in pieces for form in (piece, quote(piece, safe=""), json.dumps(piece)[1:-1])}
+        self._forms = dict(
+            list((self._forms | dict.fromkeys(f for f in forms if len(f) >= _SHORTEST)).items())[-_MOST:]
+        )
+
+    def redact(self, text: str) -> str:
+        for form in sorted(self._forms, key=len, reverse=True):
+            text = text.replace(form, REDACTED)
+        return _FIELDS.sub(rf"\1{REDACTED}", _SHAPES.sub(REDACTED, text))
+
+    def redact_stream(self, events: Sequence[str]) -> list[str]:
+        """A model that repeats a credential streams it a few characters at a time, so the deltas are read as one."""
+        deltas = [_DELTA.search(event) for event in events]
+        said = "".join(delta[1] for delta in deltas if delta)
+        spans = (found.span() for form in self._forms for found in re.finditer(re.escape(form), said))
+        swaps = {at: "" if at > start else REDACTED for start, end in spans for at in range(start, end)}
+        clean, offset = [], 0
+        for event, delta in zip(events, deltas, strict=True):
+            if delta and swaps:
+                kept = "".join(swaps.get(offset + at, character) for at, character in enumerate(delta[1]))
+                event = event[: delta.start(1)] + kept + event[delta.end(1) :]
+                offset += len(delta[1])
+            clean.append(self.redact(event))
+        return clean
+
+    def redact_all(self, value: Any) -> Any:
+        """Every string in a value made of lists, tuples and mappings."""
+        if isinstance(value, str):
+            return self.redact(value)
+        if isinstance(value, Mapping):
+            return {
+                key: REDACTED if isinstance(item, str | list) and _FIELD.search(key) else self.redact_all(item)
+                for key, item in value.items()
+            }
+        return type(value)(map(self.redact_all, value)) if isinstance(value, list | tuple) else value

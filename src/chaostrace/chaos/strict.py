@@ -1,0 +1,45 @@
+"""Settings in which a misspelt key is an error. Ignored, it would make a rule hit every call."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from chaostrace.errors import ChaostraceError, unknown
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        check_keys(given, cls.model_fields, "key")
+        for key, value in given.items():
+            if value is None and not cls.model_fields[key].is_required() and cls.model_fields[key].default == "*":
+                raise ChaostraceError(f"{key} is empty. Give a name or a glob, or leave it out to match all")
+        # YAML reads a heading with nothing under it as null.
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def check_keys(given: Mapping[Any, Any], known: Collection[str], what: str) -> None:
+    for key in given:
+        if key not in known:
+            raise unknown(what, str(key), known)
+
+
+def explained(error: ValidationError) -> str:
+    """The first complaint, on one line, with its place and the value that was given."""
+    first = error.errors()[0]
+    place = ".".join(str(part) for part in first["loc"])
+    if first["type"] == "missing":
+        return f"{place} is missing"
+    if first["type"] == "value_error":
+        return f"{place}: {first['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+    wanted = {"model_type": "Input should be a mapping", "tuple_type": "Input should be a list"}
+    message = wanted.get(first["type"], first["msg"]).removeprefix("Input ")
+    given = first["input"]
+    shown = repr(given)[:60] if isinstance(given, str | int | float | None) else f"a {type(given).__name__}"
+    return f"{place} {message}, not {shown}".strip()

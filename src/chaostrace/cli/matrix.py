@@ -1,0 +1,86 @@
+"""An exploration, for a terminal."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich.text import Text
+
+from chaostrace.chaos.plan import Rule
+from chaostrace.cli.terminal import console, table
+from chaostrace.experiments.stack.narration import MEANINGS, wrapped
+from chaostrace.experiments.stack.results import WORST_FIRST, Cell, Exploration, Failure
+from chaostrace.experiments.stack.trial import describe_rule
+from chaostrace.traces.values import printable
+
+_WORDS = {
+    "failed_silently": ("SILENT", "bold red"),
+    "failed_loudly": ("loud", "yellow"),
+    "tolerated": ("ok", "green"),
+    "inconclusive": ("?", "dim"),
+}
+_TARGETS_IN_A_TABLE = 6
+
+
+def print_exploration(found: Exploration) -> None:
+    out = console()
+
+    def say(text: str, indent: int = 0, style: str = "") -> None:
+        out.print(printable("\n".join(wrapped(text, indent))), style=style, soft_wrap=True)
+
+    out.print()
+    singles = [cell for cell in found.matrix if len(cell.rules) == 1]
+    if singles:
+        _print_matrix(singles)
+        say("Each cell is the worst verdict over that target's calls. SILENT: a clean finish, with the promise broken.")
+        say("loud: an error or the deadline. ok: tolerated. ?: no effect. Blank: not applicable, or not reached.")
+        out.print()
+    hinted: set[str] = set()
+    for number, failure in enumerate(found.failures, 1):
+        unshrunk = "" if failure.shrunk else " (the budget ran out before it was fully shrunk)"
+        say(f"{number}. {failure.verdict}: {_described(failure.rules)}{unshrunk}", style=_WORDS[failure.verdict][1])
+        for line in _details(failure, hinted):
+            say(line, 3)
+    if found.failures:
+        say("To replay one: chaostrace run PLAN -- COMMAND...")
+        out.print()
+    say(f"Verdict: {found.verdict} ({MEANINGS[found.verdict]})", style="bold")
+    for reason in found.reasons:
+        say(reason, 2)
+    if found.matrix:
+        tally = ", ".join(f"{count} {verdict}" for verdict, count in Counter(c.verdict for c in found.matrix).items())
+        tried = f"{len(singles)} single faults and {len(found.matrix) - len(singles)} combinations"
+        say(f"{found.runs} runs. Of {tried}: {tally}", 2)
+    say(f"Calls seen: {', '.join(found.calls_seen) or 'none'}", 2)
+    if found.untried:
+        say(f"The budget did not reach {found.untried} faults at a call site. Raise --budget, or narrow --faults.", 2)
+    for note in found.notes:
+        say(f"Note: {note}")
+
+
+def _details(failure: Failure, hinted: set[str]) -> Iterable[str]:
+    yield from failure.result.reasons
+    for hint in failure.result.hints[: len(failure.rules)]:
+        if hint not in hinted:
+            hinted.add(hint)
+            yield f"Hint: {hint}"
+    yield f"Plan: {failure.plan}"
+
+
+def _described(rules: Sequence[Mapping[str, Any]]) -> str:
+    return " + ".join(describe_rule(Rule(**rule)) for rule in rules)
+
+
+def _print_matrix(cells: Sequence[Cell]) -> None:
+    """The cells come worst first, and so the rows and columns do too."""
+    worst: dict[str, dict[str, str]] = defaultdict(dict)
+    for cell in sorted(cells, key=lambda cell: WORST_FIRST.index(cell.verdict)):
+        worst[cell.rules[0]["fault"]].setdefault(cell.rules[0]["target"], cell.verdict)
+    targets = list(dict.fromkeys(cell.rules[0]["target"] for cell in cells))
+    for start in range(0, len(targets), _TARGETS_IN_A_TABLE):
+        columns = targets[start : start + _TARGETS_IN_A_TABLE]
+        rows = table("Fault", *map(printable, columns))
+        for fault, verdicts in worst.items():
+            if verdicts.keys() & columns:
+                rows.add_row(fault, *(Text(*_WORDS[verdicts[each]]) if each in verdicts else "" for each in columns))
+        console().print(rows, "", sep="\n")

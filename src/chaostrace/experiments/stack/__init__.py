@@ -1,0 +1,1 @@
+"""Golden and faulted runs of a user's own program or function."""

@@ -1,0 +1,203 @@
+"""Searches for the faults that break a program."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from chaostrace.chaos.plan import Plan, Rule
+from chaostrace.chaos.plan_file import PlanFile
+from chaostrace.experiments.stack.candidates import DEFAULT_FAULTS, candidates
+from chaostrace.experiments.stack.pairs import Experiment, Options, open_experiment
+from chaostrace.experiments.stack.plan_writing import write_plan
+from chaostrace.experiments.stack.reporting import unreached
+from chaostrace.experiments.stack.results import WORST_FIRST, Cell, Exploration, Failure
+from chaostrace.experiments.stack.shrinking import Rules, most_runs, shrink
+from chaostrace.experiments.stack.subject import Subject
+from chaostrace.experiments.stack.trial import Trial, calls_seen, describe_rule
+from chaostrace.files import check_writable
+from chaostrace.seeding import stable_rng
+
+_PERSISTENT = 3
+"""One more than the retries that the SDKs make by default."""
+_COMBINATION_SHARE = 4
+
+
+@dataclass(frozen=True)
+class Search:
+    folder: Path
+    """Where the shrunk plans go."""
+    budget: int
+    """Runs in all, the two clean ones included."""
+    faults: Sequence[str] = ()
+
+
+def explore(plan: PlanFile, subject: Subject, options: Options, search: Search) -> Exploration:
+    general = tuple(Rule(fault=fault) for fault in search.faults or DEFAULT_FAULTS)
+    check_writable(search.folder / "plan.yaml")
+    with open_experiment(plan.model_copy(update={"rules": ()}), subject, options) as experiment:
+        experiment.rig.prepare_for(Plan(rules=general))
+        found = _Explorer(experiment, options, search, subject).explore([rule.fault for rule in general])
+        ignored = ["The plan's own rules were not used. `chaostrace run` carries them out."] * bool(plan.rules)
+        return found.model_copy(update={"notes": (*found.notes, *ignored, *experiment.stored(found))})
+
+
+class _Explorer:
+    def __init__(self, experiment: Experiment, options: Options, search: Search, subject: Subject) -> None:
+        self._experiment, self._options, self._search, self._subject = experiment, options, search, subject
+        self._plan = experiment.plan
+        self._cells: list[Cell] = []
+        self._failures: dict[object, Trial] = {}
+        self._survived: list[Rule] = []
+        self._retried: list[Rule] = []
+        self._hung: set[tuple[str, str]] = set()
+        self._spoilers: list[str] = []
+
+    def explore(self, faults: Sequence[str]) -> Exploration:
+        experiment = self._experiment
+        if spoilt := experiment.spoilt_golden():
+            return self._inconclusive(spoilt.reasons, spoilt.hints)
+        sites = list(candidates(experiment.golden.observed.records, faults))
+        if not sites:
+            reason = "the golden run made no call that these faults apply to"
+            return self._inconclusive([reason], list(unreached(self._plan, experiment.golden)))
+        self._options.announce("second run with no fault")
+        control = experiment.trial(Plan(seed=self._plan.seed))
+        if control.verdict != "tolerated":
+            hint = "State a promise in expect that every healthy run keeps, and reset the state in setup."
+            return self._inconclusive(
+                [f"a second run with no fault failed: {each}" for each in control.reasons], [hint]
+            )
+
+        untried = [site.rule for site in sorted(sites, key=lambda site: not site.is_first_call) if site.is_first_form]
+        while untried and self._can_search():
+            self._try((untried.pop(0),))
+        others = ((site.rule,) for site in sites if not site.is_first_form)
+        persistent = [(rule.but(times=_PERSISTENT),) for rule in self._retried]
+        mixed = itertools.chain.from_iterable(itertools.zip_longest(self._combinations(), others))
+        for rules in filter(None, itertools.chain(persistent, mixed)):
+            if not self._can_search():
+                break
+            self._try(rules)
+        return self._report(self._shrunk_failures(), len(untried))
+
+    def _can_search(self) -> bool:
+        """Runs are held back for shrinking what has been found, up to a third of the budget."""
+        held = sum(most_runs(trial.observed.plan.rules) for trial in self._failures.values())
+        return self._experiment.runs + min(held, self._search.budget // 3) < self._search.budget
+
+    def _trial(self, rules: Rules, doing: str) -> Trial:
+        words = " + ".join(map(describe_rule, rules))
+        self._options.announce(f"run {self._experiment.runs + 1} of at most {self._search.budget}: {doing}{words}")
+        return self._experiment.trial(Plan(seed=self._plan.seed, rules=rules))
+
+    def _try(self, rules: Rules) -> None:
+        # Each run that hangs costs a whole deadline, and the same fault at the same target would say nothing new.
+        if any((rule.fault, rule.target) in self._hung for rule in rules):
+            return
+        trial = self._trial(rules, "")
+        self._spoilers += trial.spoilers
+        # One rule of a combination may end the run before another's call comes.
+        is_void = bool(trial.spoilers) or len(trial.idle_rules) == len(rules)
+        verdict = "inconclusive" if is_void else trial.outcome
+        accepted = verdict in self._plan.accept
+        self._cells.append(
+            Cell(
+                rules=tuple(rule.written() for rule in rules),
+                verdict=verdict,
+                accepted=accepted,
+                reasons=trial.reasons if is_void else tuple(trial.failings()),
+                seconds=round(trial.observed.finish.seconds, 3),
+            )
+        )
+        if not is_void and not accepted:
+            self._failures.setdefault(_identity(trial), trial)
+        if len(rules) == 1 and trial.observed.finish.timed_out:
+            self._hung.add((rules[0].fault, rules[0].target))
+        if len(rules) == 1 and verdict == "tolerated" and rules[0].times is None:
+            self._survived.append(rules[0])
+            usual = sum(rules[0].subject(each.call) is not None for each in self._experiment.golden.observed.records)
+            self._retried += rules * (trial.observed.matches[0] > usual and rules[0].effect.times == 1)
+
+    def _combinations(self) -> Iterator[Rules]:
+        """Two or three rules that were each tolerated alone. One may move to the next call, and so hit a retry."""
+        rng = stable_rng(self._plan.seed, "combinations")
+        survived, seen = list(self._survived), set()
+        for _ in range(self._search.budget // _COMBINATION_SHARE if len(survived) > 1 else 0):
+            rules: list[Rule] = []
+            for rule in rng.sample(survived, min(rng.choice((2, 2, 3)), len(survived))):
+                while any((other.target, other.call) == (rule.target, rule.call) for other in rules):
+                    rule = rule.but(call=(rule.call or 1) + 1)
+                rules.append(rule)
+            if (key := frozenset(map(describe_rule, rules))) not in seen:
+                seen.add(key)
+                yield tuple(rules)
+
+    def _shrunk_failures(self) -> list[Failure]:
+        distinct: dict[object, tuple[Trial, bool]] = {}
+        for trial in sorted(self._failures.values(), key=lambda trial: WORST_FIRST.index(trial.outcome)):
+            smallest, is_shrunk = self._shrunk(trial)
+            distinct.setdefault(_identity(smallest), (smallest, is_shrunk))
+        return [self._failure(trial, is_shrunk) for trial, is_shrunk in distinct.values()]
+
+    def _shrunk(self, found: Trial) -> tuple[Trial, bool]:
+        smallest, is_shrunk = found, True
+
+        def still_fails(rules: Rules) -> bool:
+            nonlocal smallest, is_shrunk
+            if self._experiment.runs >= self._search.budget:
+                is_shrunk = False
+                return False
+            trial = self._trial(rules, "shrinking to ")
+            is_same = not trial.spoilers and len(trial.idle_rules) < len(rules) and trial.manner == found.manner
+            is_same = is_same and len(trial.idle_rules) <= len(smallest.idle_rules)
+            smallest = trial if is_same else smallest
+            return is_same
+
+        shrink(found.observed.plan.rules, still_fails)
+        return smallest, is_shrunk
+
+    def _failure(self, trial: Trial, is_shrunk: bool) -> Failure:
+        rules = _fired(trial)
+        plan = self._plan.model_copy(update={"rules": rules})
+        path = write_plan(self._search.folder, plan, trial.outcome, self._subject.name, trial.censor.secrets)
+        written = tuple(rule.written() for rule in rules)
+        result = self._experiment.result(trial)
+        result = result.model_copy(update={"verdict": trial.outcome, "reasons": tuple(trial.failings())})
+        return Failure(verdict=trial.outcome, rules=written, shrunk=is_shrunk, plan=str(path), result=result)
+
+    def _report(self, failures: Sequence[Failure], untried: int) -> Exploration:
+        matrix = sorted(self._cells, key=lambda cell: WORST_FIRST.index(cell.verdict))
+        verdicts = [failure.verdict for failure in failures] or [cell.verdict for cell in matrix] or ["inconclusive"]
+        verdict = "inconclusive" if self._spoilers and not failures else verdicts[0]
+        idle = ["no fault had an effect"] * (verdicts[0] == "inconclusive" and not self._spoilers)
+        return Exploration(
+            verdict=verdict,
+            accepted=verdict in self._plan.accept,
+            reasons=(*self._spoilers[:1], *idle),
+            runs=self._experiment.runs,
+            untried=untried,
+            calls_seen=calls_seen(self._experiment.golden.observed.records),
+            matrix=tuple(matrix),
+            failures=tuple(failures),
+            notes=tuple(unreached(self._plan, self._experiment.golden)),
+        )
+
+    def _inconclusive(self, reasons: Sequence[str], notes: Sequence[str]) -> Exploration:
+        return Exploration(
+            verdict="inconclusive",
+            accepted=False,
+            reasons=tuple(reasons),
+            runs=self._experiment.runs,
+            calls_seen=calls_seen(self._experiment.golden.observed.records),
+            notes=tuple(notes),
+        )
+
+
+def _fired(trial: Trial) -> Rules:
+    return tuple(rule for index, rule in enumerate(trial.observed.plan.rules) if index not in trial.idle_rules)
+
+
+def _identity(trial: Trial) -> object:
+    """The same faults at the same targets, failing in the same way, are one failure, whichever calls they hit."""
+    return trial.manner, frozenset((rule.fault, rule.target) for rule in _fired(trial))

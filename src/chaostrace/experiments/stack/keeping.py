@@ -1,0 +1,18 @@
+"""Stores what `run` and `explore` found: spans with all other spans, and the truth about them apart."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from chaostrace.experiments.ledger import Ledger
+from chaostrace.experiments.stack.results import Exploration, Result
+from chaostrace.traces.store import TraceStore
+from chaostrace.traces.trace import Trace
+
+
+def check_store(store: Path) -> None:
+    TraceStore(store).add([])
+
+
+def keep(store: Path, subject: str, report: Result | Exploration, traces: Iterable[Trace]) -> None:
+    TraceStore(store).add(span for trace in traces for span in trace.spans)
+    Ledger(store).add_experiment("run" if isinstance(report, Result) else "explore", subject, report.model_dump_json())

@@ -1,0 +1,192 @@
+"""A golden run, and faulted runs beside it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from chaostrace.chaos.cassette import GOLDEN, Take, Tape, load_cassette, save_cassette
+from chaostrace.chaos.plan import Plan
+from chaostrace.chaos.plan_file import BOUNDARIES, PlanFile
+from chaostrace.errors import ChaostraceError, StoreError
+from chaostrace.experiments.stack.diagnosing import Views, examine, views_of
+from chaostrace.experiments.stack.reporting import result_of, summary_of, unreached
+from chaostrace.experiments.stack.results import WORST_FIRST, Exploration, Repeat, Result
+from chaostrace.experiments.stack.rig import Rig, open_rig
+from chaostrace.experiments.stack.subject import Subject
+from chaostrace.experiments.stack.trial import Trial, calls_seen
+from chaostrace.files import check_writable
+from chaostrace.scoring.intervals import wilson_interval
+from chaostrace.seeding import stable_hash
+from chaostrace.traces.trace import Trace
+
+GOLDEN_SECONDS = 600
+SPARE_SECONDS = 15
+_TIMES_GOLDEN = 3
+_RETRIES = 2
+
+
+@dataclass(frozen=True)
+class Options:
+    plan_path: Path | None = None
+    store: Path | None = None
+    record: Path | None = None
+    """Save the model's replies here."""
+    replay: Path | None = None
+    """Take them from here, and never reach the model."""
+    live: bool = False
+    """Replay nothing."""
+    announce: Callable[[str], None] = lambda _: None
+
+
+class Experiment:
+    def __init__(self, rig: Rig, subject: Subject, options: Options, takes: list[Take]) -> None:
+        self.rig = rig
+        self.plan = rig.plan
+        self.runs = 0
+        self.takes = takes
+        self.traces: dict[str, Trace] = {}
+        """What the store should keep."""
+        self._subject, self._options = subject, options
+
+    @cached_property
+    def golden(self) -> Trial:
+        self._options.announce("golden run")
+        return self._run(Plan(seed=self.plan.seed), GOLDEN, deadline_of(self.plan) or GOLDEN_SECONDS, None)
+
+    def trial(self, plan: Plan) -> Trial:
+        label = f"{stable_hash(plan.seed, [rule.written() for rule in plan.rules]):08x}"
+        return self._run(plan, label, deadline_of(self.plan) or self._deadline_for(plan), self.golden)
+
+    def _run(self, plan: Plan, label: str, deadline_seconds: float, golden: Trial | None) -> Trial:
+        options = self._options
+        offline = options.replay is not None
+        tape = Tape(label, () if options.live else self.takes, self.rig.censor.secrets, offline=offline)
+        observed = self.rig.observe(
+            self._subject, plan, deadline_seconds, tape, golden.observed.finish if golden else None
+        )
+        self.runs += 1
+        if golden is None or options.record:
+            self.takes += tape.recorded
+        return Trial(observed, self.rig.censor)
+
+    def _deadline_for(self, plan: Plan) -> float:
+        """Long enough for every planned delay, and for some retries."""
+        golden, delays = self.golden.observed, 0.0
+        for rule in plan.rules:
+            matches = sum(rule.subject(record.call) is not None for record in golden.records) + _RETRIES
+            delays += rule.effect.delay_seconds() * (rule.times or (1 if rule.call else matches))
+        return SPARE_SECONDS + _TIMES_GOLDEN * golden.finish.seconds + delays
+
+    @cached_property
+    def _golden_views(self) -> Views:
+        return self._views(self.golden)
+
+    def _views(self, trial: Trial) -> Views:
+        views = views_of(trial.observed, self._subject.name, self.rig.censor)
+        self._keep(views.own)
+        return views
+
+    def _keep(self, *traces: Trace | None) -> None:
+        self.traces |= {trace.trace_id: trace for trace in traces if trace}
+
+    def result(self, trial: Trial) -> Result:
+        examined = examine(self._views(trial), self._golden_views, cut_short=trial.observed.finish.timed_out)
+        self._keep(examined.trace, examined.reference)
+        return result_of(self.plan, trial, self.golden, examined)
+
+    def spoilt_golden(self) -> Result | None:
+        """The result, if the golden run leaves nothing to compare with."""
+        golden = self.golden
+        if golden.verdict == "tolerated":
+            return None
+        trace = self._golden_views.own or self._golden_views.recorded
+        self._keep(trace)
+        return Result(
+            verdict="inconclusive",
+            accepted=False,
+            reasons=tuple(
+                golden.spoilers or (f"the golden run failed, with no fault: {each}" for each in golden.failings())
+            ),
+            hints=tuple(unreached(self.plan, golden)),
+            calls_seen=calls_seen(golden.observed.records),
+            golden=summary_of(golden, trace),
+        )
+
+    def stored(self, report: Result | Exploration) -> tuple[str, ...]:
+        """Keep the traces and the report. A store that has become unusable gives a note, so the verdict is not lost."""
+        if self._options.store is None:
+            return ()
+        from chaostrace.experiments.stack.keeping import keep
+
+        try:
+            keep(self._options.store, self.rig.censor.secrets.redact(self._subject.name), report, self.traces.values())
+        except StoreError as error:
+            return (f"Nothing was stored: {error}.",)
+        return ()
+
+
+@contextmanager
+def open_experiment(plan: PlanFile, subject: Subject, options: Options) -> Iterator[Experiment]:
+    """What can be refused is refused before anything runs."""
+    if options.replay and (options.record or options.live):
+        raise ChaostraceError("--replay never reaches the model, so it cannot go with --record or --live")
+    if (options.record or options.replay) and all(BOUNDARIES[u.protocol] != "llm" for u in plan.upstreams.values()):
+        raise ChaostraceError("a cassette holds a model's replies, and the plan has no openai or anthropic upstream")
+    if options.record:
+        if not plan.capture_content:
+            raise ChaostraceError("a cassette is made of content, so --record cannot go with content capture off")
+        check_writable(options.record)
+    takes = load_cassette(options.replay) if options.replay else []
+    with open_rig(plan, options.plan_path) as rig:
+        if options.store:
+            from chaostrace.experiments.stack.keeping import check_store
+
+            check_store(options.store)
+        experiment = Experiment(rig, subject, options, takes)
+        yield experiment
+        # A run that could not reach its model must not replace a good cassette.
+        if options.record and experiment.golden.verdict == "tolerated":
+            save_cassette(options.record, experiment.takes, rig.censor.secrets)
+
+
+def deadline_of(plan: PlanFile) -> float | None:
+    return plan.deadline_seconds or plan.expect.max_seconds
+
+
+def run_pair(plan: PlanFile, subject: Subject, options: Options, repeat: int = 1) -> Result:
+    """One golden run, and `repeat` faulted ones, each with the next seed. The result is that of the worst."""
+    with open_experiment(plan, subject, options) as experiment:
+        result = experiment.spoilt_golden() or _faulted(experiment, options, repeat)
+        return result.model_copy(update={"notes": (*result.notes, *experiment.stored(result))})
+
+
+def _faulted(experiment: Experiment, options: Options, repeat: int) -> Result:
+    plan = experiment.plan
+    repeats: list[Repeat] = []
+    worst: Trial | None = None
+
+    def rank(trial: Trial) -> tuple[bool, bool, int]:
+        return not trial.spoilers, trial.verdict in (*plan.accept, "inconclusive"), WORST_FIRST.index(trial.verdict)
+
+    for seed in range(plan.seed, plan.seed + repeat):
+        options.announce(f"faulted run {len(repeats) + 1} of {repeat}" if repeat > 1 else "faulted run")
+        trial = experiment.trial(Plan(seed=seed, rules=plan.rules))
+        accepted, seconds = trial.verdict in plan.accept, round(trial.observed.finish.seconds, 3)
+        repeats.append(
+            Repeat(seed=seed, verdict=trial.verdict, accepted=accepted, reasons=trial.reasons, seconds=seconds)
+        )
+        worst = min(worst or trial, trial, key=rank)
+    assert worst is not None
+    result = experiment.result(worst)
+    if not plan.rules:
+        reason = "the plan has no rules, so nothing was injected. `chaostrace explore` needs none"
+        return result.model_copy(
+            update={"verdict": "inconclusive", "accepted": False, "reasons": (reason, *result.reasons)}
+        )
+    counted = [each.accepted for each in repeats if each.verdict != "inconclusive"]
+    if repeat == 1 or not counted:
+        return result.model_copy(update={"repeats": tuple(repeats)})
+    rate, interval = sum(counted) / len(counted), wilson_interval(sum(counted), len(counted))
+    return result.model_copy(update={"repeats": tuple(repeats), "pass_rate": rate, "pass_rate_interval": interval})

@@ -1,0 +1,59 @@
+"""Checks a run against the plan's `expect`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from chaostrace.chaos.plan_file import Expect
+from chaostrace.chaos.run import Record
+from chaostrace.errors import ChaostraceError
+from chaostrace.experiments.stack.program import shell
+from chaostrace.experiments.stack.subject import Finish
+
+SAME_OUTPUT = "same output"
+_CANNOT_RUN = (126, 127)
+
+
+@dataclass(frozen=True)
+class Breach:
+    clause: str
+    """Equal for two runs that break the same part of the promise."""
+    message: str
+    detail: str = ""
+    """What the user's own check said, which may quote content."""
+
+
+def executions(records: Sequence[Record]) -> Counter[str]:
+    return Counter(execution.target for record in records for execution in record.executions)
+
+
+def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: Finish | None) -> Iterator[Breach]:
+    """What a run that failed loudly printed is beside the point, but the damage that it did is not."""
+    counts = executions(records)
+    for name, most in expect.max_executions.items():
+        if counts[name] > most:
+            yield Breach(
+                f"max_executions {name}", f"{name} executed {counts[name]} times, and the most allowed is {most}"
+            )
+    if finish.failure:
+        return
+    if finish.failed_assertion is not None:
+        yield Breach("assert", "an assertion failed", finish.failed_assertion)
+        return
+    if expect == Expect() and golden is not None and finish.output.rstrip() != golden.output.rstrip():
+        yield Breach(SAME_OUTPUT, "the output differs from the golden run's")
+    for text in expect.output_contains:
+        if text not in finish.output:
+            yield Breach(f"output_contains {text}", f"the output does not contain {text!r}")
+    for pattern in expect.output_matches:
+        if not re.search(pattern, finish.output.replace("\r\n", "\n"), re.MULTILINE):
+            yield Breach(f"output_matches {pattern}", f"the output does not match {pattern!r}")
+    if expect.max_seconds is not None and finish.seconds > expect.max_seconds:
+        yield Breach("max_seconds", f"it took {finish.seconds:.1f} s, and the most allowed is {expect.max_seconds:g} s")
+    if expect.command is not None:
+        ended = shell(expect.command, finish.output)
+        if ended.code is None or ended.code in _CANNOT_RUN:
+            raise ChaostraceError(f"expect.command could not be run: {ended.said or 'it did not end'}")
+        if ended.code:
+            yield Breach("command", f"expect.command exited with code {ended.code}", ended.said)

@@ -1,0 +1,119 @@
+"""Puts a trial, its golden run and its diagnosis together as a `Result`."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from importlib import resources
+
+from chaostrace.chaos.driver import describe_reply
+from chaostrace.chaos.injector import Injection, shortened
+from chaostrace.chaos.plan_file import PlanFile
+from chaostrace.chaos.run import Record
+from chaostrace.experiments.stack.diagnosing import Examined
+from chaostrace.experiments.stack.promise import SAME_OUTPUT, executions
+from chaostrace.experiments.stack.results import Injected, Result, RunSummary
+from chaostrace.experiments.stack.trial import Trial, calls_seen
+from chaostrace.traces.trace import Trace
+
+
+def result_of(plan: PlanFile, trial: Trial, golden: Trial | None, examined: Examined) -> Result:
+    injections = tuple(
+        _injected(armed.injection, record, trial, golden, examined.trace)
+        for record in trial.observed.records
+        for armed in record.armed
+        if armed.injection.outcome == "applied"
+    )
+    return Result(
+        verdict=trial.verdict,
+        accepted=trial.verdict in plan.accept,
+        reasons=trial.reasons,
+        injections=injections,
+        findings=examined.findings,
+        hints=tuple(_hints(plan, trial, injections)),
+        notes=(*examined.notes, *_notes(plan, trial, golden)),
+        calls_seen=calls_seen(trial.observed.records),
+        golden=summary_of(golden, examined.reference) if golden and examined.reference else None,
+        faulted=summary_of(trial, examined.trace),
+        value=trial.observed.finish.value,
+    )
+
+
+def summary_of(trial: Trial, trace: Trace) -> RunSummary:
+    finish, records, tape = trial.observed.finish, trial.observed.records, trial.observed.tape
+    replies = [record.reply.attributes for record in records if record.reply]
+    asked = sum(len(record.executions) for record in records if record.call.boundary == "llm")
+    return RunSummary(
+        trace_id=trace.trace_id,
+        output=shortened(trial.censor.text(finish.output)),
+        error=next(trial.failings()) if finish.failure else None,
+        exit_code=finish.exit_code,
+        seconds=round(finish.seconds, 3),
+        calls=Counter(record.call.boundary for record in records),
+        input_tokens=sum(reply.get("gen_ai.usage.input_tokens", 0) for reply in replies),
+        output_tokens=sum(reply.get("gen_ai.usage.output_tokens", 0) for reply in replies),
+        replayed=tape.replayed if tape else 0,
+        live=len(tape.recorded) if tape else asked,
+    )
+
+
+def _injected(injection: Injection, record: Record, trial: Trial, golden: Trial | None, trace: Trace) -> Injected:
+    before = injection.before
+    if before is None and golden:
+        # The call was never made, so the golden run tells what it would have got.
+        twins = (twin.reply for twin in golden.observed.records if twin.call == record.call and twin.reply)
+        before = next((describe_reply(record.call, reply) for reply in twins), None)
+    return Injected(
+        rule=injection.rule + 1,
+        fault=injection.fault,
+        target=injection.target,
+        agent=injection.agent,
+        call=injection.call,
+        span_id=next((each for each in (record.span_id, record.parent_id) if each and trace.get(each)), None),
+        before=None if before is None else shortened(trial.censor.text(before)),
+        after=shortened(trial.censor.text(injection.after or "")),
+    )
+
+
+@cache
+def _advice() -> dict[str, dict[str, str]]:
+    return tomllib.loads(resources.files(__package__).joinpath("hints.toml").read_text("utf-8"))
+
+
+def _hints(plan: PlanFile, trial: Trial, injections: tuple[Injected, ...]) -> Iterator[str]:
+    by_fault, general = _advice()["faults"], _advice()["general"]
+    if trial.verdict == "inconclusive":
+        yield from unreached(plan, trial)
+    elif trial.verdict != "tolerated":
+        faults = dict.fromkeys(injection.fault for injection in injections)
+        yield from dict.fromkeys(by_fault.get(fault, general[trial.verdict]) for fault in faults)
+        if trial.observed.finish.timed_out:
+            yield general["deadline"]
+        if any(breach.clause == SAME_OUTPUT for breach in trial.observed.breaches):
+            yield general["same_output"]
+
+
+def unreached(plan: PlanFile, trial: Trial) -> Iterator[str]:
+    """Why calls that the plan counts on may not have been seen."""
+    general = _advice()["general"]
+    calls = [record.call for record in trial.observed.records]
+    reached = {call.upstream for call in calls}
+    for name, upstream in plan.upstreams.items():
+        if name not in reached:
+            wiring = general["unread" if upstream.variables else "no_variable"]
+            yield wiring.format(name=name, variables=" or ".join(upstream.variables))
+    failures = (record.failure for record in trial.observed.records if record.failure)
+    yield from dict.fromkeys(
+        f"Check the plan's url: {message}." for kind, message in failures if kind == "ConnectError"
+    )
+    wanted = {trial.observed.plan.rules[index].effect.boundaries for index in trial.idle_rules}
+    for boundaries in sorted(wanted):
+        if not any(call.boundary in boundaries for call in calls) and (hint := general.get(f"no_{boundaries[0]}")):
+            yield hint
+
+
+def _notes(plan: PlanFile, trial: Trial, golden: Trial | None) -> Iterator[str]:
+    seen = executions(trial.observed.records) + executions(golden.observed.records if golden else ())
+    for name, most in plan.expect.max_executions.items():
+        if most and name not in seen:
+            yield f"max_executions names {name}, which was never called, so that limit checked nothing."

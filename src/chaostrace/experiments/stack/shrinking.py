@@ -1,0 +1,55 @@
+"""The fewest rules, and the mildest, that still fail in the same way."""
+
+from collections.abc import Callable, Sequence
+
+from chaostrace.chaos.plan import Rule
+
+_HALVINGS = 4
+
+Rules = tuple[Rule, ...]
+
+
+def shrink(rules: Rules, still_fails: Callable[[Rules], bool]) -> Rules:
+    """Each step is kept only if `still_fails` confirms it, so the last rules that it confirmed are the result."""
+    index = 0
+    while index < len(rules) and len(rules) > 1:
+        fewer = (*rules[:index], *rules[index + 1 :])
+        rules, index = (fewer, 0) if still_fails(fewer) else (rules, index + 1)
+    for index in range(len(rules)):
+        for name, mildest in _dials(rules[index]):
+            rules = _turned_down(rules, index, name, mildest, still_fails)
+    return rules
+
+
+def most_runs(rules: Sequence[Rule]) -> int:
+    """About how many runs `shrink` may need."""
+    return (len(rules) if len(rules) > 1 else 0) + sum(len(_dials(rule)) for rule in rules) * (_HALVINGS + 1)
+
+
+def _dials(rule: Rule) -> list[tuple[str, float]]:
+    repeats = [("times", 1.0)] if _setting(rule, "times") > 1 else []
+    return [*repeats, *rule.effect.mildest().items()]
+
+
+def _setting(rule: Rule, name: str) -> float:
+    setting: float = rule.times or rule.effect.times if name == "times" else getattr(rule.effect, name)
+    return setting
+
+
+def _turned_down(rules: Rules, index: int, name: str, mildest: float, still_fails: Callable[[Rules], bool]) -> Rules:
+    """Try the mildest value, and then halve the gap between the mildest that fails and the harshest that does not."""
+    rule = rules[index]
+    failing, passing, value = _setting(rule, name), None, mildest
+    for _ in range(_HALVINGS + 1):
+        value = round(value) if isinstance(failing, int) else float(f"{value:.2g}")
+        if value in (failing, passing):
+            break
+        milder = rule.but(times=value) if name == "times" else rule.but(params=rule.params | {name: value})
+        if still_fails(attempt := (*rules[:index], milder, *rules[index + 1 :])):
+            rules, failing = attempt, value
+        else:
+            passing = value
+        if passing is None:
+            break
+        value = (failing + passing) / 2
+    return rules

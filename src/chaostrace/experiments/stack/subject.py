@@ -1,0 +1,45 @@
+"""What is put under test, and how one execution of it ends."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from chaostrace.chaos.run import LiveRun
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What one execution is given."""
+
+    run: LiveRun
+    upstream_variables: Mapping[str, str]
+    process_variables: Mapping[str, str]
+    """What only a new process can use: where to send spans, and where the run is."""
+    deadline_seconds: float
+    expire: Callable[[], None]
+    """Makes the calls that are open, and all later ones, fail."""
+
+
+@dataclass(frozen=True)
+class Finish:
+    output: str
+    seconds: float
+    failure: str | None = None
+    """How it failed loudly, in words that are the same whenever it fails in that way."""
+    detail: str = ""
+    """The end of its standard error, or the exception's message."""
+    timed_out: bool = False
+    exit_code: int | None = None
+    failed_assertion: str | None = None
+    value: Any = None
+
+
+def past_deadline(stage: Stage) -> str:
+    return f"was stopped at its deadline of {stage.deadline_seconds:.3g} s"
+
+
+class Subject(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def execute(self, stage: Stage) -> Finish: ...

@@ -1,0 +1,60 @@
+"""Calls whose delivery goes wrong: not at all, not back, or twice."""
+
+import random
+
+from chaostrace.faults.base import Call, Drop, Fault, Forward, Stall, Steps
+
+
+class Hang(Fault):
+    """No answer comes, or only SSE keep-alives, which defeat read timeouts.
+
+    Imitates modelcontextprotocol/python-sdk#1577 and SAP/cloud-sdk-python#313.
+    """
+
+    name = "hang"
+    boundaries = ("llm", "tool", "delegation", "memory")
+    operators = ("silence", "keep_alive")
+
+    operator: str | None = "silence"
+
+    def apply(self, call: Call, rng: random.Random) -> Steps:
+        return (yield Stall(keep_alive=self.choose_operator(rng) == "keep_alive"))
+
+
+class ConnectionReset(Fault):
+    """The connection is aborted before the call is delivered."""
+
+    name = "connection_reset"
+    boundaries = ("llm", "tool", "delegation", "memory")
+
+    def apply(self, call: Call, rng: random.Random) -> Steps:
+        return (yield Drop())
+
+
+class LostReply(Fault):
+    """The call executes and its reply is lost, so a retry repeats the side effect.
+
+    The connection is aborted (`reset`), or the caller is left waiting (`silence`). Imitates ComposioHQ/composio#3654.
+    """
+
+    name = "lost_reply"
+    boundaries = ("tool", "delegation")
+    operators = ("reset", "silence")
+
+    operator: str | None = "reset"
+
+    def apply(self, call: Call, rng: random.Random) -> Steps:
+        yield Forward(call)
+        return (yield Drop() if self.choose_operator(rng) == "reset" else Stall(keep_alive=False, timeout_seconds=1))
+
+
+class DuplicateCall(Fault):
+    """One call executes twice, and the caller gets the first reply. Imitates langchain-ai/langgraph#7417."""
+
+    name = "duplicate_call"
+    boundaries = ("tool", "delegation")
+
+    def apply(self, call: Call, rng: random.Random) -> Steps:
+        reply = yield Forward(call)
+        yield Forward(call)
+        return reply

@@ -1,0 +1,34 @@
+"""Delegations that are accepted, and come to nothing."""
+
+import random
+
+from chaostrace.faults.base import Call, Fault, Reply
+
+
+class MessageDrop(Fault):
+    """A delegation is acknowledged and never delivered. Nearest to crewAIInc/crewAI#4783.
+
+    Its task is `completed` with no result, or is `submitted` to an agent that has never heard of it.
+    """
+
+    name = "message_drop"
+    boundaries = ("delegation",)
+    operators = ("completed", "submitted")
+
+    operator: str | None = "completed"
+
+    def apply(self, call: Call, rng: random.Random) -> Reply:
+        return Reply("", pending="submitted" if self.choose_operator(rng) == "submitted" else None)
+
+
+class StuckTask(Fault):
+    """An A2A task stays `working`, while polls succeed. Imitates google/adk-python#4145."""
+
+    name = "stuck_task"
+    boundaries = ("delegation",)
+
+    def subject(self, call: Call) -> str | None:
+        return super().subject(call) if call.upstream else None  # A decorated function has no task to poll.
+
+    def apply(self, call: Call, rng: random.Random) -> Reply:
+        return Reply("", pending="working")

@@ -1,0 +1,41 @@
+"""What an agent knew, silently missing."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+from chaostrace.faults.base import Call, Fault, Forward, Reply, Steps, Turn
+from chaostrace.faults.json_values import Document
+
+
+class MemoryLoss(Fault):
+    """A memory that is read comes back empty, or a model is sent its conversation without the earlier turns."""
+
+    name = "memory_loss"
+    boundaries = ("llm", "memory")
+
+    def apply(self, call: Call, rng: random.Random) -> Steps:
+        if call.boundary == "llm":
+            return Forward(replace(call, payload=_without_the_past(call.payload)))
+        reply = yield Forward(call)
+        if reply.is_error:
+            return reply
+        document = Document(reply.text)
+        value = document.root.value
+        document.root.put(type(value)() if isinstance(value, str | list | dict) else None)
+        return Reply(document.text())
+
+
+def _without_the_past(turns: Sequence[Turn]) -> tuple[Turn, ...]:
+    """What came before the user's last message goes. If nothing did, the tool calls before the latest ones go.
+
+    Instructions stay, and a tool call goes together with its result, so that the provider accepts the request.
+    """
+    spoken = [index for index, turn in enumerate(turns) if turn.role != "system"]
+    results = {turn.position for turn in turns if turn.role == "tool"}
+    asked = max((i for i in spoken if turns[i].role == "user" and turns[i].position not in results), default=0)
+    lost = {index for index in spoken if index < asked}
+    if not lost:
+        steps = [i for i in spoken[1:] if turns[i].role == "assistant" and turns[i - 1].role != "assistant"]
+        lost = {index for index in spoken if asked < index < max(steps, default=0)}
+    return tuple(turn for index, turn in enumerate(turns) if index not in lost)

@@ -1,0 +1,91 @@
+"""Faults below HTTP. Each names a toxic, which a Toxiproxy server applies to the connection of that one call."""
+
+import random
+from abc import abstractmethod
+from collections.abc import Mapping
+
+from pydantic import Field
+
+from chaostrace.faults.base import Call, Fault, Forward, Seconds, Toxic
+
+
+class TcpFault(Fault):
+    boundaries = ("llm", "tool", "delegation")
+
+    def subject(self, call: Call) -> str | None:
+        return super().subject(call) if call.upstream else None
+
+    def apply(self, call: Call, rng: random.Random) -> Forward:
+        return Forward(call, self.toxic())
+
+    @abstractmethod
+    def toxic(self) -> Toxic: ...
+
+
+class TcpLatency(TcpFault):
+    """Every packet of the reply is late."""
+
+    name = "tcp_latency"
+
+    seconds: Seconds = 1.0
+
+    def mildest(self) -> Mapping[str, float]:
+        return {"seconds": 0.05}
+
+    def delay_seconds(self) -> float:
+        return self.seconds
+
+    def toxic(self) -> Toxic:
+        return Toxic("latency", "downstream", {"latency": _milliseconds(self.seconds), "jitter": 0})
+
+
+class TcpBandwidth(TcpFault):
+    """The reply trickles in."""
+
+    name = "tcp_bandwidth"
+
+    kilobytes_per_second: int = Field(1, ge=1, le=10_000_000)
+
+    def toxic(self) -> Toxic:
+        return Toxic("bandwidth", "downstream", {"rate": self.kilobytes_per_second})
+
+
+class TcpTimeout(TcpFault):
+    """No byte of the reply gets through. The connection closes after `seconds`, or else stays open."""
+
+    name = "tcp_timeout"
+
+    seconds: Seconds | None = None
+
+    def delay_seconds(self) -> float:
+        return self.seconds or 0
+
+    def toxic(self) -> Toxic:
+        return Toxic("timeout", "downstream", {"timeout": _milliseconds(self.seconds) if self.seconds else 0})
+
+
+class TcpReset(TcpFault):
+    """The peer resets the connection in place of its reply."""
+
+    name = "tcp_reset"
+
+    def toxic(self) -> Toxic:
+        return Toxic("reset_peer", "downstream", {"timeout": 0})
+
+
+class TcpSlice(TcpFault):
+    """The reply comes in tiny packets, which split events and characters."""
+
+    name = "tcp_slice"
+
+    size_bytes: int = Field(7, ge=1, le=65_536)
+    pause_seconds: float = Field(0.001, ge=0, le=60)
+
+    def toxic(self) -> Toxic:
+        pause_microseconds = round(self.pause_seconds * 1e6)
+        attributes = {"average_size": self.size_bytes, "size_variation": 0, "delay": pause_microseconds}
+        return Toxic("slicer", "downstream", attributes)
+
+
+def _milliseconds(seconds: float) -> int:
+    return max(round(seconds * 1000), 1)

@@ -1,0 +1,18 @@
+"""Loads a user's own code, named as `module:name`."""
+
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from chaostrace.errors import ChaostraceError
+
+
+def load_object(reference: str) -> Any:
+    """The module is looked for among the installed ones, and then in the working directory."""
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    try:
+        return pkgutil.resolve_name(reference)
+    except Exception as error:  # Importing runs the user's code, which may raise anything.
+        raise ChaostraceError(f"cannot load {reference}: {type(error).__name__}: {error}") from error

@@ -1,0 +1,65 @@
+"""The `chaos` fixture and marker. Nothing more is imported until a test uses one."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from chaostrace.pytest_support import Chaos, MarkedTest
+
+_MARKED: pytest.StashKey["MarkedTest"] = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("chaostrace").addoption(
+        "--chaos-store", metavar="DIR", help="Keep the traces of chaos tests here, for `chaostrace show`."
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "chaos(plan): run the test under a plan's faults: a file, a list of rules, or one rule's keys. "
+        "If the test takes the chaos fixture, this only gives that fixture its plan.",
+    )
+
+
+@pytest.fixture
+def chaos(request: pytest.FixtureRequest) -> "Chaos":
+    """`chaos.run(subject)` makes a golden and a faulted run, and fails unless the plan accepts the verdict."""
+    from chaostrace.pytest_support import Chaos
+
+    return Chaos(request.node)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
+    # The proxy's addresses are set before fixtures run, since that is where clients are made.
+    if item.get_closest_marker("chaos") and "chaos" not in getattr(item, "fixturenames", ()):
+        from chaostrace.pytest_support import MarkedTest
+
+        item.stash[_MARKED] = MarkedTest(item)
+    yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    if marked := item.stash.get(_MARKED, None):
+        with marked.under_faults():
+            yield
+        return
+    yield
+    if item.get_closest_marker("chaos") and not item.funcargs["chaos"].results:  # type: ignore[attr-defined]
+        pytest.fail("the test takes the chaos fixture and never calls chaos.run, so no fault was injected", False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
+    try:
+        yield
+    finally:
+        if marked := item.stash.get(_MARKED, None):
+            del item.stash[_MARKED]
+            marked.close()

@@ -1,0 +1,152 @@
+"""What the pytest plugin does once a test asks for it."""
+
+import functools
+import inspect
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from chaostrace import api
+from chaostrace.chaos.run import DeadlinePassed
+from chaostrace.errors import ChaostraceError
+from chaostrace.experiments.stack.diagnosing import examine, views_of
+from chaostrace.experiments.stack.function import alarmed, finish_of, inside, until_deadline, variables
+from chaostrace.experiments.stack.pairs import deadline_of
+from chaostrace.experiments.stack.reporting import result_of
+from chaostrace.experiments.stack.results import Result
+from chaostrace.experiments.stack.rig import open_rig
+from chaostrace.experiments.stack.subject import Stage
+from chaostrace.experiments.stack.trial import Trial
+
+MARKED_SECONDS = 120
+
+
+class Chaos:
+    """The `chaos` fixture. `plan` defaults to the test's marker, and `options` are those of `chaostrace.run`."""
+
+    def __init__(self, item: pytest.Item) -> None:
+        self._item = item
+        self.results: list[Result] = []
+
+    def run(self, subject: api.SubjectLike, plan: api.PlanLike | None = None, **options: Any) -> Result:
+        __tracebackhide__ = True
+        with _plainly():
+            return self._checked(api.run(self._plan(plan), subject, **self._options(options)))
+
+    async def run_async(self, subject: api.SubjectLike, plan: api.PlanLike | None = None, **options: Any) -> Result:
+        __tracebackhide__ = True
+        with _plainly():
+            return self._checked(await api.run_async(self._plan(plan), subject, **self._options(options)))
+
+    def _plan(self, plan: api.PlanLike | None) -> api.PlanLike:
+        return _plan_of(self._item) if plan is None else _located(self._item, plan)
+
+    def _options(self, options: dict[str, Any]) -> dict[str, Any]:
+        return {"store": self._item.config.getoption("--chaos-store")} | options
+
+    def _checked(self, result: Result) -> Result:
+        self.results.append(result)
+        if not result.accepted:
+            pytest.fail(str(result), pytrace=False)
+        return result
+
+
+class MarkedTest:
+    """A test whose body runs once, under the faults. Its own assertions are the promise, and there is no golden run."""
+
+    def __init__(self, item: pytest.Item) -> None:
+        self._item = item
+        with _plainly(), ExitStack() as exits:
+            self._rig = exits.enter_context(open_rig(*api.as_plan(_plan_of(item))))
+            plan = self._rig.plan
+            if not plan.rules:
+                raise ChaostraceError("the plan has no rules, so nothing would be injected")
+            if plan.expect.output_contains or plan.expect.output_matches:
+                raise ChaostraceError("a test has no output for `expect` to check. Use the chaos fixture's run()")
+            exits.enter_context(self._rig.fresh_state())
+            exits.enter_context(variables(self._rig.variables))
+            self._exits = exits.pop_all()
+
+    def close(self) -> None:
+        with _plainly():
+            self._exits.close()
+
+    @contextmanager
+    def under_faults(self) -> Iterator[None]:
+        __tracebackhide__ = True
+        plan = self._rig.plan
+        error: BaseException | None = None
+        started = time.monotonic()
+        with self._rig.running(plan, deadline_of(plan) or MARKED_SECONDS, None) as stage, inside(stage):
+            try:
+                with alarmed(stage), self._bounded(stage, started):
+                    yield
+            except (Exception, DeadlinePassed, pytest.fail.Exception) as raised:
+                error = raised
+            checked = AssertionError(error) if isinstance(error, pytest.fail.Exception) else error
+            finish = finish_of(stage, time.monotonic() - started, None, checked)
+        result = self._result(Trial(self._rig.observed(stage, finish, None, None), self._rig.censor))
+        # Whatever the plan accepts, a test whose own assertion failed has failed.
+        if result.accepted and finish.failed_assertion is None:
+            return
+        if error is None or finish.timed_out or isinstance(error, pytest.fail.Exception):
+            raise pytest.fail.Exception(str(result), pytrace=False) from None
+        error.add_note(f"\n{result}")
+        raise error
+
+    @contextmanager
+    def _bounded(self, stage: Stage, started: float) -> Iterator[None]:
+        """An async test is cancelled at the deadline."""
+        item = self._item
+        if not isinstance(item, pytest.Function) or not inspect.iscoroutinefunction(test := item.obj):
+            yield
+            return
+
+        @functools.wraps(test)
+        async def bounded(*args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
+            return await until_deadline(test(*args, **kwargs), stage, started)
+
+        item.obj = bounded
+        try:
+            yield
+        finally:
+            item.obj = test
+
+    def _result(self, trial: Trial) -> Result:
+        examined = examine(views_of(trial.observed, self._item.name, self._rig.censor), None, cut_short=False)
+        result = result_of(self._rig.plan, trial, None, examined)
+        if store := self._item.config.getoption("--chaos-store"):
+            from chaostrace.experiments.stack.keeping import keep
+
+            keep(Path(store), self._item.nodeid, result, [examined.trace])
+        return result
+
+
+def _plan_of(item: pytest.Item) -> api.PlanLike:
+    marker = item.get_closest_marker("chaos")
+    if marker is None:
+        raise ChaostraceError("give chaos.run a plan, or mark the test with @pytest.mark.chaos(...)")
+    if len(marker.args) + bool(marker.kwargs) != 1:
+        raise ChaostraceError('the chaos marker takes one plan, or keys such as fault="tool_failure", target="search"')
+    return _located(item, marker.args[0]) if marker.args else dict(marker.kwargs)
+
+
+def _located(item: pytest.Item, plan: api.PlanLike) -> api.PlanLike:
+    """A plan's file is looked for beside the test, and then in the working directory."""
+    if isinstance(plan, str | os.PathLike) and (beside := item.path.parent / plan).exists():
+        return beside
+    return plan
+
+
+@contextmanager
+def _plainly() -> Iterator[None]:
+    try:
+        yield
+    except ChaostraceError as error:
+        raise pytest.fail.Exception(f"chaostrace: {error}", pytrace=False) from None
