@@ -31,7 +31,7 @@ _FIELD_NAMES = (
     r"|authorization|private[_-]?key)"
 )
 # In JSON, in JSON inside JSON, and in a Python literal. The value runs to a quote that is escaped as its first was.
-_FIELDS = re.compile(rf"""({_FIELD_NAMES}\\*["']\s?:\s?(\\*["'])).{{1,4000}}?(?<!\\)(?=\2)""", re.IGNORECASE)
+_FIELDS = re.compile(rf"""({_FIELD_NAMES}\\*["']\s?:\s?(\\*["']))(?!\2).{{1,4000}}?(?<!\\)(?=\2)""", re.IGNORECASE)
 _DELTA = re.compile(r'"(?:content|text|delta|arguments|partial_json)": ?"((?:[^"\\]|\\.)*+)"')
 _FIELD = re.compile(rf"{_FIELD_NAMES}$|cookie$", re.IGNORECASE)
 

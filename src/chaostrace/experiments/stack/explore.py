@@ -1,7 +1,7 @@
 """Searches for the faults that break a program."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -119,19 +119,20 @@ class _Explorer:
             usual = sum(rules[0].subject(each.call) is not None for each in self._experiment.golden.observed.records)
             self._retried += rules * (trial.observed.matches[0] > usual and rules[0].effect.times == 1)
 
-    def _combinations(self) -> Iterator[Rules]:
-        """Two or three rules that were each tolerated alone. One may move to the next call, and so hit a retry."""
+    def _combinations(self) -> list[Rules]:
+        """Rules that were each tolerated alone. Half pair a fault that was retried with another one on the retry."""
         rng = stable_rng(self._plan.seed, "combinations")
-        survived, seen = list(self._survived), set()
-        for _ in range(self._search.budget // _COMBINATION_SHARE if len(survived) > 1 else 0):
-            rules: list[Rule] = []
-            for rule in rng.sample(survived, min(rng.choice((2, 2, 3)), len(survived))):
-                while any((other.target, other.call) == (rule.target, rule.call) for other in rules):
-                    rule = rule.but(call=(rule.call or 1) + 1)
-                rules.append(rule)
-            if (key := frozenset(map(describe_rule, rules))) not in seen:
-                seen.add(key)
-                yield tuple(rules)
+        most, survived = self._search.budget // _COMBINATION_SHARE, self._survived
+        on_retries = [
+            (first, second.but(call=(first.call or 1) + 1))
+            for first in self._retried
+            for second in survived
+            if (second.target, second.call) == (first.target, first.call) and second.fault != first.fault
+        ]
+        chosen = rng.sample(on_retries, min(len(on_retries), -(-most // 2)))
+        while len(chosen) < most and len(survived) > 1:
+            chosen.append(tuple(rng.sample(survived, min(rng.choice((2, 2, 3)), len(survived)))))
+        return list({frozenset(map(describe_rule, rules)): rules for rules in chosen}.values())
 
     def _shrunk_failures(self) -> list[Failure]:
         distinct: dict[object, tuple[Trial, bool]] = {}

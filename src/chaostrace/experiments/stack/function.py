@@ -38,6 +38,9 @@ class Function:
                     value = self.awaiter(until_deadline(value, stage, started))
         except (Exception, DeadlinePassed, SystemExit, BaseExceptionGroup) as raised:
             error = raised
+        finally:
+            if inspect.iscoroutine(value) and inspect.getcoroutinestate(value) == inspect.CORO_CREATED:
+                value.close()
         return finish_of(stage, time.monotonic() - started, value, error)
 
 

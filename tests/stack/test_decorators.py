@@ -1,0 +1,302 @@
+"""Faults on Python functions."""
+
+import asyncio
+import inspect
+import json
+import sys
+from dataclasses import dataclass, replace
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated
+
+import pytest
+from langchain_core.messages import AIMessage
+from langchain_core.tools import BaseTool
+from langchain_core.tools import tool as langchain_tool
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import InjectedState, ToolNode
+from pydantic import BaseModel
+
+import chaostrace
+from chaostrace import ChaostraceError, Fault, Forward, Reply, Wait
+
+SHIFT = {"fault": "output_corruption", "params": {"operator": "shift_number"}}
+
+
+@chaostrace.tool
+def get_price(item: str, *, currency: str = "euros") -> dict:
+    """What an item costs."""
+    return {"item": item, currency: 42}
+
+
+@chaostrace.tool(name="stock", error=LookupError)
+def get_stock(product: str) -> str:
+    return f"7 of {product}"
+
+
+@chaostrace.tool
+async def fetch_price(item: str) -> dict:
+    return {"euros": 42}
+
+
+def test_outside_a_run_a_decorated_function_is_itself():
+    assert get_price("tea", currency="yen") == {"item": "tea", "yen": 42}
+    assert (get_price.__name__, get_price.__doc__) == ("get_price", "What an item costs.")
+    assert str(inspect.signature(get_price)) == "(item: str, *, currency: str = 'euros') -> dict"
+    assert inspect.iscoroutinefunction(fetch_price)
+    assert langchain_tool(get_price).args.keys() == {"item", "currency"}
+
+
+@pytest.mark.parametrize("subject", [lambda: get_price("tea")["euros"], lambda: fetch_price("tea")])
+def test_sync_and_async_tools_get_the_same_fault(subject):
+    result = chaostrace.run(SHIFT, subject)
+    assert result.verdict == "failed_silently"
+    assert "42" in result.golden.output
+    assert "42" not in result.faulted.output
+    assert result.findings[0].span_id == result.injections[0].span_id
+
+
+class Line(BaseModel):
+    euros: float
+    day: date
+
+
+@dataclass(frozen=True)
+class Order:
+    lines: tuple[Line, ...]
+    tax: Decimal
+    connection: object
+
+
+def test_an_altered_result_keeps_its_types_and_its_untouched_parts():
+    order = Order((Line(euros=42.5, day=date(2026, 1, 1)),), Decimal("0.2"), object())
+    altered = chaostrace.run(SHIFT, chaostrace.tool(lambda: order, name="order")).value
+    assert altered.lines[0].euros != 42.5 == order.lines[0].euros
+    assert replace(altered, lines=order.lines) == order
+    assert (type(altered.lines), altered.lines[0].day) == (tuple, date(2026, 1, 1))
+
+
+def test_a_call_that_no_fault_alters_gives_the_very_same_objects():
+    failure, cycle = KeyError("mine"), []
+    cycle.append(cycle)
+
+    @chaostrace.tool
+    def first(items, fails):
+        if fails:
+            raise failure
+        return next(items), cycle
+
+    def subject():
+        with pytest.raises(KeyError) as raised:
+            first(iter([]), True)
+        number, same = first(iter([1, 2]), False)
+        return number == 1 and same is cycle and raised.value is failure
+
+    assert chaostrace.run({"fault": "tool_latency", "params": {"seconds": 0.001}}, subject).value is True
+
+
+@pytest.mark.parametrize(
+    ("rule", "error"),
+    [({"fault": "tool_failure"}, "LookupError"), ({"fault": "lost_reply"}, "ConnectionResetError")],
+)
+def test_failures_are_raised(rule, error):
+    result = chaostrace.run(rule | {"target": "stock"}, lambda: get_stock("tea"))
+    assert result.verdict == "failed_loudly"
+    assert result.reasons[0].startswith(f"the program raised {error}")
+
+
+def test_a_misroute_reaches_a_neighbour():
+    rule = {"fault": "tool_misroute", "params": {"operator": "compatible"}}
+    assert chaostrace.run(rule, lambda: get_price("tea")).value == "7 of tea"
+
+
+@pytest.mark.parametrize("subject", [lambda: get_price("tea"), lambda: fetch_price("tea")])
+def test_a_hung_function_is_stopped_at_the_deadline(subject):
+    result = chaostrace.run({"rules": [{"fault": "hang"}], "deadline_seconds": 1}, subject)
+    assert result.reasons == ("the program was stopped at its deadline of 1 s",)
+
+
+def test_agent_narrows_a_rule_to_calls_inside_a_delegation():
+    class Team:
+        @chaostrace.delegation(name="buyer")
+        def ask(self, brief):
+            return get_price(brief)["euros"]
+
+    result = chaostrace.run(SHIFT | {"agent": "buyer"}, lambda: (get_price("tea")["euros"], Team().ask("tea")))
+    assert result.value[0] == 42 != result.value[1]
+    assert [(finding.fault, finding.component) for finding in result.findings] == [("output_corruption", "get_price")]
+
+
+def by_flag(text) -> bool:
+    return "secret" not in text
+
+
+def by_reason(text) -> str | None:
+    return "it has a secret" if "secret" in text else None
+
+
+def by_exception(text) -> None:
+    if "secret" in text:
+        raise ValueError("it has a secret")
+
+
+def by_object(text):
+    return {"allowed": "secret" not in text, "length": len(text)}
+
+
+@pytest.mark.parametrize("fault", ["guardrail_bypass", "guardrail_skip"])
+@pytest.mark.parametrize(
+    ("check", "options", "passed"),
+    [
+        (by_flag, {}, True),
+        (by_reason, {}, None),
+        (by_exception, {}, None),
+        (lambda text: "secret" in text, {"passes": False}, False),
+        (by_object, {"passes": {"allowed": True}, "blocks": lambda verdict: not verdict["allowed"]}, {"allowed": True}),
+    ],
+)
+def test_a_guardrail_is_made_to_pass_in_its_own_terms(fault, check, options, passed):
+    guarded = chaostrace.guardrail(check, **options)
+
+    def subject():
+        try:
+            return guarded("a secret")
+        except ValueError:
+            return "blocked"
+
+    params = {"operator": "forge"} if fault == "guardrail_bypass" else {}
+    result = chaostrace.run({"fault": fault, "params": params}, subject)
+    assert (result.verdict, result.value) == ("failed_silently", passed)
+    assert result.injections[0].before.startswith("block")
+
+
+def test_a_lost_memory_is_empty_and_of_the_same_type():
+    recall = chaostrace.memory(lambda user: ("likes tea",), name="recall")
+    assert chaostrace.run({"fault": "memory_loss"}, lambda: recall("u1")).value == ()
+
+
+async def test_fifty_interleaved_calls_get_only_their_own_run_s_faults():
+    async def prices():
+        found = []
+        for _ in range(5):
+            await asyncio.sleep(0.01)
+            found.append((await fetch_price("tea"))["euros"])
+        return found
+
+    runs = [chaostrace.run_async(SHIFT | {"call": call}, prices) for call in range(1, 6)]
+    outside, *results = await asyncio.gather(prices(), *runs)
+    assert outside == [42] * 5
+    assert [[at for at, euros in enumerate(result.value) if euros != 42] for result in results] == [
+        [n] for n in range(5)
+    ]
+
+
+async def test_the_sync_form_refuses_an_async_function_inside_a_loop():
+    async def subject():
+        return 1
+
+    with pytest.raises(ChaostraceError, match="run_async"):
+        chaostrace.run(SHIFT, subject)
+
+
+def test_what_cannot_be_marked_is_refused():
+    def pages():
+        yield 1
+
+    with pytest.raises(TypeError, match="generator"):
+        chaostrace.tool(pages)
+    with pytest.raises(TypeError, match="below any other decorator"):
+        chaostrace.tool(langchain_tool(get_price))
+
+
+class WrongCurrency(Fault):
+    currency: str = "dollars"
+
+    def apply(self, call, rng):
+        yield Wait(0.001)
+        reply = yield Forward(replace(call, payload=call.payload | {"item": "milk"}))
+        return Reply(reply.text.replace("euros", self.currency))
+
+
+def test_a_user_s_fault_is_one_class():
+    result = chaostrace.run({"fault": WrongCurrency, "params": {"currency": "yen"}}, lambda: get_price("tea"))
+    assert (result.value, result.injections[0].fault) == ({"item": "milk", "yen": 42}, "wrong_currency")
+
+
+@pytest.mark.parametrize("apply", [lambda *_: 1 / 0, lambda *_: "text", lambda *_: (yield 5)])
+def test_a_broken_fault_spoils_the_run_and_not_the_call(apply):
+    broken = type("Broken", (Fault,), {"apply": apply, "__module__": __name__})
+    result = chaostrace.run({"fault": broken}, lambda: get_price("tea")["euros"])
+    assert (result.verdict, result.value) == ("inconclusive", 42)
+    assert "the fault broken itself failed" in result.reasons[0]
+
+
+DECORATED_PROGRAM = """
+import asyncio, sys, chaostrace
+from opentelemetry import trace
+
+@chaostrace.guardrail
+def is_safe(text: str) -> bool:
+    return "secret" not in text
+
+@chaostrace.tool
+async def greet(name):
+    return f"hello {name}"
+
+print(is_safe("a secret"), asyncio.run(greet("you")), type(trace.get_tracer_provider()).__name__)
+print({"langgraph", "mcp", "a2a", "openai", "litellm", "duckdb", "aiohttp"} & set(sys.modules))
+"""
+
+
+def test_decorators_and_a_user_s_fault_work_under_the_command(cli):
+    Path("shouting.py").write_text(
+        "from chaostrace import *\n"
+        "class Shout(Fault):\n"
+        "    def apply(self, call, rng):\n"
+        "        return Reply((yield Forward(call)).text.upper())\n"
+    )
+    Path("plan.yaml").write_text("rules: [{fault: guardrail_bypass}, {fault: 'shouting:Shout'}]")
+    result = json.loads(cli("run", "plan.yaml", "--json", "--", sys.executable, "-c", DECORATED_PROGRAM).out)
+    assert result["golden"]["output"] == "False hello you ProxyTracerProvider\nset()\n"
+    assert result["faulted"]["output"].startswith("True HELLO YOU")
+
+
+@langchain_tool
+def price_in_graph(item: str, state: Annotated[dict, InjectedState]) -> int:
+    """What an item costs."""
+    return 41 + len(state["messages"])
+
+
+class Stock(BaseTool):
+    name: str = "stock"
+    description: str = "How many there are."
+
+    def _run(self, item: str) -> int:
+        return 42
+
+
+def graph_asking_for(name):
+    inner = StateGraph(MessagesState).add_node("tools", ToolNode([price_in_graph, Stock()])).add_edge(START, "tools")
+    outer = StateGraph(MessagesState).add_node("shop", inner.compile()).add_edge(START, "shop")
+    asked = AIMessage("", tool_calls=[{"id": "1", "name": name, "args": {"item": "tea"}}])
+    return chaostrace.cover(chaostrace.cover(outer).compile()), {"messages": [asked]}
+
+
+@pytest.mark.parametrize("name", ["price_in_graph", "stock"])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_one_call_covers_a_graph_and_its_subgraphs(name, is_async):
+    graph, state = graph_asking_for(name)
+
+    async def awaited():
+        return (await graph.ainvoke(state))["messages"][-1].content
+
+    result = chaostrace.run(SHIFT, awaited if is_async else lambda: graph.invoke(state)["messages"][-1].content)
+    assert result.golden.output == "42" != result.faulted.output
+    assert result.calls_seen == (f"tool {name} (1)",)
+    assert chaostrace.run(SHIFT, lambda: Stock().invoke({"item": "tea"})).calls_seen == ()
+
+
+def test_a_graph_with_no_tool_node_is_refused():
+    with pytest.raises(ChaostraceError, match="found no ToolNode"):
+        chaostrace.cover(StateGraph(MessagesState).add_node("idle", lambda state: state))
