@@ -1,0 +1,152 @@
+"""Runs the commands in each example's README, in a copy of examples/."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+LEFT_BY_RUNS = shutil.ignore_patterns(".*", "__pycache__", "*.cassette.json", "ledger.jsonl")
+STUCK_SECONDS = 300
+
+
+@dataclass
+class Example:
+    folder: Path
+
+    @property
+    def commands(self):
+        blocks = re.findall(r"```sh\n(.*?)```", (self.folder / "README.md").read_text(), re.DOTALL)
+        return [line for block in blocks for line in block.splitlines()]
+
+    def shell(self, command, **variables):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        return subprocess.run(
+            command,
+            shell=True,
+            cwd=self.folder,
+            env=os.environ | {"PATH": path, "MODEL": "scripted"} | variables,
+            capture_output=True,
+            text=True,
+            timeout=STUCK_SECONDS,
+        )
+
+    def report(self, command, exit_code, verdict, **variables):
+        ended = self.shell(re.sub(r"chaostrace (run|explore)", r"\g<0> --json", command), **variables)
+        assert ended.returncode == exit_code, ended.stdout + ended.stderr
+        assert ended.stdout, ended.stderr
+        report = json.loads(ended.stdout)
+        assert report["verdict"] == verdict, ended.stdout
+        return report
+
+
+@pytest.fixture
+def example(tmp_path):
+    copy = shutil.copytree(EXAMPLES, tmp_path / "examples", ignore=LEFT_BY_RUNS)
+    yield lambda name: Example(copy / name)
+    left = [
+        each for each in psutil.process_iter(["cwd", "cmdline"]) if Path(each.info["cwd"] or "/").is_relative_to(copy)
+    ]
+    for process in left:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    assert not [process.info["cmdline"] for process in left], "these were left running"
+
+
+def injected(report):
+    return [(each["fault"], each["target"], each["call"]) for each in report["injections"]]
+
+
+def test_every_example_is_listed_and_has_a_test():
+    folders = {readme.parent.name for readme in EXAMPLES.glob("[!.]*/README.md")}
+    listed = set(re.findall(r"^\| \[(\w+)\]\(\1\)", (EXAMPLES / "README.md").read_text(), re.MULTILINE))
+    assert folders == listed == set(re.findall(r'example\("(\w+)"\)', Path(__file__).read_text()))
+
+
+def test_a_cut_stream_is_silent_until_the_script_checks_and_the_fix_replays(example):
+    script = example("openai_script")
+    unfixed, record, replay = script.commands
+
+    cut = script.report(unfixed, 1, "failed_silently")
+    assert injected(cut) == [("stream_cut", "scripted", 1)]
+    assert cut["faulted"]["output"].strip() == "Refunds are free within 30 days,"
+
+    recorded = script.report(record, 0, "tolerated")
+    with socket.socket() as no_model:
+        no_model.bind(("127.0.0.1", 0))
+        replayed = script.report(replay, 0, "tolerated", PORT=str(no_model.getsockname()[1]))
+    assert injected(recorded) == injected(replayed) == injected(cut)
+    assert (recorded["golden"]["live"], replayed["golden"]["live"], replayed["faulted"]["live"]) == (1, 0, 0)
+    assert replayed["faulted"]["output"] == cut["golden"]["output"]
+
+
+def test_a_graph_recovers_from_a_failure_of_a_wrapped_stdio_server(example):
+    graph = example("langgraph_mcp")
+    (command,) = graph.commands
+
+    report = graph.report(command, 0, "tolerated")
+    assert injected(report) == [("tool_failure", "get_price", 1)]
+    assert (report["golden"]["calls"], report["faulted"]["calls"]) == ({"llm": 2, "tool": 1}, {"llm": 3, "tool": 2})
+
+
+def test_a_dropped_delegation_is_silent_until_the_editor_checks(example):
+    agents = example("a2a_agents")
+    unfixed, fixed = agents.commands
+
+    dropped = agents.report(unfixed, 1, "failed_silently")
+    assert dropped["faulted"]["output"].strip() == "Newsletter:"
+
+    resent = agents.report(fixed, 0, "tolerated")
+    assert injected(dropped) == injected(resent) == [("message_drop", "writer", 1)]
+    assert resent["faulted"]["calls"] == {"delegation": 2}
+
+
+def test_the_pytest_suite_passes(example):
+    suite = example("pytest_suite")
+    (command,) = suite.commands
+
+    ended = suite.shell(command)
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    assert " 6 passed" in ended.stdout
+
+
+def test_explore_finds_the_double_charge_and_passes_once_it_is_fixed(example):
+    checkout = example("checkout")
+    explore, replay, replay_fixed, explore_fixed = checkout.commands
+    # On a busy machine, a real timeout would make the unfixed agent charge twice with no fault at all.
+    patient = {"PAYMENTS_TIMEOUT_SECONDS": "60"}
+
+    def charges():
+        return [json.loads(line)["euros"] for line in (checkout.folder / "ledger.jsonl").read_text().splitlines()]
+
+    found = checkout.report(explore, 1, "failed_silently", **patient)
+    (failure,) = [each for each in found["failures"] if each["rules"][0]["fault"] == "lost_reply"]
+    assert failure["shrunk"]
+    assert "charged [42, 42]" in failure["result"]["reasons"][0]
+    written = yaml.safe_load((checkout.folder / failure["plan"]).read_text())
+    assert written["rules"] == [{"fault": "lost_reply", "target": "charge_card", "call": 1}]
+
+    twice = checkout.report(replay, 1, "failed_silently", **patient)
+    assert charges() == [42, 42]
+
+    once = checkout.report(replay_fixed, 0, "tolerated", **patient)
+    assert charges() == [42]
+    assert injected(twice) == injected(once) == [("lost_reply", "charge_card", 1)]
+
+    # The fixed agent is safe with any timeout, and most of the search is spent waiting for it.
+    searched = checkout.report(explore_fixed, 0, "failed_loudly", PAYMENTS_TIMEOUT_SECONDS="0.4")
+    assert (searched["failures"], searched["untried"]) == ([], 0)
+    tolerated = {
+        rule["fault"] for cell in searched["matrix"] if cell["verdict"] == "tolerated" for rule in cell["rules"]
+    }
+    assert tolerated >= {"lost_reply", "duplicate_call"}
