@@ -132,7 +132,7 @@ def test_explore_finds_the_double_charge_and_passes_once_it_is_fixed(example):
     found = checkout.report(explore, 1, "failed_silently", **patient)
     (failure,) = [each for each in found["failures"] if each["rules"][0]["fault"] == "lost_reply"]
     assert failure["shrunk"]
-    assert "charged [42, 42]" in failure["result"]["reasons"][0]
+    assert "charged [42, 42]" in failure["result"]["reasons"][-1]
     written = yaml.safe_load((checkout.folder / failure["plan"]).read_text())
     assert written["rules"] == [{"fault": "lost_reply", "target": "charge_card", "call": 1}]
 

@@ -53,7 +53,7 @@ def test_the_matrix_puts_silent_failures_first_and_says_what_the_budget_missed(c
     finished = cli("explore", plan(**ONE_CHARGE), *arguments, *agent, "pays")
     rows = [line.split() for line in finished.out.splitlines()]
     assert rows.index(["duplicate_call", "SILENT", "ok"]) < rows.index(["llm_error", "loud"])
-    assert "The budget did not reach 2 faults" in finished.out
+    assert "The budget left 2 single faults untried" in finished.out
     assert ElementTree.parse("j.xml").find("testsuite").get("failures") == "2"
 
 

@@ -115,6 +115,13 @@ def test_executions_are_counted_at_the_tool(cli, plan, agent, shop):
     assert (finished.code, shop.charges) == (1, [42, 42, 42])
 
 
+@pytest.mark.parametrize(("key", "code"), [("command", 0), ("invariant", 1)])
+def test_an_invariant_must_hold_even_after_an_accepted_error(cli, plan, agent, key, code):
+    keys = {"setup": "echo >> runs", "accept": "failed_loudly", "expect": {key: "test $(wc -l < runs) = 1"}}
+    finished = cli("run", plan({"fault": "llm_error"}, **keys), "--json", *agent)
+    assert (json.loads(finished.out)["verdict"], finished.code) == ("failed_loudly", code)
+
+
 def test_setup_the_check_and_teardown_surround_every_run(cli, plan, agent):
     keys = {"setup": "echo setup >> log", "teardown": "echo teardown >> log"}
     assert cli("run", plan(SLOW, expect={"command": "grep -c 42 >> log"}, **keys), *agent).code == 0

@@ -75,6 +75,7 @@ class Expect(Strict):
     output_contains: Texts = ()
     output_matches: Texts = ()
     command: str | None = None
+    invariant: str | None = None
     max_seconds: Seconds | None = None
     max_executions: dict[str, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
 

@@ -1,5 +1,6 @@
 """An exploration, for a terminal."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,7 +9,7 @@ from rich.text import Text
 
 from chaostrace.chaos.plan import Rule
 from chaostrace.cli.terminal import console, table
-from chaostrace.experiments.stack.narration import MEANINGS, wrapped
+from chaostrace.experiments.stack.narration import headline, wrapped
 from chaostrace.experiments.stack.results import WORST_FIRST, Cell, Exploration, Failure
 from chaostrace.experiments.stack.trial import describe_rule
 from chaostrace.traces.values import printable
@@ -22,7 +23,7 @@ _WORDS = {
 _TARGETS_IN_A_TABLE = 6
 
 
-def print_exploration(found: Exploration) -> None:
+def print_exploration(found: Exploration, command: str) -> None:
     out = console()
 
     def say(text: str, indent: int = 0, style: str = "") -> None:
@@ -32,8 +33,11 @@ def print_exploration(found: Exploration) -> None:
     singles = [cell for cell in found.matrix if len(cell.rules) == 1]
     if singles:
         _print_matrix(singles)
-        say("Each cell is the worst verdict over that target's calls. SILENT: a clean finish, with the promise broken.")
-        say("loud: an error or the deadline. ok: tolerated. ?: no effect. Blank: not applicable, or not reached.")
+        say(
+            "Each cell is the worst verdict over that target's calls. SILENT: a clean finish, with the promise broken. "
+            "loud: an error or the deadline. ok: tolerated. x3: only when it hit three calls in a row. ?: no effect. "
+            "Blank: not applicable, or not reached."
+        )
         out.print()
     hinted: set[str] = set()
     for number, failure in enumerate(found.failures, 1):
@@ -42,9 +46,10 @@ def print_exploration(found: Exploration) -> None:
         for line in _details(failure, hinted):
             say(line, 3)
     if found.failures:
-        say("To replay one: chaostrace run PLAN -- COMMAND...")
+        replay = f"chaostrace run {shlex.quote(found.failures[0].plan)} -- {command}"
+        out.print(printable(f"To replay the first: {replay}"), soft_wrap=True)
         out.print()
-    say(f"Verdict: {found.verdict} ({MEANINGS[found.verdict]})", style="bold")
+    say(headline(found), style="bold")
     for reason in found.reasons:
         say(reason, 2)
     if found.matrix:
@@ -53,7 +58,7 @@ def print_exploration(found: Exploration) -> None:
         say(f"{found.runs} runs. Of {tried}: {tally}", 2)
     say(f"Calls seen: {', '.join(found.calls_seen) or 'none'}", 2)
     if found.untried:
-        say(f"The budget did not reach {found.untried} faults at a call site. Raise --budget, or narrow --faults.", 2)
+        say(f"The budget left {found.untried} single faults untried. Raise --budget, or narrow --faults.", 2)
     for note in found.notes:
         say(f"Note: {note}")
 
@@ -73,14 +78,16 @@ def _described(rules: Sequence[Mapping[str, Any]]) -> str:
 
 def _print_matrix(cells: Sequence[Cell]) -> None:
     """The cells come worst first, and so the rows and columns do too."""
-    worst: dict[str, dict[str, str]] = defaultdict(dict)
-    for cell in sorted(cells, key=lambda cell: WORST_FIRST.index(cell.verdict)):
-        worst[cell.rules[0]["fault"]].setdefault(cell.rules[0]["target"], cell.verdict)
+    worst: dict[str, dict[str, Text]] = defaultdict(dict)
+    for cell in sorted(cells, key=lambda cell: (WORST_FIRST.index(cell.verdict), cell.rules[0].get("times", 1))):
+        (rule,), (word, style) = cell.rules, _WORDS[cell.verdict]
+        repeats = f" x{rule['times']}" if "times" in rule else ""
+        worst[rule["fault"]].setdefault(rule["target"], Text(word + repeats, style))
     targets = list(dict.fromkeys(cell.rules[0]["target"] for cell in cells))
     for start in range(0, len(targets), _TARGETS_IN_A_TABLE):
         columns = targets[start : start + _TARGETS_IN_A_TABLE]
         rows = table("Fault", *map(printable, columns))
         for fault, verdicts in worst.items():
             if verdicts.keys() & columns:
-                rows.add_row(fault, *(Text(*_WORDS[verdicts[each]]) if each in verdicts else "" for each in columns))
+                rows.add_row(fault, *(verdicts.get(each, "") for each in columns))
         console().print(rows, "", sep="\n")

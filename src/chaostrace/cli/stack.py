@@ -101,6 +101,7 @@ def explore(
 
     The program runs many times, and some faults repeat or redirect real calls. Use test accounts and test data.
     """
+    from chaostrace.chaos.censor import censor_for
     from chaostrace.cli.matrix import print_exploration
     from chaostrace.experiments.stack.explore import Search, explore
     from chaostrace.experiments.stack.pairs import Options
@@ -109,7 +110,7 @@ def explore(
     search = Search(out or store / "plans", budget, list(dict.fromkeys(o.names(faults))))
     with _cleaning_up_on_termination():
         found = explore(plan, program, Options(plan_path, store, record, replay, live, remark), search)
-    print_json(found) if as_json else print_exploration(found)
+    print_json(found) if as_json else print_exploration(found, censor_for(plan).secrets.redact(program.name))
     return _concluded(found, plan_path, junit)
 
 

@@ -1,6 +1,7 @@
 """Searches for the faults that break a program."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -100,7 +101,7 @@ class _Explorer:
         # One rule of a combination may end the run before another's call comes.
         is_void = bool(trial.spoilers) or len(trial.idle_rules) == len(rules)
         verdict = "inconclusive" if is_void else trial.outcome
-        accepted = verdict in self._plan.accept
+        accepted = trial.is_accepted(verdict, self._plan.accept)
         self._cells.append(
             Cell(
                 rules=tuple(rule.written() for rule in rules),
@@ -130,8 +131,12 @@ class _Explorer:
             if (second.target, second.call) == (first.target, first.call) and second.fault != first.fault
         ]
         chosen = rng.sample(on_retries, min(len(on_retries), -(-most // 2)))
-        while len(chosen) < most and len(survived) > 1:
-            chosen.append(tuple(rng.sample(survived, min(rng.choice((2, 2, 3)), len(survived)))))
+        by_call: dict[object, list[Rule]] = defaultdict(list)
+        for rule in survived:
+            by_call[rule.target, rule.call].append(rule)
+        while len(chosen) < most and len(by_call) > 1:
+            calls = rng.sample(list(by_call.values()), min(rng.choice((2, 2, 3)), len(by_call)))
+            chosen.append(tuple(map(rng.choice, calls)))
         return list({frozenset(map(describe_rule, rules)): rules for rules in chosen}.values())
 
     def _shrunk_failures(self) -> list[Failure]:
@@ -174,7 +179,7 @@ class _Explorer:
         idle = ["no fault had an effect"] * (verdicts[0] == "inconclusive" and not self._spoilers)
         return Exploration(
             verdict=verdict,
-            accepted=verdict in self._plan.accept,
+            accepted=verdict in self._plan.accept and not failures,
             reasons=(*self._spoilers[:1], *idle),
             runs=self._experiment.runs,
             untried=untried,

@@ -4,10 +4,10 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
-from chaostrace.experiments.stack.results import Injected, Result, RunSummary
+from chaostrace.experiments.stack.results import Exploration, Injected, Result, RunSummary
 from chaostrace.traces.values import printable, shared_start
 
-MEANINGS = {
+_MEANINGS = {
     "tolerated": "the promise held",
     "failed_loudly": "it ended in an error",
     "failed_silently": "it finished cleanly, with the promise broken",
@@ -34,9 +34,13 @@ def wrapped(text: str, indent: int = 0) -> Iterator[str]:
     yield from (f"{margin}  {line}" for line in rest)
 
 
+def headline(report: Result | Exploration) -> str:
+    allowed = ", which the plan accepts" * (report.accepted and report.verdict != "tolerated")
+    return f"Verdict: {report.verdict} ({_MEANINGS[report.verdict]}{allowed})"
+
+
 def _verdict(result: Result) -> Iterator[str]:
-    allowed = ", which the plan accepts" * (result.accepted and result.verdict != "tolerated")
-    yield f"Verdict: {result.verdict} ({MEANINGS[result.verdict]}{allowed})"
+    yield headline(result)
     for reason in result.reasons:
         yield from wrapped(reason, 2)
     if result.verdict == "inconclusive":
@@ -101,7 +105,7 @@ def _cost(result: Result) -> Iterator[str]:
     ]
     rows += [("tokens", _tokens(golden), _tokens(faulted))] * bool(_tokens(golden) or _tokens(faulted))
     yield from (f"  {name:<17}{before:>9,}{after:>9,}{after - before:>+9,}" for name, before, after in rows)
-    yield f"  {'seconds':<17}{golden.seconds:>9.2f}{faulted.seconds:>9.2f}{faulted.seconds - golden.seconds:>+9.2f}"
+    yield f"  {'seconds':<17}{golden.seconds:>9.2f}{faulted.seconds:>9.2f}{faulted.seconds - golden.seconds:>+z9.2f}"
     if faulted.replayed or faulted.live:
         yield f"  Model replies in the faulted run: {faulted.replayed} replayed, {faulted.live} live."
 

@@ -168,12 +168,13 @@ def _faulted(experiment: Experiment, options: Options, repeat: int) -> Result:
     worst: Trial | None = None
 
     def rank(trial: Trial) -> tuple[bool, bool, int]:
-        return not trial.spoilers, trial.verdict in (*plan.accept, "inconclusive"), WORST_FIRST.index(trial.verdict)
+        passes = trial.verdict == "inconclusive" or trial.is_accepted(trial.verdict, plan.accept)
+        return not trial.spoilers, passes, WORST_FIRST.index(trial.verdict)
 
     for seed in range(plan.seed, plan.seed + repeat):
         options.announce(f"faulted run {len(repeats) + 1} of {repeat}" if repeat > 1 else "faulted run")
         trial = experiment.trial(Plan(seed=seed, rules=plan.rules))
-        accepted, seconds = trial.verdict in plan.accept, round(trial.observed.finish.seconds, 3)
+        accepted, seconds = trial.is_accepted(trial.verdict, plan.accept), round(trial.observed.finish.seconds, 3)
         repeats.append(
             Repeat(seed=seed, verdict=trial.verdict, accepted=accepted, reasons=trial.reasons, seconds=seconds)
         )

@@ -23,7 +23,7 @@ def write_plan(folder: Path, plan: PlanFile, verdict: str, command: str, secrets
             upstream["url"] = f"${{{variable}}}"
             comments.append(f"The url of {name} holds a credential, so it is left out. Set {variable} to it.")
     for holder in (document, document.get("expect", {})):
-        for key in holder.keys() & {"setup", "teardown", "command"}:
+        for key in holder.keys() & {"setup", "teardown", "command", "invariant"}:
             if (clean := secrets.redact(holder[key])) != holder[key] and "$" not in holder[key]:
                 comments.append(f"A credential was taken out of {key}. Pass it in an environment variable.")
                 holder[key] = clean

@@ -12,6 +12,7 @@ from chaostrace.experiments.stack.program import shell
 from chaostrace.experiments.stack.subject import Finish
 
 SAME_OUTPUT = "same output"
+INVARIANT = "invariant"
 _CANNOT_RUN = (126, 127)
 
 
@@ -36,6 +37,7 @@ def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: 
             yield Breach(
                 f"max_executions {name}", f"{name} executed {counts[name]} times, and the most allowed is {most}"
             )
+    yield from _checked(INVARIANT, expect.invariant, finish)
     if finish.failure:
         return
     if finish.failed_assertion is not None:
@@ -51,9 +53,14 @@ def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: 
             yield Breach(f"output_matches {pattern}", f"the output does not match {pattern!r}")
     if expect.max_seconds is not None and finish.seconds > expect.max_seconds:
         yield Breach("max_seconds", f"it took {finish.seconds:.1f} s, and the most allowed is {expect.max_seconds:g} s")
-    if expect.command is not None:
-        ended = shell(expect.command, finish.output)
-        if ended.code is None or ended.code in _CANNOT_RUN:
-            raise ChaostraceError(f"expect.command could not be run: {ended.said or 'it did not end'}")
-        if ended.code:
-            yield Breach("command", f"expect.command exited with code {ended.code}", ended.said)
+    yield from _checked("command", expect.command, finish)
+
+
+def _checked(key: str, command: str | None, finish: Finish) -> Iterator[Breach]:
+    if command is None:
+        return
+    ended = shell(command, finish.output)
+    if ended.code is None or ended.code in _CANNOT_RUN:
+        raise ChaostraceError(f"expect.{key} could not be run: {ended.said or 'it did not end'}")
+    if ended.code:
+        yield Breach(key, f"expect.{key} exited with code {ended.code}", ended.said)

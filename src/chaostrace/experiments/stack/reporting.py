@@ -26,7 +26,7 @@ def result_of(plan: PlanFile, trial: Trial, golden: Trial | None, examined: Exam
     )
     return Result(
         verdict=trial.verdict,
-        accepted=trial.verdict in plan.accept,
+        accepted=trial.is_accepted(trial.verdict, plan.accept),
         reasons=trial.reasons,
         injections=injections,
         findings=examined.findings,

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from chaostrace.chaos.censor import Censor
 from chaostrace.chaos.injector import Injection
 from chaostrace.chaos.plan import Rule
 from chaostrace.chaos.run import Record
+from chaostrace.experiments.stack.promise import INVARIANT
 from chaostrace.experiments.stack.rig import Observed
 from chaostrace.scoring.verdicts import Verdict, verdict
 
@@ -40,6 +41,10 @@ class Trial:
     @property
     def verdict(self) -> Verdict:
         return "inconclusive" if self.spoilers or self.idle_rules else self.outcome
+
+    def is_accepted(self, verdict: Verdict, accept: Collection[str]) -> bool:
+        """An error message does not make up for damage, so a broken invariant is never accepted."""
+        return verdict in accept and all(breach.clause != INVARIANT for breach in self.observed.breaches)
 
     @property
     def manner(self) -> tuple[object, ...]:
