@@ -1,11 +1,13 @@
 """The HTTP transport: one request on its way through the proxy."""
 
 import asyncio
+import errno
 import socket
 import struct
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NoReturn
 
 import aiohttp
@@ -13,10 +15,21 @@ from aiohttp import web
 
 from chaostrace.chaos.driver import Send, Tampering, drive
 from chaostrace.chaos.local import connection_reset
+from chaostrace.chaos.protocols.a2a import CARD_PATHS
 from chaostrace.chaos.protocols.base import TASK_ID, Protocol
 from chaostrace.chaos.protocols.message import EVENT_STREAM, Message
 from chaostrace.chaos.run import ABANDONED, LiveRun, Record, crossing_of
-from chaostrace.chaos.upstream import Link, NotRecorded, Response, Source, cut, decoded, readable
+from chaostrace.chaos.upstream import (
+    HandshakeBroken,
+    Link,
+    NotRecorded,
+    Response,
+    Source,
+    credentials_in,
+    cut,
+    decoded,
+    readable,
+)
 from chaostrace.faults.base import Call, Cut, Reply, Stall
 
 _KEEP_ALIVE_SECONDS = 0.5
@@ -40,6 +53,7 @@ class Exchange:
         self._request = request
         self._link = link
         self._links = links
+        self._reached = link
         self._run = run
         self._source = source
         self._proxy_url = proxy_url
@@ -57,8 +71,10 @@ class Exchange:
             return _whole(Message(b"", status=400).with_json({"error": {"message": message, "type": "not_recorded"}}))
         except _UNREACHABLE:
             return web.Response(status=502, text="Bad Gateway")
-        except (aiohttp.ClientError, ConnectionError):
+        except (aiohttp.ClientError, ConnectionError) as error:
             # One side broke off. A clean ending would pass a cut reply off as a whole one.
+            if isinstance(error, OSError) and error.errno == errno.ECONNRESET:
+                self._reset_on_close()
             self._abort()
             return self._sent or web.Response(status=502)
 
@@ -68,13 +84,13 @@ class Exchange:
             if call := protocol.read_call(request, agent):
                 self._protocol, self._call = protocol, call
                 return await self._carry(call)
-        if self._protocol.describes_upstream(request):
+        if self._protocol.describes_upstream(request) and self._incoming.method != "HEAD":
             return _whole(self._protocol.read_description(await self._fetch(link, request), self._proxy_url))
-        polled = link.open_tasks.get(self._protocol.polled_task(request) or "")
+        polled, holder = link.open_tasks.get(self._protocol.polled_task(request) or "", (None, link))
         if answer := self._protocol.answer(request):
             self._sent = _whole(answer)
         else:
-            answer = await self._relay(link, request, read=polled is not None)
+            answer = await self._relay(holder, await self._addressed(holder, request), read=polled is not None)
         if polled and answer:
             self._follow(polled, self._protocol.read_reply(answer))
         assert self._sent is not None
@@ -90,7 +106,9 @@ class Exchange:
             cause = "the cassette has no reply" if isinstance(error, NotRecorded) else error
             record.failure = ("ConnectError", f"the upstream {call.upstream} could not be reached: {cause}")
             raise
-        except (aiohttp.ClientError, ConnectionError):
+        except (aiohttp.ClientError, ConnectionError) as error:
+            if isinstance(error, HandshakeBroken):
+                record.executions.pop()
             caller_left = self._incoming.transport is None or self._incoming.transport.is_closing()
             record.failure = ABANDONED if caller_left else (ConnectionResetError.__name__, str(connection_reset()))
             raise
@@ -100,7 +118,7 @@ class Exchange:
         if self._sent is None:
             self._sent = _whole(self._written(record, reply))
         if record.reply and record.reply.pending and (task_id := record.reply.attributes.get(TASK_ID)):
-            self._link.open_tasks[task_id] = record
+            self._link.open_tasks[task_id] = (record, self._reached)
             if len(self._link.open_tasks) > _MOST_OPEN_TASKS:
                 del self._link.open_tasks[next(iter(self._link.open_tasks))]
         return self._sent
@@ -120,7 +138,8 @@ class Exchange:
         record.reply, record.end_ns = latest, time.time_ns()
         for execution in record.executions[-1:]:
             execution.end_ns, execution.is_error = record.end_ns, latest.is_error
-        if not latest.pending:
+        # A poll that fails says nothing of the task, and the next may succeed.
+        if not latest.pending and TASK_ID in latest.attributes:
             self._link.open_tasks.pop(self._protocol.polled_task(self._request) or "", None)
 
     def _give_back_spoilt(self, record: Record) -> None:
@@ -135,7 +154,8 @@ class Exchange:
         link, request = self._link, self._request
         if step.call != self._call:
             link = self._links.get(self._protocol.destination(step.call) or "", link)
-            request = self._protocol.write_call(request, step.call)
+            request = await self._addressed(link, self._protocol.write_call(request, step.call))
+        self._reached = link
         if step.final:
             seen = await self._relay(link, request, step.tamperings, read=self._run.recording)
             self._chunks = len(seen.documents) if seen and seen.is_stream else 0
@@ -143,6 +163,26 @@ class Exchange:
         response = await self._fetch(link, request, step.tamperings)
         self._fetched.append((self._protocol.read_reply(response), response))
         return self._fetched[-1][0]
+
+    async def _addressed(self, to: Link, request: Message) -> Message:
+        """The request as another agent takes it: at its own path, and with no credential that is meant for this one."""
+        if to is self._link:
+            return request
+        headers = request.headers.copy()
+        if to.url.origin() != self._link.url.origin():
+            for name in set(credentials_in(headers)):
+                headers.popall(name, None)
+            self._source = replace(self._source, query="")
+        headers.update(to.credentials)
+        protocol = to.protocols[0]
+        # A caller that found its own agent without a card has the same path for all of them.
+        for path in CARD_PATHS if self._protocol.call_path() is not None else ():
+            if protocol.call_path() is None:
+                asking = replace(self._source, method="GET")
+                async with asking.open(to, readable(Message(b"", headers, path), plain=True)) as card:
+                    protocol.read_description(await _read_whole(card), "")
+        own_path = protocol.call_path()
+        return replace(request, headers=headers, path=request.path if own_path is None else own_path)
 
     async def stall(self, step: Stall) -> NoReturn:
         """Ends by cancellation, when the caller hangs up."""
@@ -154,17 +194,24 @@ class Exchange:
             await asyncio.sleep(_KEEP_ALIVE_SECONDS)
 
     def drop(self) -> NoReturn:
+        self._reset_on_close()
+        raise connection_reset()
+
+    def _reset_on_close(self) -> None:
         # With no time to linger, closing sends a reset and not an orderly end.
         if self._incoming.transport and (connection := self._incoming.transport.get_extra_info("socket")):
             with suppress(OSError):
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        raise connection_reset()
 
     def _abort(self) -> None:
         if self._incoming.transport:
             self._incoming.transport.abort()
 
-    def _tampered(self, response: Response, tamperings: Sequence[Tampering]) -> Response:
+    def _for_caller(self, response: Response, request: Message, tamperings: Sequence[Tampering]) -> Response:
+        if "Location" in response.headers:
+            response.headers["Location"] = self._link.redirect(
+                response.headers["Location"], request.path, self._proxy_url
+            )
         for wire, injection in tamperings:
             if isinstance(wire, Cut):
                 response = cut(response, wire.after_chunks, self._protocol, injection)
@@ -172,8 +219,7 @@ class Exchange:
 
     async def _fetch(self, link: Link, request: Message, tamperings: Sequence[Tampering] = ()) -> Message:
         async with self._source.open(link, readable(request, plain=True), tamperings) as opened:
-            response = self._tampered(opened, tamperings)
-            return decoded(response.status, response.headers, b"".join([piece async for piece in response.pieces]))
+            return await _read_whole(self._for_caller(opened, request, tamperings))
 
     async def _relay(
         self, link: Link, request: Message, tamperings: Sequence[Tampering] = (), *, read: bool
@@ -182,10 +228,8 @@ class Exchange:
         if read or tamperings:
             request = readable(request, plain=bool(tamperings))
         async with self._source.open(link, request, tamperings) as opened:
-            response = self._tampered(opened, tamperings)
+            response = self._for_caller(opened, request, tamperings)
             status, headers = response.status, response.headers
-            if (location := headers.get("Location", "")).startswith(base := str(link.address("/", ""))):
-                headers["Location"] = f"{self._proxy_url}/{location.removeprefix(base)}"
             if response.has_arrived and self._incoming.method != "HEAD":
                 body = b"".join([piece async for piece in response.pieces])
                 self._sent = _whole(Message(body, headers, status=status))
@@ -203,6 +247,10 @@ class Exchange:
                 if not any(map(self._protocol.finishes, decoded(status, headers, b"".join(seen)).documents)):
                     raise
             return decoded(status, headers, b"".join(seen)) if read else None
+
+
+async def _read_whole(response: Response) -> Message:
+    return decoded(response.status, response.headers, b"".join([piece async for piece in response.pieces]))
 
 
 def _whole(message: Message) -> web.Response:

@@ -1,10 +1,13 @@
 """A proxy that many runs share. The token in a request's URL says which run and which agent it belongs to."""
 
 import asyncio
+import os
+import re
 import secrets
+import ssl
 import urllib.request
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -25,11 +28,14 @@ from chaostrace.chaos.protocols.openai_responses import OpenAIResponses
 from chaostrace.chaos.run import LiveRun
 from chaostrace.chaos.secrets import Secrets
 from chaostrace.chaos.toxiproxy import Toxiproxy
-from chaostrace.chaos.upstream import Link, Source, end_to_end
+from chaostrace.chaos.upstream import Link, Source, credentials_in, end_to_end
 from chaostrace.errors import ChaostraceError
 from chaostrace.listening import listen
 
 MAX_REQUEST_BYTES = 128 * 1024 * 1024
+_HEADER_BYTES = 64 * 1024
+"""aiohttp's own limit of 8 KB would refuse a large token that the upstream takes."""
+_PARENT_SEGMENT = re.compile(r"[/\\]\.\.(?:[/\\;]|$)")
 _CONNECT_SECONDS = 30
 _IDLE_SECONDS = 4
 """Servers commonly close an idle connection at 5 s, and one that closed under a request would look like a fault."""
@@ -100,7 +106,7 @@ class Proxy:
         route, agent = (self._standing, None) if self._standing else self._callers.get(token, (None, None))
         name, slash, below = rest.partition("/")
         # An upstream would resolve `..` to a path outside the one that the plan names.
-        if route is None or name not in route.links or ".." in incoming.path.replace("\\", "/").split("/"):
+        if route is None or name not in route.links or _PARENT_SEGMENT.search(incoming.path):
             served = f" The upstreams are at: /{', /'.join(route.links)}" if route and self._standing else ""
             return web.Response(status=404, text=f"Not Found.{served}")
         if route.run.is_late:
@@ -111,6 +117,8 @@ class Proxy:
             self._secrets.learn(incoming.query)
         source = Source(self._client, incoming.method, incoming.rel_url.raw_query_string, route.tape, route.toxiproxy)
         request = Message(await incoming.read(), end_to_end(incoming.headers), slash + below)
+        if isinstance(link.protocols[0], A2A):
+            link.credentials.update(credentials_in(request.headers))
         proxy_url = f"{self.origin}/{token}/{name}" if token else f"http://{incoming.host}/{name}"
         task = asyncio.current_task()
         assert task is not None
@@ -133,12 +141,20 @@ async def serve_proxy(known: Secrets | None = None, *, host: str = "127.0.0.1", 
         cookie_jar=aiohttp.DummyCookieJar(),
         auto_decompress=False,
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        max_line_size=_HEADER_BYTES,
+        max_field_size=_HEADER_BYTES,
     ) as client:
         proxy = Proxy(client, known or Secrets())
         app = web.Application(client_max_size=MAX_REQUEST_BYTES)
         app.router.add_route("*", "/{path:.*}", proxy.handle)
         runner = web.AppRunner(
-            app, access_log=None, handler_cancellation=True, auto_decompress=False, shutdown_timeout=0.1
+            app,
+            access_log=None,
+            handler_cancellation=True,
+            auto_decompress=False,
+            shutdown_timeout=0.1,
+            max_line_size=_HEADER_BYTES,
+            max_field_size=_HEADER_BYTES,
         )
         async with listen(runner, host, port) as proxy.origin:
             yield proxy
@@ -155,10 +171,27 @@ def _link(name: str, upstreams: Mapping[str, Upstream]) -> Link:
         case "mcp":
             protocols = [Mcp(name)]
         case "a2a":
-            protocols = [A2A(name, url.raw_path, [other for other, to in upstreams.items() if to.protocol == "a2a"])]
+            # One agent may be listed twice, to tell its callers apart.
+            others = [other for other, to in upstreams.items() if to.protocol == "a2a" and to.url != upstream.url]
+            protocols = [A2A(name, url.raw_path, others)]
         case _:  # A gateway serves all three at one address.
             protocols = [OpenAIChat(name), OpenAIResponses(name), AnthropicMessages(name)]
-    return Link(name, url, protocols, BOUNDARIES[upstream.protocol] == "llm", upstream.agent, _network_proxy(url))
+    authority = os.environ.get("SSL_CERT_FILE") if url.scheme == "https" else None
+    tls = _trusting(authority) if authority else True
+    return Link(name, url, protocols, BOUNDARIES[upstream.protocol] == "llm", upstream.agent, _network_proxy(url), tls)
+
+
+def _trusting(authority: str) -> ssl.SSLContext:
+    """aiohttp reads the variable only when it is imported, and then in place of the system's own file."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        context.load_verify_locations(authority)
+    except OSError as error:
+        raise ChaostraceError(f"cannot read certificates from SSL_CERT_FILE ({authority}): {error.strerror}") from None
+    context.load_default_certs()
+    with suppress(OSError):
+        context.load_verify_locations(ssl.get_default_verify_paths().openssl_cafile)
+    return context
 
 
 @cache

@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 from yarl import URL
 
+from chaostrace.chaos.protocols.message import json_object
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults.base import Toxic
 from chaostrace.seeding import stable_hash
@@ -42,6 +43,7 @@ class Toxiproxy:
         self._prefix = f"chaostrace-{stable_hash(socket.gethostname()):x}-"
         self._names: list[str] = []
         self._ports: dict[str, int] = {}
+        self._is_closed = False
         self._lock = threading.Lock()
 
     def detour(self, to: URL, toxics: Sequence[Toxic]) -> URL:
@@ -49,6 +51,8 @@ class Toxiproxy:
         upstream = f"{to.host_subcomponent}:{to.port}"
         key = repr((upstream, toxics))
         with self._lock:
+            if self._is_closed:  # A call's thread can outlive the run, and nobody would remove its proxy.
+                raise ChaostraceError("the run has ended")
             if key not in self._ports:
                 self._ports[key] = self._create(upstream, toxics)
         return to.with_host(self._host).with_port(self._ports[key])
@@ -62,9 +66,11 @@ class Toxiproxy:
             wanted = {"type": toxic.type, "stream": toxic.stream, "toxicity": 1.0, "attributes": dict(toxic.attributes)}
             got = self._ask("post", f"/proxies/{name}/toxics", {"name": f"{toxic.type}-{number}", **wanted})
             # The server accepts an attribute that it does not know, and ignores it.
-            if not toxic.attributes.items() <= got["attributes"].items():
-                raise ChaostraceError(f"Toxiproxy set {toxic.type} to {got['attributes']}, not {toxic.attributes}")
-        return int(made["listen"].rpartition(":")[2])
+            if not toxic.attributes.items() <= (given := got.get("attributes") or {}).items():
+                raise ChaostraceError(f"Toxiproxy set {toxic.type} to {given}, not {toxic.attributes}")
+        if not (port := str(made.get("listen")).rpartition(":")[2]).isdecimal() or not int(port):
+            raise ChaostraceError(f"Toxiproxy at {self._address} did not say which port it listens on")
+        return int(port)
 
     def sweep(self) -> None:
         """Remove the proxies of any chaostrace on this machine that was killed outright."""
@@ -75,6 +81,7 @@ class Toxiproxy:
 
     def close(self) -> None:
         with self._lock:
+            self._is_closed = True
             while self._names:
                 self._remove(self._names.pop())
 
@@ -82,14 +89,15 @@ class Toxiproxy:
         with suppress(ChaostraceError):  # It was never made, or its server has gone and taken it along.
             self._ask("delete", f"/proxies/{name}")
 
-    def _ask(self, method: str, path: str, body: Any = None) -> Any:
+    def _ask(self, method: str, path: str, body: Any = None) -> dict[str, Any]:
         import requests
         from toxiproxy.exceptions import InvalidToxic, NotFound, ProxyExists
 
         try:
             response = getattr(self._api, method)(path, json=body, timeout=_API_SECONDS, proxies={"http": ""})
-            if response.ok:
-                return response.json() if response.content else {}
+            answer = json_object(response.content)
+            if response.ok and (answer or response.content.strip() in (b"", b"{}")):
+                return answer
             refusal = response.text
         except (InvalidToxic, NotFound, ProxyExists) as error:
             refusal = error.args[0].decode(errors="replace")
@@ -98,7 +106,11 @@ class Toxiproxy:
                 f"TCP faults need a Toxiproxy server, and none answers at {self._address}. "
                 "Start toxiproxy-server, or set `toxiproxy: HOST:PORT` in the plan"
             ) from None
-        raise ChaostraceError(f"Toxiproxy at {self._address} refused {method.upper()} {path}: {refusal[:200]}")
+        said = " ".join(refusal.split())[:200]
+        raise ChaostraceError(
+            f"the server at {self._address} answered {method.upper()} {path} with: {said}. "
+            "Check that the plan's `toxiproxy` is the address of Toxiproxy's API"
+        )
 
 
 @contextmanager

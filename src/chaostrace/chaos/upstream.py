@@ -1,6 +1,8 @@
 """Gets a response: from the upstream, by a detour through Toxiproxy, or from a recording."""
 
 import asyncio
+import errno
+import ssl
 import time
 import zlib
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -14,9 +16,11 @@ from yarl import URL
 from chaostrace.chaos.cassette import KEPT_HEADERS, Take, Tape, as_bytes, whole_pieces
 from chaostrace.chaos.driver import Tampering
 from chaostrace.chaos.injector import Injection
+from chaostrace.chaos.local import connection_reset
 from chaostrace.chaos.protocols.base import Protocol
 from chaostrace.chaos.protocols.message import Events, Message, event_data, is_event_stream, json_object
 from chaostrace.chaos.run import Record
+from chaostrace.chaos.secrets import names_a_secret
 from chaostrace.chaos.toxiproxy import Toxiproxy
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults.base import Toxic
@@ -50,13 +54,26 @@ class Link:
     agent: str | None
     via: str | None
     """The network's own HTTP proxy, if it is needed to get there."""
-    open_tasks: dict[str, Record] = field(default_factory=dict)
-    """Calls whose result will come in answer to a poll."""
+    tls: ssl.SSLContext | bool = True
+    open_tasks: dict[str, tuple[Record, "Link"]] = field(default_factory=dict)
+    """Calls whose result will come in answer to a poll, each with the upstream that really has the task."""
+    credentials: CIMultiDict[str] = field(default_factory=CIMultiDict, repr=False)
+    """For an agent: the headers with which the caller last made itself known to it."""
 
     def address(self, path: str, query: str) -> URL:
         base = str(self.url.with_query(None).with_fragment(None).with_user(None))
         query = "&".join(filter(None, (self.url.raw_query_string, query)))
         return URL((base.rstrip("/") + path if path else base) + (f"?{query}" if query else ""), encoded=True)
+
+    def redirect(self, location: str, path: str, proxy_url: str) -> str:
+        """Where a `Location` in the reply to a request for `path` leads the caller: by the proxy, if it can."""
+        base = str(self.address("/", "").with_query(None)).rstrip("/")
+        try:
+            moved = str(self.address(path, "").with_query(None).join(URL(location, encoded=True)))
+        except ValueError:
+            return location
+        below = moved.removeprefix(base)
+        return proxy_url + below if moved.startswith(base) and below[:1] in ("", "/", "?", "#") else moved
 
 
 @dataclass(frozen=True)
@@ -73,8 +90,16 @@ class NotRecorded(Exception):
     """Offline, and the cassette has no reply to this request."""
 
 
+class HandshakeBroken(ConnectionResetError):
+    """A toxic ended the TLS handshake, so the call was never delivered."""
+
+
 def end_to_end(headers: Mapping[str, str]) -> CIMultiDict[str]:
     return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in _HOP_BY_HOP)
+
+
+def credentials_in(headers: CIMultiDict[str]) -> CIMultiDict[str]:
+    return CIMultiDict((name, value) for name, value in headers.items() if names_a_secret(name))
 
 
 def readable(request: Message, *, plain: bool) -> Message:
@@ -103,7 +128,7 @@ def decoder(headers: CIMultiDict[str]) -> Callable[[bytes], bytes]:
 
 
 def decoded(status: int, headers: CIMultiDict[str], body: bytes) -> Message:
-    if "Content-Encoding" not in headers:
+    if headers.get("Content-Encoding", "").lower() not in _READABLE_ENCODINGS:
         return Message(body, headers, status=status)
     plain = CIMultiDict((name, value) for name, value in headers.items() if name.lower() != "content-encoding")
     return Message(decoder(headers)(body), plain, status=status)
@@ -179,15 +204,31 @@ class Source:
                 headers.update({"Host": str(url.host_port_subcomponent), "Connection": "close"})
                 for toxic, injection in toxics:
                     injection.applied("a clear connection", f"Toxiproxy's {toxic.type} {dict(toxic.attributes)}")
-        return await self.client.request(
-            self.method,
-            to,
-            headers=headers,
-            data=request.body or None,
-            allow_redirects=False,
-            proxy=via,
-            server_hostname=url.raw_host if to is not url and url.scheme == "https" else None,
-        )
+        is_detour, started = to is not url, time.monotonic()
+        try:
+            return await self.client.request(
+                self.method,
+                to,
+                headers=headers,
+                data=request.body or None,
+                allow_redirects=False,
+                proxy=via,
+                ssl=link.tls,
+                server_hostname=url.raw_host if is_detour and url.scheme == "https" else None,
+                # A toxic also holds up the TLS handshake, which counts as connecting.
+                timeout=aiohttp.ClientTimeout() if is_detour else self.client.timeout,
+            )
+        except aiohttp.ClientError as error:
+            if not is_detour or isinstance(error, aiohttp.ClientSSLError):
+                raise
+            if isinstance(error, OSError) and error.errno == errno.ECONNREFUSED:
+                for _, injection in toxics:
+                    injection.crashed(ChaostraceError(f"Toxiproxy no longer listens at {to.host_port_subcomponent}"))
+                raise
+            await asyncio.sleep(started + max(toxic.holds_seconds for toxic, _ in toxics) - time.monotonic())
+            if isinstance(error, aiohttp.ClientConnectorError):
+                raise HandshakeBroken(*connection_reset().args) from error
+            raise
 
 
 def cut(response: Response, after_chunks: int, protocol: Protocol, injection: Injection) -> Response:

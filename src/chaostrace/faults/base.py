@@ -80,6 +80,8 @@ class Toxic:
     type: str
     stream: Literal["upstream", "downstream"]
     attributes: Mapping[str, int]
+    holds_seconds: float = 0
+    """For how long the caller is left waiting, even if the connection closes sooner."""
 
 
 @dataclass(frozen=True)

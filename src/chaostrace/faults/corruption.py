@@ -143,7 +143,7 @@ class OutputCorruption(Fault):
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
         reply = yield Forward(call)
-        if not reply.is_error:
+        if not (reply.is_error or reply.pending):
             for name in [self.operator] if self.operator else rng.sample(self.operators, len(self.operators)):
                 if (altered := (BROKEN | PLAUSIBLE)[name](reply.text, rng)) != reply.text:
                     return Reply(altered)

@@ -50,12 +50,15 @@ class AgentMisroute(_Misroute):
 
 def _fit(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any] | None:
     """A value for each required parameter: the one of the same name, or else one of the right type."""
-    required = schema.get("required", ())
+    # A server may list any schema, and `true` is a valid one for a parameter.
+    names, fields = schema.get("required"), schema.get("properties")
+    required = [name for name in names if isinstance(name, str)] if isinstance(names, list | tuple) else []
     fitted = {name: arguments[name] for name in required if name in arguments}
     spare = [value for name, value in arguments.items() if name not in fitted]
     for name in required:
         if name not in fitted:
-            types = _JSON_TYPES.get(str(schema.get("properties", {}).get(name, {}).get("type")), ())
+            field = fields.get(name) if isinstance(fields, Mapping) else None
+            types = _JSON_TYPES.get(str(field.get("type")), ()) if isinstance(field, Mapping) else ()
             index = next((index for index, value in enumerate(spare) if type(value) in types), None)
             if index is None:
                 return None

@@ -28,7 +28,7 @@ class ContextOverflow(Fault):
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
         reply = yield Forward(call)
-        if reply.is_error:
+        if reply.is_error or reply.pending:
             return reply
         document = Document(reply.text)
         operator = self.choose_operator(rng)

@@ -1,5 +1,6 @@
 """Faults below HTTP. Each names a toxic, which a Toxiproxy server applies to the connection of that one call."""
 
+import math
 import random
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -61,7 +62,9 @@ class TcpTimeout(TcpFault):
         return self.seconds or 0
 
     def toxic(self) -> Toxic:
-        return Toxic("timeout", "downstream", {"timeout": _milliseconds(self.seconds) if self.seconds else 0})
+        # Toxiproxy closes the connection as soon as the server does, which is once it has sent its reply.
+        attributes = {"timeout": _milliseconds(self.seconds) if self.seconds else 0}
+        return Toxic("timeout", "downstream", attributes, holds_seconds=self.seconds or math.inf)
 
 
 class TcpReset(TcpFault):

@@ -1,13 +1,14 @@
 """A2A 1.0 and 0.3, over JSON-RPC."""
 
-import copy
+import json
+import re
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from chaostrace.chaos.protocols.base import TASK_ID, Protocol
-from chaostrace.chaos.protocols.message import Message, member, objects, text_of
+from chaostrace.chaos.protocols.message import Message, json_object, member, objects
 from chaostrace.faults.base import Call, Reply
 
 _SENDS = ("SendMessage", "SendStreamingMessage", "message/send", "message/stream")
@@ -15,8 +16,11 @@ _STREAMED = ("SendStreamingMessage", "SubscribeToTask", "message/stream", "tasks
 _POLLS = ("GetTask", "SubscribeToTask", "tasks/get", "tasks/resubscribe")
 _CANCELS = ("CancelTask", "tasks/cancel")
 _EXTENDED_CARD = ("GetExtendedAgentCard", "agent/getAuthenticatedExtendedCard")
-_CARD_PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
+CARD_PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
 _INTERNAL_ERROR = -32603
+_STATE = "a2a.task.state"
+_MOST_OWN_TASKS = 10_000
+_ORIGIN = re.compile(r"^[^/]*//[^/?#]*")
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class A2A(Protocol):
         self._path = path.rstrip("/")
         self._agents = agents
         self._own_tasks: dict[str, _Task] = {}
+        self._call_path: str | None = None
 
     def read_call(self, request: Message, agent: str | None) -> Call | None:
         if request.json.get("method") not in _SENDS:
@@ -47,28 +52,34 @@ class A2A(Protocol):
     def write_call(self, request: Message, call: Call) -> Message:
         if call.payload == _asked(request):
             return request
-        document = copy.deepcopy(request.json)
-        document["params"]["message"]["parts"] = _parts(call.payload, _is_legacy(request))
-        return request.with_json(document)
+        params = request.json["params"]
+        files = [part for part in objects(params, "message", "parts") if _part_text(part) is None]
+        message = params["message"] | {"parts": [*_parts(call.payload, _is_legacy(request)), *files]}
+        return request.with_json(request.json | {"params": params | {"message": message}})
 
     def destination(self, call: Call) -> str | None:
         return call.target
+
+    def call_path(self) -> str | None:
+        return self._call_path
 
     def read_reply(self, response: Message) -> Reply:
         errors = [str(member(each, "error", "message")) for each in response.documents if each.get("error")]
         if errors or response.status != 200:
             return Reply(errors[0] if errors else response.text or f"HTTP {response.status}", is_error=True)
-        state, made, said, task_id = "", "", "", None
+        state, said, task_id = "", "", None
+        artifacts: dict[str, str] = {}
         for event in (event for document in response.documents for event in _events(document)):
             state = _state(event) or state
             task_id = task_id or event.get("taskId") or event.get("id")
-            if "artifacts" in event:
-                made = "\n".join(_words(artifact) for artifact in objects(event, "artifacts"))
-            made += _words(event.get("artifact"))
+            for number, artifact in enumerate(objects(event, "artifacts") or objects([event.get("artifact")])):
+                key = str(artifact.get("artifactId", number))
+                artifacts[key] = (artifacts.get(key, "") if event.get("append") else "") + _words(artifact)
             said = _words(event) or _words(member(event, "status", "message")) or said
+        made = "\n".join(artifacts.values())
+        attributes = {_STATE: state, TASK_ID: str(task_id)} if state else {}
         if state in ("failed", "rejected", "canceled"):
-            return Reply(said or f"the task was {state}", is_error=True)
-        attributes = {"a2a.task.state": state, TASK_ID: str(task_id)} if state else {}
+            return Reply(said or f"the task was {state}", is_error=True, attributes=attributes)
         if state in ("submitted", "working"):
             return Reply(made, pending="working" if state == "working" else "submitted", attributes=attributes)
         return Reply(made or said, attributes=attributes)
@@ -80,15 +91,23 @@ class A2A(Protocol):
     def write_reply(self, request: Message, reply: Reply, original: Message | None) -> Message:
         if reply.is_error:
             return _response(request, {"error": {"code": _INTERNAL_ERROR, "message": reply.text}})
-        context_id = member(request.json, "params", "message", "contextId") or uuid.uuid4()
-        task_id = member(request.json, "params", "message", "taskId") or uuid.uuid4()
-        task = _Task(str(task_id), str(context_id), reply.pending or "completed", reply.text)
-        if reply.pending != "submitted":  # Polls for that one go to the agent, which never got it.
+        # An edited reply is still about the agent's own task, which the caller may poll or continue.
+        events = [event for document in (original.documents if original else ()) for event in _events(document)]
+        real: dict[str, Any] = next(filter(_state, reversed(events)), {})
+        asked = member(request.json, "params", "message")
+        context_id = real.get("contextId") or member(asked, "contextId") or uuid.uuid4()
+        task_id = real.get("taskId") or real.get("id") or member(asked, "taskId") or uuid.uuid4()
+        state = reply.pending or (_state(real) if _state(real).endswith("_required") else "completed")
+        task = _Task(str(task_id), str(context_id), state, reply.text)
+        # Polls for a `submitted` one go to the agent, even if it never got the message.
+        if state == "completed" or (state == "working" and _state(real) != "working"):
             self._own_tasks[task.id] = task
+            if len(self._own_tasks) > _MOST_OWN_TASKS:
+                del self._own_tasks[next(iter(self._own_tasks))]
         return _about(task, request)
 
     def polled_task(self, request: Message) -> str | None:
-        return str(member(request.json, "params", "id")) if request.json.get("method") in _POLLS else None
+        return str(member(request.json, "params", "id")) if request.json.get("method") in _POLLS + _CANCELS else None
 
     def answer(self, request: Message) -> Message | None:
         method = request.json.get("method")
@@ -100,18 +119,21 @@ class A2A(Protocol):
         return _about(task, request)
 
     def describes_upstream(self, request: Message) -> bool:
-        return request.path.endswith(_CARD_PATHS) or request.json.get("method") in _EXTENDED_CARD
+        return request.path.endswith(CARD_PATHS) or request.json.get("method") in _EXTENDED_CARD
 
     def read_description(self, response: Message, proxy_url: str) -> Message:
         """Point the card at the proxy, or the client's later calls would go around it."""
-        document = copy.deepcopy(response.json)
+        document, paths = json_object(response.body), []
         card = document["result"] if isinstance(document.get("result"), dict) else document
         for interface in (card, *objects(card, "supportedInterfaces"), *objects(card, "additionalInterfaces")):
             binding = next(filter(None, map(interface.get, ("protocolBinding", "transport", "preferredTransport"))), "")
             if isinstance(url := interface.get("url"), str) and str(binding).upper() != "GRPC":
-                path = "/" + url.partition("://")[2].partition("/")[2]
-                if f"{path}/".startswith(f"{self._path}/"):
-                    interface["url"] = proxy_url + path.removeprefix(self._path)
+                path = _ORIGIN.sub("", url)
+                below = path.removeprefix(self._path)
+                if path.startswith(self._path) and below[:1] in ("", "/", "?"):
+                    interface["url"] = proxy_url + below
+                    paths += [below.partition("?")[0]] if str(binding).upper() in ("", "JSONRPC") else []
+        self._call_path = paths[0] if paths else self._call_path
         return response if document == response.json else response.with_json(document)
 
 
@@ -120,7 +142,14 @@ def _asked(request: Message) -> str:
 
 
 def _words(holder: Any) -> str:
-    return text_of(member(holder, "parts"))
+    return "\n".join(text for part in objects(holder, "parts") if (text := _part_text(part)) is not None)
+
+
+def _part_text(part: dict[str, Any]) -> str | None:
+    """None for a file."""
+    if isinstance(text := part.get("text"), str):
+        return text
+    return None if part.get("data") is None else json.dumps(part["data"], ensure_ascii=False)
 
 
 def _is_legacy(request: Message) -> bool:
@@ -144,8 +173,8 @@ def _parts(text: str, legacy: bool) -> list[dict[str, str]]:
 
 def _about(task: _Task, request: Message) -> Message:
     legacy, method = _is_legacy(request), request.json["method"]
-    status = {"state": task.state if legacy else f"TASK_STATE_{task.state.upper()}"}
-    artifact = {"artifactId": str(uuid.uuid5(uuid.NAMESPACE_OID, task.id)), "parts": _parts(task.text, legacy)}
+    status = {"state": task.state.replace("_", "-") if legacy else f"TASK_STATE_{task.state.upper()}"}
+    artifact = {"artifactId": str(uuid.uuid5(uuid.NAMESPACE_OID, ascii(task.id))), "parts": _parts(task.text, legacy)}
     whole: dict[str, Any] = {"id": task.id, "contextId": task.context_id, "status": status}
 
     def marked(new_name: str, old_name: str, event: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Anthropic's Messages API, streamed or not."""
 
 import json
+import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from chaostrace.chaos.protocols.message import Message, json_object, member, objects, text_of
@@ -11,6 +12,7 @@ from chaostrace.faults.base import Reply, ToolUse, Turn
 
 _ERROR_TYPES = {400: "invalid_request_error", 429: "rate_limit_error", 504: "timeout_error", 529: "overloaded_error"}
 _READ_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_NO_ARGUMENTS = re.compile(r"\s*(\{\s*\}\s*)?")
 # For each kind of delta: its own key, and that of the block's field that it extends.
 _DELTAS = {
     "text_delta": ("text", "text"),
@@ -31,6 +33,28 @@ class AnthropicMessages(ModelApi):
         if (text := text_of(member(item, "content"))) or not results:
             yield Turn(role_of(item), text, _tool_uses(item))
 
+    def write_item(self, turns: Sequence[Turn], original: Any) -> list[Any]:
+        old = objects(original, "content")
+        results = {str(block.get("tool_use_id")): block for block in old if block.get("type") == "tool_result"}
+        others = [block for block in old if block.get("type") not in ("text", "tool_use", "tool_result")]
+        items: list[Any] = []
+        for turn in turns:
+            role = "user" if turn.role == "tool" else turn.role
+            if not items or items[-1]["role"] != role:
+                items.append({"role": role, "content": []})
+            blocks = items[-1]["content"]
+            if turn.role == "tool":
+                result = results.get(turn.answers, {"type": "tool_result", "tool_use_id": turn.answers})
+                blocks.append(
+                    result if text_of(result.get("content")) == turn.text else result | {"content": turn.text}
+                )
+                continue
+            blocks += others + [{"type": "text", "text": turn.text}] * bool(turn.text)
+            blocks += [_tool_block(use) | {"input": json_object(use.arguments)} for use in turn.tool_uses]
+            others = []
+        items[-1]["content"] += others
+        return items
+
     def read_success(self, response: Message) -> Reply | None:
         whole = _whole(response)
         if "content" not in whole:
@@ -50,8 +74,9 @@ class AnthropicMessages(ModelApi):
         blocks = [block for block in objects(before, "content") if block.get("type") not in ("text", "tool_use")]
         if reply.text:
             blocks.append({"type": "text", "text": reply.text})
-        blocks += [{"type": "tool_use", "id": u.id, "name": u.name, "input": u.arguments} for u in reply.tool_uses]
-        written = self.written_tokens(member(before, "usage", "output_tokens"), reply, original)
+        blocks += map(_tool_block, reply.tool_uses)
+        usage = before["usage"] if isinstance(before.get("usage"), dict) else {}
+        written = self.written_tokens(usage.get("output_tokens"), reply, original)
         whole = {
             "id": f"msg_{secrets.token_hex(12)}",
             "type": "message",
@@ -61,16 +86,20 @@ class AnthropicMessages(ModelApi):
             "content": blocks,
             "stop_reason": "tool_use" if reply.tool_uses else "end_turn",
             "stop_sequence": None,
-            "usage": {"input_tokens": 0, **(before.get("usage") or {}), "output_tokens": written},
+            "usage": {"input_tokens": self.read_tokens(request), **usage, "output_tokens": written},
         }
         response = original or Message(b"")
         if request.json.get("stream"):
             return response.with_events(_events(whole), "type")
         for block in blocks:
             # Arguments that do not parse can only be sent as the text that they are.
-            if isinstance(text := block.get("input"), str) and (json_object(text) or text == "{}"):
+            if isinstance(text := block.get("input"), str) and (json_object(text) or _NO_ARGUMENTS.fullmatch(text)):
                 block["input"] = json_object(text)
         return response.with_json(whole)
+
+
+def _tool_block(use: ToolUse) -> dict[str, Any]:
+    return {"type": "tool_use", "id": use.id, "name": use.name, "input": use.arguments}
 
 
 def _tool_uses(message: Any) -> tuple[ToolUse, ...]:

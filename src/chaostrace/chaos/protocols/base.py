@@ -30,6 +30,10 @@ class Protocol(ABC):
         """The upstream that takes a call, if that can be another one."""
         return None
 
+    def call_path(self) -> str | None:
+        """Where the upstream takes calls, below its URL, if its description has said so."""
+        return None
+
     @abstractmethod
     def read_reply(self, response: Message) -> Reply: ...
 
@@ -47,7 +51,7 @@ class Protocol(ABC):
         return next(unaltered, None) or self.write_reply(request, reply, fetched[-1][1] if fetched else None)
 
     def polled_task(self, request: Message) -> str | None:
-        """The task that a request asks after. A pending reply names its own in the attribute `TASK_ID`."""
+        """The task that a request asks after or cancels. A reply names its own in the attribute `TASK_ID`."""
         return None
 
     def answer(self, request: Message) -> Message | None:

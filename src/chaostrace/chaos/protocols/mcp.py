@@ -1,34 +1,48 @@
 """MCP's JSON-RPC, in both revisions, over streamable HTTP or stdio."""
 
+import base64
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from chaostrace.chaos.protocols.base import Protocol, trace_context
-from chaostrace.chaos.protocols.message import Message, member, objects, text_of
+from chaostrace.chaos.protocols.mcp_results import Form, form_of_result, form_of_tool, text_of_result, with_text
+from chaostrace.chaos.protocols.message import Message, member, objects
 from chaostrace.faults.base import Call, Reply
+
+_PARAMETER_HEADER = "Mcp-Param-"
+_FITS_A_HEADER = re.compile(r"(?! |=\?base64\?)[ -~]*(?<! )")
 
 
 class Mcp(Protocol):
     def __init__(self, upstream: str | None) -> None:
         super().__init__(upstream)
-        self._schemas: dict[str, Mapping[str, Any]] = {}
-        self._result_keys: dict[str, list[str]] = {}
+        self._tools: dict[str, dict[str, Any]] = {}
 
     def read_call(self, request: Message, agent: str | None) -> Call | None:
         name = member(request.json, "params", "name")
         arguments = member(request.json, "params", "arguments") or {}
         if request.json.get("method") != "tools/call" or not isinstance(name, str) or not isinstance(arguments, dict):
             return None
-        peers = {other: schema for other, schema in self._schemas.items() if other != name}
+        peers = {other: self._input_schema(other) for other in self._tools if other != name}
         return Call("tool", name, agent, arguments, peers, self.upstream)
 
     def write_call(self, request: Message, call: Call) -> Message:
         params = request.json["params"] | {"name": call.target, "arguments": call.payload}
         altered = request.with_json(request.json | {"params": params})
-        if "Mcp-Name" in altered.headers:
-            altered.headers["Mcp-Name"] = call.target
+        # The newer revision repeats the name and some arguments in headers, and a server refuses a mismatch.
+        if "Mcp-Name" in (headers := altered.headers):
+            headers["Mcp-Name"] = _header_value(call.target)
+            if call.target in self._tools:
+                for name in [name for name in headers if name.lower().startswith(_PARAMETER_HEADER.lower())]:
+                    del headers[name]
+                headers.update(list(_parameter_headers(self._input_schema(call.target), call.payload)))
         return altered
+
+    def _input_schema(self, name: str) -> dict[str, Any]:
+        schema = self._tools[name].get("inputSchema")
+        return schema if isinstance(schema, dict) else {}
 
     def read_reply(self, response: Message) -> Reply:
         result = _result(response)
@@ -37,24 +51,19 @@ class Mcp(Protocol):
                 return Reply(json.dumps(result), pending="working")
             said = (member(document, "error", "message") for document in response.documents)
             return Reply(str(next(filter(None, said), response.text or f"HTTP {response.status}")), is_error=True)
-        text = text_of(result.get("content"))
-        if not text and result.get("structuredContent") is not None:
-            text = json.dumps(result["structuredContent"], ensure_ascii=False)
-        return Reply(text, is_error=bool(result.get("isError")))
+        return Reply(text_of_result(result), is_error=bool(result.get("isError")))
 
     def finishes(self, event: dict[str, Any]) -> bool:
         return "result" in event or "error" in event
 
     def write_reply(self, request: Message, reply: Reply, original: Message | None) -> Message:
-        result = {**(_result(original) if original else {}), "resultType": "complete"}
-        others = [block for block in objects(result, "content") if block.get("type") != "text"]
-        blocks = len(objects(result, "content")) - len(others)
-        result |= {"content": [{"type": "text", "text": reply.text}, *others], "isError": reply.is_error}
-        structured = result.pop("structuredContent", None)
-        if structured is None and (keys := self._result_keys.get(request.json["params"]["name"])) is not None:
-            structured = dict.fromkeys(keys, "")
-        if structured is not None and not reply.is_error:
-            result["structuredContent"] = _restructured(structured, reply.text, blocks)
+        before = _result(original) if original else {}
+        form: Form = "plain"
+        if not reply.is_error and original and not self.read_reply(original).is_error:
+            form = form_of_result(before)
+        elif not reply.is_error:
+            form = form_of_tool(self._tools.get(request.json["params"]["name"]), reply.text)
+        result = with_text(before, reply.text, form) | {"resultType": "complete", "isError": reply.is_error}
         answer = {"jsonrpc": "2.0", "id": request.json.get("id"), "result": result}
         response = Message(b"", original.headers) if original else Message(b"")
         if original and original.is_stream:
@@ -66,10 +75,7 @@ class Mcp(Protocol):
 
     def read_description(self, response: Message, proxy_url: str) -> Message:
         for tool in objects(_result(response), "tools"):
-            name, schema = str(tool.get("name")), tool.get("inputSchema")
-            self._schemas[name] = schema if isinstance(schema, dict) else {}
-            if isinstance(fields := member(tool, "outputSchema", "properties"), dict):
-                self._result_keys[name] = list(fields)
+            self._tools[str(tool.get("name"))] = tool
         return response
 
     def trace_context(self, request: Message) -> tuple[str, str] | None:
@@ -81,26 +87,17 @@ def _result(response: Message) -> dict[str, Any]:
     return next((result for result in results if isinstance(result, dict)), {})
 
 
-def _restructured(original: Any, text: str, blocks: int) -> Any:
-    """A result is sent twice, as text and as data, and clients read either. The data must follow the text."""
-    values = _json_values(text)
-    value = values[0] if len(values) == 1 else text
-    # Servers wrap a result that is not an object in {"result": ...}, and send a list as a block for each item.
-    if isinstance(original, dict) and list(original) == ["result"] and member(value, "result") is None:
-        if isinstance(items := original["result"], list) and len(items) == blocks:
-            return {"result": values or text.splitlines()}
-        return {"result": text if isinstance(original["result"], str) else value}
-    return value if isinstance(value, dict) else {}
+def _parameter_headers(schema: Any, arguments: Any) -> Iterator[tuple[str, str]]:
+    fields = member(schema, "properties")
+    for name, field in fields.items() if isinstance(fields, dict) else ():
+        value, header = member(arguments, name), member(field, "x-mcp-header")
+        if isinstance(value, dict):
+            yield from _parameter_headers(field, value)
+        elif isinstance(header, str) and isinstance(value, str | int | float):
+            yield _PARAMETER_HEADER + header, _header_value(value if isinstance(value, str) else json.dumps(value))
 
 
-def _json_values(text: str) -> list[Any]:
-    """The values in a run of JSON texts. None at all if any of it is something else."""
-    values, rest = [], text.strip()
-    try:
-        while rest:
-            value, end = json.JSONDecoder().raw_decode(rest)
-            values.append(value)
-            rest = rest[end:].lstrip()
-    except (ValueError, RecursionError):
-        return []
-    return values
+def _header_value(text: str) -> str:
+    if _FITS_A_HEADER.fullmatch(text):
+        return text
+    return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="

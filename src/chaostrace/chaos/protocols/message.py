@@ -11,7 +11,7 @@ from multidict import CIMultiDict
 
 EVENT_STREAM = "text/event-stream"
 _EVENT_END = re.compile(rb"(?>\r\n|\n|\r){2}")
-_DATA = re.compile(rb"(?:^|[\r\n])data: ?([^\r\n]*)")
+_DATA = re.compile(rb"(?:^(?:\xef\xbb\xbf)?|[\r\n])data: ?([^\r\n]*)")
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,11 @@ def objects(document: Any, *keys: str | int) -> list[dict[str, Any]]:
     """The objects in the list at a path."""
     items = member(document, *keys)
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def arguments_of(given: Any) -> str:
+    """A tool call's arguments as text. Some compatible servers send them as an object."""
+    return given if isinstance(given, str) else "" if given is None else json.dumps(given, ensure_ascii=False)
 
 
 def text_of(content: Any) -> str:

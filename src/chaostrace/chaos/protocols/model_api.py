@@ -1,15 +1,16 @@
 """What the three model APIs have in common."""
 
+import itertools
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
 from multidict import CIMultiDict
 
 from chaostrace.chaos.protocols.base import Protocol
-from chaostrace.chaos.protocols.message import Message, member
+from chaostrace.chaos.protocols.message import Message, member, objects
 from chaostrace.faults.base import Call, Reply, Turn
 
 
@@ -22,6 +23,10 @@ class ModelApi(Protocol):
     @abstractmethod
     def read_item(self, item: Any) -> Iterator[Turn]:
         """The turns in one item of the request."""
+
+    @abstractmethod
+    def write_item(self, turns: Sequence[Turn], original: Any) -> list[Any]:
+        """The items for new or altered turns. If they came from one `original`, what turns do not hold is kept."""
 
     @abstractmethod
     def read_success(self, response: Message) -> Reply | None:
@@ -44,29 +49,34 @@ class ModelApi(Protocol):
         return Call("llm", str(request.json.get("model") or self.upstream), agent, turns, upstream=self.upstream)
 
     def write_call(self, request: Message, call: Call) -> Message:
-        items, originals = self._items(request), set(self._turns(request))
-        written: dict[Any, Any] = {}
-        instructions = None
-        for index, turn in enumerate(call.payload):
-            if turn in originals and turn.position is not None:
-                written[turn.position] = items[turn.position]
-            elif turn.role == "system" and self.instructions_key:
-                instructions = request.json[self.instructions_key] if turn in originals else turn.text
-            else:
-                written["new", index] = {"role": turn.role, "content": turn.text}
+        items, originals = self._items(request), self._turns(request)
         document = {key: value for key, value in request.json.items() if key != self.instructions_key}
-        if self.instructions_key and instructions is not None:
-            document[self.instructions_key] = instructions
+        instructions = [turn for turn in call.payload if self._is_instruction(turn)]
+        if self.instructions_key and instructions:
+            unaltered = instructions == [turn for turn in originals if self._is_instruction(turn)]
+            joined = "\n".join(turn.text for turn in instructions)
+            document[self.instructions_key] = request.json[self.instructions_key] if unaltered else joined
+        written: list[Any] = []
+        spoken = (turn for turn in call.payload if not self._is_instruction(turn))
+        for position, group in itertools.groupby(spoken, lambda turn: turn.position):
+            turns = [replace(turn, position=None) for turn in group]
+            original = None if position is None else member(items, position)
+            unaltered = position is not None and turns == list(self.read_item(original))
+            written += [original] if unaltered else self.write_item(turns, original)
         if "model" in document:
             document["model"] = call.target
-        return request.with_json(document | {self.items_key: list(written.values())})
+        return request.with_json(document | {self.items_key: written})
+
+    def _is_instruction(self, turn: Turn) -> bool:
+        return self.instructions_key is not None and turn.role == "system" and turn.position is None
 
     def read_reply(self, response: Message) -> Reply:
         if response.status == 200 and (reply := self.read_success(response)) is not None:
             return reply
-        said = (member(each, "error", "message") for each in response.documents)
+        places = (("error", "message"), ("response", "error", "message"), ("message",))
+        said = (member(each, *place) for each in response.documents for place in places)
         status = response.status if response.status != 200 else None
-        return Reply(str(next(filter(None, said), response.text)), is_error=True, status=status)
+        return Reply(next((s for s in said if s and isinstance(s, str)), response.text), is_error=True, status=status)
 
     def write_reply(self, request: Message, reply: Reply, original: Message | None) -> Message:
         if not reply.is_error:
@@ -88,6 +98,10 @@ class ModelApi(Protocol):
             turns += (replace(turn, position=position) for turn in self.read_item(item))
         return tuple(turns)
 
+    def read_tokens(self, request: Message) -> int:
+        """For a reply that the model never gave. Callers count on a usage being there."""
+        return len(request.body) // 4
+
     def written_tokens(self, tokens: Any, reply: Reply, original: Message | None) -> int:
         """In proportion to the new reply, since a count that did not fit would give the change away."""
         if original is None or not isinstance(tokens, int):
@@ -98,6 +112,12 @@ class ModelApi(Protocol):
 def role_of(item: Any) -> str:
     role = str(member(item, "role") or "user")
     return "system" if role == "developer" else role
+
+
+def content_with(text: str, original: Any, text_type: str = "text") -> str | list[dict[str, Any]]:
+    """A message's content, with `text` in place of its own. Images and the like stay."""
+    others = [block for block in objects(original, "content") if not isinstance(block.get("text"), str)]
+    return [*others, *([{"type": text_type, "text": text}] if text else [])] if others else text
 
 
 def facts(finish_reason: Any, input_tokens: Any, output_tokens: Any) -> Mapping[str, Any]:

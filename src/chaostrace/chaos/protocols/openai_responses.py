@@ -2,14 +2,18 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from chaostrace.chaos.protocols.message import Message, member, objects, text_of
-from chaostrace.chaos.protocols.model_api import ModelApi, facts, role_of
+from chaostrace.chaos.protocols.message import Message, arguments_of, member, objects, text_of
+from chaostrace.chaos.protocols.model_api import ModelApi, content_with, facts, role_of
 from chaostrace.faults.base import Reply, ToolUse, Turn
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+_NO_DETAILS: dict[str, Any] = {
+    "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+    "output_tokens_details": {"reasoning_tokens": 0},
+}
 
 
 class OpenAIResponses(ModelApi):
@@ -25,6 +29,21 @@ class OpenAIResponses(ModelApi):
             yield Turn("tool", text_of(item.get("output")), answers=str(item.get("call_id") or ""))
         else:
             yield Turn("assistant", "", (_tool_use(item),) if kind == "function_call" else ())
+
+    def write_item(self, turns: Sequence[Turn], original: Any) -> list[Any]:
+        kind = str(member(original, "type"))
+        items: list[Any] = []
+        for turn in turns:
+            if turn.role == "tool":
+                kept = original if kind.endswith("_output") else {"type": "function_call_output"}
+                items.append(kept | {"call_id": turn.answers, "output": turn.text})
+            elif turn.text or not turn.tool_uses:
+                content = turn.text if turn.role == "assistant" else content_with(turn.text, original, "input_text")
+                items.append({"role": turn.role, "content": content})
+            # A reasoning item is refused unless the call that followed it keeps its id.
+            kept = original if kind == "function_call" and len(turn.tool_uses) == 1 else {"type": "function_call"}
+            items += [kept | _called(use) for use in turn.tool_uses]
+        return items
 
     def read_success(self, response: Message) -> Reply | None:
         whole = self._whole(response)
@@ -60,7 +79,7 @@ class OpenAIResponses(ModelApi):
     def write_success(self, request: Message, reply: Reply, original: Message | None) -> Message:
         before = self._whole(original) if original else {}
         old = objects(before, "output")
-        item_ids = {item.get("call_id") or item.get("type"): item["id"] for item in old if "id" in item}
+        item_ids = {str(item.get("call_id") or item.get("type")): item["id"] for item in old if "id" in item}
         items = [item for item in old if item.get("type") not in ("message", "function_call")]
         if reply.text or not reply.tool_uses:
             content = [{"type": "output_text", "text": reply.text, "annotations": []}]
@@ -70,8 +89,7 @@ class OpenAIResponses(ModelApi):
             )
         for use in reply.tool_uses:
             item_id = item_ids.get(use.id) or f"fc_{secrets.token_hex(24)}"
-            called = {"call_id": use.id, "name": use.name, "arguments": use.arguments}
-            items.append({"id": item_id, "type": "function_call", "status": "completed", **called})
+            items.append({"id": item_id, "type": "function_call", "status": "completed", **_called(use)})
         whole = {
             "id": f"resp_{secrets.token_hex(24)}",
             "object": "response",
@@ -84,9 +102,10 @@ class OpenAIResponses(ModelApi):
             "status": "completed",
             "output": items,
         }
-        if isinstance(read := member(before, "usage", "input_tokens"), int):
-            written = self.written_tokens(before["usage"].get("output_tokens"), reply, original)
-            whole["usage"] = before["usage"] | {"output_tokens": written, "total_tokens": read + written}
+        usage = before.get("usage") if original else _NO_DETAILS | {"input_tokens": self.read_tokens(request)}
+        if isinstance(usage, dict) and isinstance(read := usage.get("input_tokens"), int):
+            written = self.written_tokens(usage.get("output_tokens"), reply, original)
+            whole["usage"] = usage | {"output_tokens": written, "total_tokens": read + written}
         response = original or Message(b"")
         if not request.json.get("stream"):
             return response.with_json(whole)
@@ -94,14 +113,18 @@ class OpenAIResponses(ModelApi):
 
 
 def _tool_use(item: dict[str, Any]) -> ToolUse:
-    return ToolUse(*(str(item.get(key) or "") for key in ("call_id", "name", "arguments")))
+    return ToolUse(str(item.get("call_id") or ""), str(item.get("name") or ""), arguments_of(item.get("arguments")))
+
+
+def _called(use: ToolUse) -> dict[str, Any]:
+    return {"call_id": use.id, "name": use.name, "arguments": use.arguments}
 
 
 def _events(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
     yield {"type": "response.created", "response": whole | {"status": "in_progress", "output": [], "usage": None}}
     for index, item in enumerate(whole["output"]):
         place = {"item_id": item.get("id"), "output_index": index}
-        emptied = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(item.get("type"), {})
+        emptied = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(str(item.get("type")), {})
         yield {"type": "response.output_item.added", "output_index": index, "item": item | emptied}
         if item.get("type") == "message":
             (part,) = item["content"]
