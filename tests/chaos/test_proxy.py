@@ -4,31 +4,30 @@ import asyncio
 import gzip
 import json
 import socket
+import time
+import zlib
 from contextlib import asynccontextmanager
 
 import aiohttp
+import httpx2
 import openai
 import pytest
 import uvicorn
 from aiohttp import web
-from aiohttp.test_utils import RawTestServer
+from aiohttp.test_utils import RawTestServer, TestServer
 from mcp import Client
 from mcp.server.mcpserver import Context, MCPServer
 from pydantic import BaseModel
+from yarl import URL
 
-from chaostrace.chaos.plan import Plan, Rule
+from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.plan_file import Upstream
 from chaostrace.chaos.proxy import serve_proxy
 from chaostrace.chaos.run import LiveRun
-from support import refusing_url
-
-
-@asynccontextmanager
-async def proxied(protocol, url, *rules):
-    run = LiveRun(Plan(rules=[Rule(**rule) for rule in rules]))
-    async with serve_proxy() as proxy:
-        with proxy.attach(run, {"up": Upstream(protocol=protocol, url=str(url))}) as route:
-            yield route.address(None, "up"), run
+from chaostrace.errors import ChaostraceError
+from real_clients import Chat, proxied, served_over_tls, user
+from stack_servers import Model, served
+from support import completion, refusing_url
 
 
 async def test_untouched_traffic_passes_byte_for_byte():
@@ -88,33 +87,169 @@ async def test_only_a_live_run_s_own_upstreams_can_be_reached():
         assert (await client.post(url)).status == 404
 
 
-async def test_a_loop_reaches_a_streaming_client():
-    async def model(request):
-        chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
-        deltas = [({"role": "assistant", "content": "It is "}, None), ({"content": "42."}, None), ({}, "stop")]
-        events = [json.dumps(chunk | {"choices": [{"index": 0, "delta": d, "finish_reason": f}]}) for d, f in deltas]
-        return web.Response(
-            text="".join(f"data: {e}\n\n" for e in [*events, "[DONE]"]), content_type="text/event-stream"
-        )
+async def test_an_https_upstream_is_trusted_only_with_its_authority(tmp_path, monkeypatch):
+    model = Model()
+    with served_over_tls(model.app, tmp_path) as authority:
+        async with proxied("openai", model.url) as (url, run):
+            with pytest.raises(openai.InternalServerError, match="502"):
+                await Chat().ask(url, [user("Tea?")], streamed=True)
+        assert "CERTIFICATE_VERIFY_FAILED" in run.records[0].failure[1]
+        monkeypatch.setenv("SSL_CERT_FILE", authority)
+        async with proxied("openai", model.url) as (url, run):
+            said = await Chat().ask(url, [user("Tea?")], streamed=True)
+    assert said.text == run.records[0].reply.text == "You said Tea? in 1 messages."
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "absent.pem"))
+    with pytest.raises(ChaostraceError, match=r"SSL_CERT_FILE .*absent\.pem"):
+        async with proxied("openai", model.url):
+            pass
 
-    asked = {"id": "call_a1b2c3d4e5", "type": "function", "function": {"name": "price", "arguments": '{"id": 1}'}}
-    messages = [
-        {"role": "user", "content": "How much?"},
-        {"role": "assistant", "tool_calls": [asked]},
-        {"role": "tool", "tool_call_id": asked["id"], "content": "42"},
-    ]
-    rule = {"fault": "infinite_loop", "target": "price", "params": {"operator": "second_guess"}}
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(("encoding", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
+async def test_a_compressed_reply_passes_as_it_is_and_is_still_recorded(encoding, pack, streamed):
+    text = json.dumps(completion("42 €"))
+    packed = pack((f"data: {text}\r\n\r\n" if streamed else text).encode())
+
+    async def upstream(request):
+        assert request.headers["Accept-Encoding"] == encoding
+        kind = "text/event-stream" if streamed else "application/json"
+        response = web.StreamResponse(headers={"Content-Encoding": encoding, "Content-Type": kind})
+        await response.prepare(request)
+        for start in range(0, len(packed), 50):
+            await response.write(packed[start : start + 50])
+            await asyncio.sleep(0.002)
+        return response
+
     async with (
-        RawTestServer(model) as server,
-        proxied("openai", server.make_url("/v1"), rule) as (url, _),
-        openai.AsyncOpenAI(base_url=url, api_key="k") as client,
-        client.chat.completions.stream(model="m", messages=messages) as stream,
+        RawTestServer(upstream) as server,
+        proxied("openai", server.make_url("/v1")) as (url, run),
+        aiohttp.ClientSession(auto_decompress=False, headers={"Accept-Encoding": f"br, {encoding}"}) as client,
     ):
-        (choice,) = (await stream.get_final_completion()).choices
-    (call,) = choice.message.tool_calls
-    assert (choice.finish_reason, choice.message.content) == ("tool_calls", "It is 42.")
-    assert (call.function.name, call.function.arguments) == ("price", '{"id": 1}')
-    assert call.id != asked["id"]
+        response = await client.post(f"{url}/chat/completions", json={"messages": []})
+        assert (await response.read(), response.headers["Content-Encoding"]) == (packed, encoding)
+    assert run.records[0].reply.text == "42 €"
+
+
+async def test_an_encoding_that_cannot_be_read_keeps_its_label():
+    async def upstream(request):
+        return web.Response(body=b"\x0b\x02\x80hello\x03", headers={"Content-Encoding": "br"})
+
+    async with (
+        RawTestServer(upstream) as server,
+        proxied("openai", server.make_url("/v1"), {"fault": "malformed_tool_call"}) as (url, _),
+        aiohttp.ClientSession(auto_decompress=False) as client,
+    ):
+        response = await client.post(f"{url}/chat/completions", json={"messages": []})
+        assert (await response.read(), response.headers["Content-Encoding"]) == (b"\x0b\x02\x80hello\x03", "br")
+
+
+@pytest.mark.parametrize("protocol", ["openai", "mcp", "a2a"])
+async def test_requests_that_are_not_calls_pass_untouched(protocol):
+    upload = b"--x\r\nContent-Disposition: form-data; name=f\r\n\r\n" + bytes(range(256)) * 8_000 + b"\r\n--x--\r\n"
+    requests = [
+        ("GET", "/models?after=a%2Fb&x=..", b"", {"Authorization": f"Bearer {'x' * 20_000}"}),
+        ("HEAD", "/files/1", b"", {}),
+        ("HEAD", "/.well-known/agent-card.json", b"", {}),
+        ("DELETE", "/responses/resp_1", b"", {"Mcp-Session-Id": "7"}),
+        ("POST", "/files", upload, {"Content-Type": "multipart/form-data; boundary=x"}),
+        ("POST", "/chat/completions", b"\xff not JSON", {"Content-Type": "text/plain"}),
+        ("POST", "/embeddings", b'{"model": "m", "input": "tea"}', {}),
+        ("POST", "", b'[{"method": "tools/call"}]', {}),
+        ("PUT", "/a%20b/..c", gzip.compress(b"{}"), {"Content-Encoding": "gzip"}),
+    ]
+    seen = []
+
+    async def upstream(request):
+        seen.append((request.method, request.raw_path, await request.read(), request.headers.copy()))
+        del seen[-1][-1]["Host"]
+        return web.Response(status=203, body=b"\x00\xff", headers=[("Set-Cookie", "a=1"), ("Set-Cookie", "b=2")])
+
+    async def answers(base):
+        for method, path, body, headers in requests:
+            got = await client.request(method, URL(base + path, encoded=True), data=body or None, headers=headers)
+            yield got.status, await got.read(), got.content_length, got.headers.getall("Set-Cookie")
+
+    app = web.Application(client_max_size=len(upload) + 1)
+    app.router.add_route("*", "/{path:.*}", upstream)
+    server = TestServer(app)
+    await server.start_server(auto_decompress=False, max_field_size=30_000)
+    async with (
+        server,
+        proxied(protocol, server.make_url("/v1"), {"fault": "connection_reset"}) as (url, run),
+        aiohttp.ClientSession() as client,
+    ):
+        direct, relayed = [[each async for each in answers(base)] for base in (str(server.make_url("/v1")), url)]
+    assert relayed == direct
+    assert [(*each[:3], sorted(each[3].items())) for each in seen[len(requests) :]] == [
+        (*each[:3], sorted(each[3].items())) for each in seen[: len(requests)]
+    ]
+    assert run.records == []
+
+
+async def test_dots_cannot_leave_an_upstream_s_path():
+    reached = []
+
+    async def upstream(request):
+        reached.append(request.raw_path)
+        return web.Response()
+
+    paths = ["/..", "/../admin", "/a/../../admin", "/%2e%2E/admin", "/..%2Fadmin", "/..%5Cadmin", "/..;/admin", "/a..b"]
+    async with (
+        RawTestServer(upstream) as server,
+        proxied("openai", server.make_url("/v1")) as (url, _),
+        aiohttp.ClientSession() as client,
+    ):
+        statuses = [(await client.get(URL(url + path, encoded=True))).status for path in paths]
+    assert (statuses, reached) == ([404] * 7 + [200], ["/v1/a..b"])
+
+
+@pytest.mark.parametrize("path", ["/old/file", "/.well-known/agent.json"])
+async def test_a_redirect_leads_back_to_the_proxy_if_it_stays_within_the_upstream(path):
+    async def upstream(request):
+        return web.Response(status=302, headers={"Location": request.headers["X-To"]})
+
+    async with (
+        RawTestServer(upstream) as server,
+        proxied("a2a", server.make_url("/v1?key=1")) as (url, _),
+        aiohttp.ClientSession() as client,
+    ):
+        origin = str(server.make_url("/")).rstrip("/")
+        wanted = {
+            f"{origin}/v1/new?a=%20": f"{url}/new?a=%20",
+            f"{origin}/v1": url,
+            "/v1/new": f"{url}/new",
+            "../new": f"{url}/new",
+            "/v10/login": f"{origin}/v10/login",
+        }
+        got = {to: await client.get(url + path, headers={"X-To": to}, allow_redirects=False) for to in wanted}
+    assert {to: response.headers["Location"] for to, response in got.items()} == wanted
+
+
+async def test_a_completion_that_takes_six_seconds_is_not_cut_off():
+    model = Model(pause_seconds=6)
+    with served(model.app):
+        async with proxied("openai", model.url) as (url, _):
+            started = time.monotonic()
+            said = await Chat().ask(url, [user("Tea?")], streamed=False)
+    assert (said.text, said.ending) == ("You said Tea? in 1 messages.", "stop")
+    assert time.monotonic() - started > 5.5
+
+
+@pytest.mark.parametrize("rules", [[], [{"fault": "malformed_tool_call"}], [{"fault": "stream_cut"}]])
+async def test_an_upstream_that_dies_midway_is_an_error_and_not_a_short_reply(rules):
+    async def upstream(request):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        chunk = {"id": "c", "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"content": "It "}}]}
+        await response.write(f"data: {json.dumps(chunk)}\n\n".encode())
+        await asyncio.sleep(0.02)
+        request.transport.abort()
+        return response
+
+    async with RawTestServer(upstream) as server, proxied("openai", server.make_url("/v1"), *rules) as (url, run):
+        with pytest.raises((openai.APIConnectionError, httpx2.TransportError)):
+            await Chat().ask(url, [user("Tea?")], streamed=True)
+    assert (run.records[0].reply, run.records[0].failure[0]) == (None, "ConnectionResetError")
 
 
 class Price(BaseModel):
