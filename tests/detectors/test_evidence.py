@@ -71,6 +71,8 @@ def test_control_flow_is_not_a_failure(run, setting, error):
 def test_a_model_error_unless_the_next_try_worked(run, setting):
     named(run, "model")["error"] = "429 This request would exceed the rate limit of 20,000 input tokens per minute"
     assert found(run, setting) == []
+    assert found([*run, named(run, "model")], setting) == [("llm_rate_limit", "model")]
+    named(run, "model")["error"] = "The server had an error"
     assert found([*run, named(run, "model")], setting) == [("llm_error", "model")]
 
 

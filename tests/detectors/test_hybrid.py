@@ -48,3 +48,14 @@ def test_the_model_may_overrule_the_checks_but_not_cite_a_span_that_does_not_exi
     assert judged(failing_run(), ranking=["no_fault"])[0].findings == ()
     (finding,) = judged(failing_run(), ranking=["a2a_latency"], component="clerk", span=4000)[0].findings
     assert (finding.fault, finding.span_id) == ("a2a_latency", None)
+
+
+def test_a_field_fault_is_offered_only_when_it_is_a_candidate():
+    run = steps(50)
+    run.append(named(run, "model") | {"output": None, "error": "429 Too Many Requests"})
+    diagnosis, request = judged(run, ranking=["LLM rate limit"], component="model")
+    allowed = request["response_format"]["json_schema"]["schema"]["properties"]["ranking"]["items"]["enum"]
+    assert [(finding.fault, finding.component) for finding in diagnosis.findings] == [("llm_rate_limit", "model")]
+    assert ("llm_rate_limit" in allowed, "stream_cut" in allowed) == (True, False)
+    assert "- llm_rate_limit: " in request["messages"][0]["content"]
+    assert "llm_rate_limit" not in json.dumps(judged(failing_run(), ranking=["no_fault"])[1])

@@ -87,7 +87,7 @@ def _condition(name: object, faults: Collection[FaultType]) -> str | None:
     if name in [fault.name for fault in faults]:
         return str(name)
     try:
-        return fault_name(str(name))
+        return fault_name(str(name), [*(fault.name for fault in faults), NO_FAULT])
     except ChaostraceError:
         return None
 

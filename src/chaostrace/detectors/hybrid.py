@@ -9,7 +9,7 @@ from chaostrace.detectors.diagnosis import Diagnosis, Finding
 from chaostrace.detectors.evidence import evidence
 from chaostrace.detectors.language_model import ContextExceeded, LanguageModel, RequestRefused
 from chaostrace.detectors.views import structured_lines
-from chaostrace.taxonomy import BENCHMARK_FAULTS, LLM_ERROR
+from chaostrace.taxonomy import BENCHMARK_FAULTS, FIELD_FAULTS, LLM_ERROR
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
@@ -43,15 +43,17 @@ class HybridDetector:
             spans="\n".join(shown[number] for number in sorted(shown)),
             evidence="\n".join(_line(each, numbers) for each in candidates) or "The checks noticed nothing unusual.",
         )
+        suspected = [FIELD_FAULTS[each.fault] for each in candidates if each.fault in FIELD_FAULTS]
+        faults = list(dict.fromkeys([*_FAULTS, *suspected]))
         messages = [
-            {"role": "system", "content": prompt("hybrid_system", conditions=conditions(_FAULTS))},
+            {"role": "system", "content": prompt("hybrid_system", conditions=conditions(faults))},
             {"role": "user", "content": question},
         ]
         try:
-            completion = self.model.ask(messages, answer_schema(_FAULTS, sorted(shown)))
+            completion = self.model.ask(messages, answer_schema(faults, sorted(shown)))
         except (ContextExceeded, RequestRefused) as refusal:
             return Diagnosis(trace_id=trace.trace_id, failure=f"the request was refused: {refusal}")
-        answer = read_answer(trace, completion, _FAULTS, shown)
+        answer = read_answer(trace, completion, faults, shown)
         findings = tuple(_with_support(finding, candidates) for finding in answer.findings)
         return answer.model_copy(update={"findings": findings, "notes": checked.notes})
 

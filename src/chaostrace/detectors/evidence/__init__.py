@@ -1,6 +1,7 @@
 """The `evidence` detector: offline, deterministic, and with no knowledge of any particular system."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from chaostrace.detectors.content import brief
 from chaostrace.detectors.diagnosis import Diagnosis, Finding
@@ -10,6 +11,7 @@ from chaostrace.detectors.evidence.guardrail_verdicts import blocks
 from chaostrace.detectors.evidence.normal import learn
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
 from chaostrace.detectors.evidence.wording import CONTROL_FLOW
+from chaostrace.taxonomy import BENCHMARK_FAULTS
 from chaostrace.traces.conventions import code_location
 from chaostrace.traces.trace import Trace
 
@@ -21,22 +23,35 @@ _THIN_BASELINE = 8
 def evidence(
     trace: Trace, *, baseline: Sequence[Trace] = (), reference: Trace | None = None, specific: bool = False
 ) -> Diagnosis:
-    """Learn what is normal from the clean runs, find where `trace` departs from it, and blame the origins."""
-    normal = learn(tuple(baseline), reference)
+    """Learn what is normal from the clean runs, find where `trace` departs from it, and blame the origins.
+
+    Marks that fit both one of the benchmark's faults and a field fault get the benchmark's name, or with `specific`
+    the field fault's. The other name is an alternative.
+    """
+    normal = learn(tuple(baseline), reference, specific)
     run = Run(trace)
     ranked = combined(normal.suspicions(run))
     causes = root_causes(ranked)
-    best = {(cause.fault, cause.call.name): cause for cause in causes}
-    for suspicion in ranked:
-        if suspicion.confidence >= _LEAST_ALTERNATIVE:
-            best.setdefault((suspicion.fault, suspicion.call.name), suspicion)
-    alternatives = list(best.values())[len(causes) :][:_ALTERNATIVES]
+    others = [suspicion for suspicion in ranked if suspicion.confidence >= _LEAST_ALTERNATIVE]
+    if specific:
+        causes, others = list(map(_finest, causes)), [*causes, *map(_finest, others)]
+    else:
+        others = [*sorted(others, key=lambda other: other.fault not in BENCHMARK_FAULTS), *map(_finest, causes)]
+    asserted = {(cause.fault, cause.call.name) for cause in causes}
+    best: dict[tuple[str, str], Suspicion] = {}
+    for suspicion in others:
+        best.setdefault((suspicion.fault, suspicion.call.name), suspicion)
+    alternatives = [suspicion for key, suspicion in best.items() if key not in asserted][:_ALTERNATIVES]
     return Diagnosis(
         trace_id=trace.trace_id,
         findings=tuple(_finding(trace, cause) for cause in causes),
         alternatives=tuple(_finding(trace, alternative) for alternative in alternatives),
         notes=(*(() if causes else _unexplained(run)), *_unjudged(run, normal.clean)),
     )
+
+
+def _finest(suspicion: Suspicion) -> Suspicion:
+    return replace(suspicion, fault=suspicion.finer or suspicion.fault)
 
 
 def _finding(trace: Trace, suspicion: Suspicion) -> Finding:

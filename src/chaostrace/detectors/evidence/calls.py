@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from chaostrace.detectors.content import canonical, parsed
 from chaostrace.detectors.evidence.envelopes import bare_arguments, bare_result
 from chaostrace.detectors.evidence.length_limit import LengthLimit
-from chaostrace.detectors.evidence.wording import CONTROL_FLOW, OPENS_LIKE_AN_ERROR
+from chaostrace.detectors.evidence.wording import CONTROL_FLOW, is_error_text
 from chaostrace.traces.span import Kind, Span
 from chaostrace.traces.trace import Trace
 
@@ -36,10 +36,14 @@ class Call:
     output: str | None
     """None if it was not captured, or was cut by the SDK's length limit."""
     children: list["Call"] = field(default_factory=list)
-    far_end: Span | None = None
-    """The span of the server or agent that took the call."""
+    far_ends: list[Span] = field(default_factory=list)
+    """The spans of the servers or agents that took the call."""
     state: int = 0
     """A fingerprint of the run's writes before this call, whatever their order."""
+
+    @property
+    def far_end(self) -> Span | None:
+        return self.far_ends[0] if self.far_ends else None
 
     @cached_property
     def arguments(self) -> Any:
@@ -60,6 +64,11 @@ class Call:
     def result(self) -> Any:
         return self._opened[0]
 
+    @property
+    def is_flagged(self) -> bool:
+        """Whether the wrapper around its result marks it as an error."""
+        return self._opened[1]
+
     @cached_property
     def error(self) -> str | None:
         """What went wrong, whether the span's status says so or only its result does."""
@@ -76,9 +85,7 @@ class Call:
             # A record that merely has an `error` field, such as a failed job's, is a good result.
             flagged |= len(result) <= 4 and (bool(result.get("error")) or (denied and explained))
         elif isinstance(result, str):
-            # A log or a document may open with the word too.
-            is_one_message = (len(result) < 600 and result.strip().count("\n") < 3) or "Traceback" in result[:40]
-            flagged |= OPENS_LIKE_AN_ERROR.match(result) is not None and is_one_message
+            flagged |= is_error_text(result)
         return (result if isinstance(result, str) else canonical(result)) if flagged else None
 
     @property
@@ -109,7 +116,7 @@ class Run:
         self.trace = trace
         self.cut_spans: list[Span] = []
         self.derived: dict[Callable[..., Any], Any] = {}
-        self._limit = LengthLimit(trace)
+        self.limit = LengthLimit(trace)
         self._calls_within: Counter[str] = Counter()
         self._has_content: set[str] = set()
         self.roots: list[Call] = []
@@ -156,18 +163,18 @@ class Run:
         if parent is None:
             return False
         if parent.kind == "delegation" and span.kind == "agent":
-            parent.far_end = parent.far_end or span
+            parent.far_ends.append(span)
             return False
         if parent.kind == "tool" and span.role == "server" and span.component and span.kind != "agent":
-            parent.far_end = parent.far_end or span
+            parent.far_ends.append(span)
             return True
         if span.kind == parent.kind == "llm" or (
             span.kind == parent.kind != "other" and same_name(span.component or span.name, parent.name, loosely=False)
         ):
             if parent.input is None:
-                parent.input = self._limit.unless_cut(span.input)
+                parent.input = self.limit.unless_cut(span.input)
             if parent.output is None:
-                parent.output = self._limit.unless_cut(span.output)
+                parent.output = self.limit.unless_cut(span.output)
             return not span.is_error or parent.span.is_error
         return False
 
@@ -180,7 +187,7 @@ class Run:
             if inside_a_call or is_wrapper or is_whole_run:
                 return None
         name = span.component or span.name
-        sent, got = self._limit.unless_cut(span.input), self._limit.unless_cut(span.output)
+        sent, got = self.limit.unless_cut(span.input), self.limit.unless_cut(span.output)
         if got is None and span.output is not None:
             self.cut_spans.append(span)
         return Call(

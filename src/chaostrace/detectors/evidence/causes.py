@@ -16,9 +16,13 @@ _PRECEDENCE = (
     "a2a_timeout",
     "tool_failure",
     "infinite_loop",
+    "duplicate_call",
+    "stream_cut",
+    "malformed_tool_call",
+    "memory_loss",
     "output_corruption",
 )
-_LATENCIES = ("tool_latency", "a2a_latency")
+_LATENCIES = ("tool_latency", "a2a_latency", "llm_latency")
 _SECOND_CAUSE_FROM = 0.75
 _MOST_CANDIDATES = 200
 
@@ -40,6 +44,7 @@ def combined(suspicions: Iterable[Suspicion]) -> list[Suspicion]:
                 confidence=min(1 - doubt, 0.99),
                 evidence=". Also, ".join(each.evidence for each in told),
                 may_be_symptom=all(each.may_be_symptom for each in told),
+                finer=next((each.finer for each in told if each.finer), None),
             )
         )
     return sorted(merged, key=lambda suspicion: (-suspicion.confidence, suspicion.call.span.start_ns))
@@ -60,26 +65,45 @@ def root_causes(ranked: Sequence[Suspicion]) -> list[Suspicion]:
 def _accounts_for(cause: Suspicion, effect: Suspicion) -> bool:
     if cause.call is effect.call and effect.fault in _LATENCIES:
         # A call that was also slow has two faults, unless it was waiting, failing or carrying too much.
-        return cause.fault not in ("output_corruption", "infinite_loop")
+        return cause.fault not in ("output_corruption", "infinite_loop", "guardrail_skip")
+    if effect.fault in _LATENCIES and _is_backing_off(cause.call, effect.call):
+        return True
     if cause.confidence < effect.confidence - 0.2:
         return False
     if cause.call is effect.call:
         return _rank(cause) < _rank(effect)
     if cause.call in effect.call.ancestors():
-        return cause.fault in ("agent_misroute", "tool_misroute")
+        did_it_twice = cause.fault == "duplicate_call" and (effect.may_be_symptom or effect.fault == "infinite_loop")
+        return did_it_twice or cause.fault in ("agent_misroute", "tool_misroute")
     if effect.call in cause.call.ancestors():
-        return effect.may_be_symptom
+        # A caller that gave up on slow work, or on a call that failed, is not where the trouble began.
+        return effect.may_be_symptom or effect.test == "abandoned"
+    if effect.test == "abandoned" and effect.may_be_symptom and cause.call.span.end_ns <= effect.call.span.end_ns:
+        return True  # One failure cancels the calls beside it, and a delay uses up their time.
     if cause.call.request and cause.call.request == effect.call.request and effect.fault == "output_corruption":
         # Two answers to one question differ, and the other one is known to be the wrong one.
         return _rank(cause) < _rank(effect) or cause.confidence >= effect.confidence
     if cause.call.span.start_ns > effect.call.span.start_ns:
         return False
-    if cause.call.name == effect.call.name and cause.fault == effect.fault:
+    if cause.fault == effect.fault and (cause.call.name == effect.call.name or _blamed(cause) == _blamed(effect)):
         return True
     if cause.call.request and cause.call.request == effect.call.request and _rank(cause) < _rank(effect):
         return True
     # A delay changes no data, so nothing later follows from it.
     return effect.may_be_symptom and cause.fault not in _LATENCIES
+
+
+def _is_backing_off(failed: Call, slow: Call) -> bool:
+    """The pause before a retry shows as time spent by the caller, or as idle time beside the next call."""
+    if not failed.span.is_error:
+        return False
+    later = (call for call in (failed.parent.children if failed.parent else ()) if call.start_ns >= failed.end_ns)
+    is_next = slow.kind != "llm" and slow is min(later, key=lambda call: call.start_ns, default=None)
+    return (is_next and slow.name == failed.name) or slow in failed.ancestors()
+
+
+def _blamed(suspicion: Suspicion) -> str:
+    return suspicion.component or suspicion.call.name
 
 
 def _rank(suspicion: Suspicion) -> int:

@@ -1,12 +1,13 @@
 """Errors. A tool that rejects a request is working; one that cannot serve it is not."""
 
-import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from chaostrace.detectors.content import brief, readable
 from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.delivery import finest_name, reply_was_lost
+from chaostrace.detectors.evidence.model_replies import model_error, recovered_model_calls
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.evidence.wording import (
     ABOUT_THE_REQUEST,
@@ -16,7 +17,6 @@ from chaostrace.detectors.evidence.wording import (
     exceeds_the_context,
     is_remark,
 )
-from chaostrace.taxonomy import LLM_ERROR
 
 
 class Failures:
@@ -28,7 +28,7 @@ class Failures:
         self._calls: Counter[str] = Counter()
         self._has_far_end: dict[str, bool] = {}
         self._replies: Counter[str] = Counter()
-        self._reference = clean.reference
+        self._reference, self._specific = clean.reference, clean.specific
         for run in clean.runs:
             for call in run.calls:
                 if call.kind == "agent" and call.parent and call.parent.kind == "delegation":
@@ -45,7 +45,7 @@ class Failures:
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
         passed_on = {above for call in run.calls if call.error is not None for above in call.ancestors()}
         served = {call.request: call for call in run.tools if call.error is None}
-        remote, recovered = _remote_tools(run), _recovered_model_calls(run)
+        remote, recovered = _remote_tools(run), recovered_model_calls(run)
         captured = any(call.output for call in run.calls)
         for call in run.calls:
             if call.kind in ("delegation", "agent") and call.parent is not None:
@@ -56,10 +56,8 @@ class Failures:
                 continue
             elif call.kind == "llm" and not exceeds_the_context(call.error):
                 # Clients retry a model, so one error is routine if the next try worked, or clean runs have it too.
-                confidence = 0.35 if call in recovered or self._is_familiar(call) else 0.9
-                yield Suspicion(
-                    LLM_ERROR.name, call, confidence, "error", f"the model call failed: {brief(call.error, 160)}"
-                )
+                was_retried = call in recovered and not self._specific
+                yield model_error(call, is_routine=was_retried or self._is_familiar(call))
             elif call.is_tool:
                 yield self._tool(call, served.get(call.request) if call.request else None, call.name in remote)
 
@@ -69,15 +67,15 @@ class Failures:
             calls = self._calls.get(call.name, 0)
             usually_data = calls and self._replies[call.name] >= 0.7 * calls
             confidence = 0.92 * earned(calls, 0.5) if usually_data else 0.35
-            yield Suspicion(
-                "tool_failure", call, confidence, "error", f"in place of a result it said {brief(call.result, 160)}"
-            )
+            evidence = f"in place of a result it said {brief(call.result, 160)}"
+            yield Suspicion("tool_failure", call, confidence, "error", evidence, finer="error_as_success")
 
     def _delegation(self, call: Call, passed_on: bool, captured: bool) -> Iterator[Suspicion]:
         silent = call.kind == "delegation" and not call.children
         usually_heard = self._has_far_end.get(call.name)
         unheard = "; the agent left no span, unlike in clean runs" if silent and usually_heard else ""
         said = f"{call.span.attributes.get('error.type', '')} {call.error}"
+        finer = finest_name(call)
         after = f"after {call.span.seconds:.2f} s"
         if call.error is None:
             # The caller swallowed the timeout, and went on with no reply or with a note in its place.
@@ -88,14 +86,17 @@ class Failures:
             elif silent and captured and not (reply or call.span.output) and replies >= 0.8 * self._calls[call.name]:
                 evidence = f"the delegation ended {after} with no reply, unlike {replies} clean ones"
                 yield Suspicion("a2a_timeout", call, 0.85 * earned(replies, 2), "error", evidence)
+        elif reply_was_lost(call) and not self._is_familiar(call):
+            evidence = f"the agent finished, but {after} the caller got {brief(call.error, 120)}"
+            yield Suspicion("a2a_timeout", call, 0.75, "error", evidence, True, finer="lost_reply")
         elif passed_on or (self._is_familiar(call) and not silent):
             return
         elif DEADLINE.search(said):
             evidence = f"the caller's deadline passed {after}: {brief(call.error, 120)}{unheard}"
-            yield Suspicion("a2a_timeout", call, 0.97 if silent else 0.75, "error", evidence, not silent)
+            yield Suspicion("a2a_timeout", call, 0.97 if silent else 0.75, "error", evidence, not silent, finer=finer)
         elif silent and (SERVICE_TROUBLE.search(said) or usually_heard):
             evidence = f"the delegation failed {after}: {brief(call.error, 120)}{unheard}"
-            yield Suspicion("a2a_timeout", call, 0.7, "error", evidence)
+            yield Suspicion("a2a_timeout", call, 0.7, "error", evidence, finer=finer)
 
     def _tool(self, call: Call, served_here: Call | None, is_remote: bool) -> Suspicion:
         error = call.error or ""
@@ -129,21 +130,13 @@ class Failures:
             # It may be plumbing, such as an HTTP probe, whose errors the caller expects.
             confidence *= 0.9 if self._calls.get(call.name) and not self._wordings.get(call.name) else 0.5
         evidence = f"the call failed with {brief(error, 160)}; {reason}"
-        return Suspicion("tool_failure", call, confidence, "error", evidence, may_be_symptom=confidence < 0.8)
+        if reply_was_lost(call):
+            evidence += "; its far end had finished"
+        return Suspicion("tool_failure", call, confidence, "error", evidence, confidence < 0.8, finer=finest_name(call))
 
     def _is_familiar(self, call: Call) -> bool:
         words = _wording(call)
         return any(len(words & known) >= 0.8 * len(words | known) for known in self._wordings.get(call.name, ()))
-
-
-def _recovered_model_calls(run: Run) -> set[Call]:
-    """Model calls that failed, and whose agent's next one worked."""
-    by_scope = defaultdict(list)
-    for call in run.of_kind("llm"):
-        by_scope[call.scope].append(call)
-    return {
-        call for calls in by_scope.values() for call, then in itertools.pairwise(calls) if call.error and not then.error
-    }
 
 
 def _remote_tools(run: Run) -> set[str]:

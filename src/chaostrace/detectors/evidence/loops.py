@@ -1,11 +1,14 @@
 """One call made again and again, with nothing changed in between."""
 
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from chaostrace.detectors.content import brief, canonical
-from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.calls import Call, Run, once_per_run, same_name
+from chaostrace.detectors.evidence.messages import requested_calls
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.evidence.wording import CLOCK_OR_FRESH_ID
 
@@ -17,7 +20,10 @@ class Loops:
         self._most: Counter[str] = Counter()
         self._most_unchanged: Counter[str] = Counter()
         self._streaks: Counter[str] = Counter()
+        self._most_asked: Counter[str] = Counter()
         for run in clean.runs:
+            for name, _, asks in _untraced_streaks(run):
+                self._most_asked[name] = max(self._most_asked[name], len(asks))
             for streak in _streaks(run):
                 name = streak[0].name
                 self._streaks[name] += 1
@@ -44,6 +50,28 @@ class Loops:
             expected = f"; clean runs make it at most {usual} in a row" if usual else ""
             evidence = f"it was called {count} times with {brief(first.arguments)}{expected}"
             yield Suspicion("infinite_loop", first, confidence, "repeats", evidence, first.error is not None)
+        for name, arguments, asks in _untraced_streaks(run):
+            # The results cannot be seen, so only clean runs can show that this tool is not polled.
+            if len(asks) >= _LOOP and len(asks) > 2 * self._most_asked[name]:
+                confidence = 0.75 if self._most_asked[name] else 0.35
+                evidence = f"it asked for {name} {len(asks)} times in a row with {brief(arguments)}"
+                yield Suspicion("infinite_loop", asks[0], confidence, "repeats", evidence, True, name)
+
+
+@once_per_run
+def _untraced_streaks(run: Run) -> list[tuple[str, Any, Sequence[Call]]]:
+    """Where tools leave no spans: each run of model replies that ask for one same call, with its name and arguments."""
+    by_scope = defaultdict(list)
+    for call in run.of_kind("llm"):
+        if not call.span.is_error:
+            by_scope[call.scope].append(call)
+    traced = {call.name for call in run.calls}
+    return [
+        (*asked[0], list(calls))
+        for replies in by_scope.values()
+        for asked, calls in itertools.groupby(replies, key=lambda call: list(requested_calls(call.result)))
+        if len(asked) == 1 and not any(same_name(asked[0][0], name) for name in traced)
+    ]
 
 
 def _streaks(run: Run) -> Iterator[Sequence[Call]]:

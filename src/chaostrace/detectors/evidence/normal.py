@@ -5,18 +5,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from chaostrace.detectors.evidence.abandoned import Abandoned
 from chaostrace.detectors.evidence.calls import Run
 from chaostrace.detectors.evidence.divergence import Divergence
+from chaostrace.detectors.evidence.duplicates import Duplicates
 from chaostrace.detectors.evidence.failures import Failures
+from chaostrace.detectors.evidence.forgetting import Forgetting
 from chaostrace.detectors.evidence.guardrails import Guardrails
 from chaostrace.detectors.evidence.loops import Loops
+from chaostrace.detectors.evidence.model_replies import ModelReplies
+from chaostrace.detectors.evidence.model_timing import ModelTiming
 from chaostrace.detectors.evidence.requests import Requests
 from chaostrace.detectors.evidence.results.facts import Facts
 from chaostrace.detectors.evidence.results.forms import Forms
+from chaostrace.detectors.evidence.results.gaps import Gaps
 from chaostrace.detectors.evidence.results.relations import Relations
 from chaostrace.detectors.evidence.routing import Routing
 from chaostrace.detectors.evidence.sizes import Sizes
+from chaostrace.detectors.evidence.skipped_checks import SkippedChecks
 from chaostrace.detectors.evidence.suspicion import ASSERT_FROM, Check, Clean, Suspicion
+from chaostrace.detectors.evidence.tasks import Tasks
 from chaostrace.detectors.evidence.timing import Timing
 from chaostrace.traces.trace import Trace
 
@@ -31,7 +39,15 @@ CHECKS: tuple[type[Check], ...] = (
     Forms,
     Relations,
     Facts,
+    Gaps,
     Divergence,
+    Abandoned,
+    Tasks,
+    Duplicates,
+    ModelReplies,
+    ModelTiming,
+    Forgetting,
+    SkippedChecks,
 )
 
 _FOLDS = 6
@@ -66,15 +82,14 @@ class Normal:
 
 
 @lru_cache(maxsize=4)
-def learn(baseline: tuple[Trace, ...], reference: Trace | None) -> Normal:
+def learn(baseline: tuple[Trace, ...], reference: Trace | None, specific: bool) -> Normal:
     """Cached, because many traces are judged against the same clean runs."""
     runs, false_alarms = _rehearse(baseline)
     if reference is None:
-        return Normal(Clean(runs), false_alarms)
+        return Normal(Clean(runs, None, specific), false_alarms)
     golden = Run(reference)
-    return Normal(
-        Clean([*(run for run in runs if run.trace.trace_id != reference.trace_id), golden], golden), false_alarms
-    )
+    others = [run for run in runs if run.trace.trace_id != reference.trace_id]
+    return Normal(Clean([*others, golden], golden, specific), false_alarms)
 
 
 @lru_cache(maxsize=2)

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from chaostrace.detectors.content import canonical, parsed
+from chaostrace.detectors.content import canonical
 from chaostrace.detectors.evidence.calls import Call, Run, name_words, once_per_run
+from chaostrace.detectors.evidence.messages import requested_calls
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
-
-_DEEPEST = 8
 
 
 @dataclass(frozen=True)
@@ -72,25 +71,11 @@ def _turns(run: Run) -> list[tuple[Sequence[_Ask], Sequence[Call]]]:
     for call in run.calls:
         if call.kind == "llm":
             following[call.scope] = []
-            if asks := list(_asks(call.result, 0)):
+            if asks := [_Ask(*each) for each in requested_calls(call.result)]:
                 turns.append((asks, following[call.scope]))
         elif call.scope in following and (call.kind in ("tool", "delegation") or (call.kind == "other" and call.input)):
             following[call.scope].append(call)
     return turns
-
-
-def _asks(value: Any, depth: int) -> Iterator[_Ask]:
-    """Every convention gives a requested call as an object with a name and arguments, somewhere in the reply."""
-    if isinstance(value, dict):
-        name = value.get("name") or value.get("toolName")
-        key = next((key for key in ("arguments", "args", "input") if key in value), None)
-        if isinstance(name, str) and key:
-            yield _Ask(name, parsed(value[key]) if isinstance(value[key], str) else value[key])
-            return
-        value = list(value.values())
-    if isinstance(value, list) and depth < _DEEPEST:
-        for item in value:
-            yield from _asks(item, depth + 1)
 
 
 def _spelling(name: str) -> str:

@@ -21,6 +21,8 @@ class Suspicion:
     """Whether an earlier fault elsewhere could have led to this."""
     component: str | None = None
     """Whom to blame, if not the call's own target."""
+    finer: str | None = None
+    """The field fault that the marks point to, where they also fit `fault`."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Clean:
 
     runs: Sequence[Run]
     reference: Run | None = None
+    specific: bool = False
+    """The run is one half of an experiment, so a fault counts even if the run got over it."""
 
 
 class Check(Protocol):

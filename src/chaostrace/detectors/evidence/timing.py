@@ -17,6 +17,8 @@ _NOTICEABLE_SECONDS = 0.15
 """A busy machine can hold up any call by this much."""
 _JITTER_SECONDS = 0.04
 """Added before taking logarithms. The noise on a very quick call adds to its time, and does not scale with it."""
+_PAUSE_SECONDS = 1.0
+"""One clean run cannot show how long a program may pause between its calls."""
 _TIMES_PEERS = 8
 _FEWEST_RUNS = 3
 
@@ -52,8 +54,11 @@ class Timing:
         self._slowest: dict[str, float] = defaultdict(float)
         self._runs = len(clean.runs)
         self._requests = {call.request for run in clean.runs for call in own_times(run)} - {None}
+        self._transits: dict[str, list[float]] = defaultdict(list)
         for run in clean.runs:
             for call, time in own_times(run).items():
+                if call.far_end:
+                    self._transits[call.name].append(_transit(call))
                 inside[_fault(call), call.name].append((time.inside, _size(call)))
                 beside[_fault(call), call.name].append((time.beside, 1))
                 self._slowest[_fault(call)] = max(self._slowest[_fault(call)], time.inside + time.beside)
@@ -67,12 +72,14 @@ class Timing:
         slowdown = max(1.0, statistics.median_low(ratios)) if len(ratios) >= 4 else 1.0
         peers = _Peers({call: time.inside + time.beside for call, time in times.items()})
         for call, time in times.items():
+            yield from self._held_up(call)
             # One clean call says nothing of a call with other arguments.
             if call in paced and (paced[call].samples > 1 or call.request in self._requests):
                 took = f"it took {time.inside:.2f} s of its own"
                 yield from _judged(call, time.inside, paced[call], _size(call), slowdown, took)
                 # Idle time may also be a pause between calls, so it must be worth a call's own time as well.
-                if time.beside > 2 * paced[call].usual_seconds(_size(call)):
+                least = _PAUSE_SECONDS if self._runs == 1 else 0
+                if time.beside > max(2 * paced[call].usual_seconds(_size(call)), least):
                     idle = f"{time.beside:.2f} s passed idle just outside its span"
                     yield from _judged(call, time.beside, self._beside[_fault(call), call.name], 1, slowdown, idle)
             elif call.kind != "other" and (seconds := time.inside + time.beside) > _NOTICEABLE_SECONDS:
@@ -82,6 +89,15 @@ class Timing:
                     evidence = f"{took}; clean runs say little of it, but their slowest call took {slowest:.2f} s"
                     yield Suspicion(_fault(call), call, 0.6, "time", evidence)
                 yield from peers.suspicions(call, took)
+
+    def _held_up(self, call: Call) -> Iterator[Suspicion]:
+        """A few clean calls say little of how long the work may take, but the way there and back varies far less."""
+        usual = self._transits.get(call.name, ())
+        if call.far_end and 0 < len(usual) < _FEWEST_RUNS and _transit(call) > _TIMES_PEERS * max(usual) + 0.5:
+            evidence = (
+                f"it spent {_transit(call):.2f} s on the way there and back; clean calls spent {max(usual):.3f} s"
+            )
+            yield Suspicion(_fault(call), call, 0.8, "time", evidence)
 
 
 def _judged(call: Call, seconds: float, pace: _Pace, size: int, slowdown: float, observed: str) -> Iterator[Suspicion]:

@@ -7,7 +7,7 @@ CONTROL_FLOW = re.compile(
     r"ParentCommand|(Graph|Node|Keyboard)Interrupt|GeneratorExit|CancelledError|StopAsyncIteration"
     r"|^(task |operation )?(was )?cancell?ed\b"
 )
-OPENS_LIKE_AN_ERROR = re.compile(
+_OPENS_LIKE_AN_ERROR = re.compile(
     r"\W{0,3}((?i:error|exception|traceback|failed|failure|fatal|could not|couldn't|unable to)\b"
     r"|[\w.]*(Error|Exception)\b)"
 )
@@ -21,6 +21,18 @@ SERVICE_TROUBLE = re.compile(
     r"|went wrong|(again|retry|back) later|down for|outage",
     re.IGNORECASE,
 )
+TIMED_OUT = re.compile(r"time[d ]*-?\s?out|deadline|ETIMEDOUT", re.IGNORECASE)
+CANCELLED = re.compile(r"CancelledError|^(task |operation )?(was )?cancell?ed\b")
+KILLED = re.compile(r"\b(stopped|killed|terminated|SIGTERM|SIGKILL)\b", re.IGNORECASE)
+CONNECTION_BROKE = re.compile(
+    r"connection ?(was )?(reset|aborted|closed|lost)|ECONN(RESET|ABORTED)|EPIPE|broken ?pipe|socket hang up"
+    r"|(server|remote) ?disconnected|closed (the )?connection|RemoteProtocolError|\bReadError",
+    re.IGNORECASE,
+)
+STATUS_CODE = re.compile(r"(^\W*|(http|status|code|error)\W*)[45]\d\d\b(?! ?m?s\b)", re.IGNORECASE)
+RATE_LIMIT = re.compile(r"\b429\b|rate.?limit|too many requests|resource.?exhausted|throttl", re.IGNORECASE)
+BAD_REQUEST = re.compile(r"\b4(00|22)\b|bad.?request|invalid.?request", re.IGNORECASE)
+UNKNOWN_TASK = re.compile(r"task.{0,50}not.?found|(unknown|no such) task", re.IGNORECASE)
 NOTHING_THERE = re.compile(r"not found|no such|\bno( \w+){1,3} found", re.IGNORECASE)
 ABOUT_THE_REQUEST = re.compile(
     r"not found|no such|\bno \w+|unknown|\b40[49]\b|\b422\b|invalid|validation|must|should|cannot|can't|already"
@@ -38,6 +50,12 @@ CLOCK_OR_FRESH_ID = re.compile(r"\d\d:\d\d:\d\d[\d.]*|[0-9a-f]{8}-[0-9a-f-]{27}|
 def exceeds_the_context(error: str) -> bool:
     """A rate limit also speaks of too many tokens."""
     return bool(_CONTEXT_EXCEEDED.search(error[:2000])) and not re.search(r"rate.?limit|per min|\b429\b", error, re.I)
+
+
+def is_error_text(text: str) -> bool:
+    """A log or a document may open with the word too, so it must be one short message."""
+    is_one_message = (len(text) < 600 and text.strip().count("\n") < 3) or "Traceback" in text[:40]
+    return is_one_message and _OPENS_LIKE_AN_ERROR.match(text) is not None
 
 
 def is_remark(value: object) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from chaostrace.detectors.content import brief, canonical
+from chaostrace.detectors.content import brief, canonical, parsed
 from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
 from chaostrace.detectors.evidence.results.fields import Fields, pattern, results_of, shown
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
@@ -212,4 +212,6 @@ def _is_broken_json(call: Call) -> bool:
     text = call.result
     if not isinstance(text, str) or not _OPENS_LIKE_JSON.match(text):
         return False
+    if not isinstance(parsed(text.partition("\n\n")[0]), str):
+        return False  # What follows is prose, whose quotes and brackets need not pair up.
     return text.count("{") + text.count("[") != text.count("}") + text.count("]") or text.count('"') % 2 == 1

@@ -1,0 +1,65 @@
+"""What became of a call that brought no answer, read from its error and its far end."""
+
+from chaostrace.detectors.evidence.calls import Call
+from chaostrace.detectors.evidence.wording import (
+    CANCELLED,
+    CONNECTION_BROKE,
+    KILLED,
+    RATE_LIMIT,
+    STATUS_CODE,
+    TIMED_OUT,
+    UNKNOWN_TASK,
+)
+
+
+def said(call: Call) -> str:
+    """The error's type and the start of its message."""
+    return f"{call.span.attributes.get('error.type', '')} {(call.span.error or call.error or '')[:500]}".strip()
+
+
+def was_cancelled(call: Call) -> bool:
+    return call.span.is_error and call.error is None and CANCELLED.search(said(call)) is not None
+
+
+def reply_was_lost(call: Call) -> bool:
+    """The far end finished well while the caller was still waiting, and the caller never heard."""
+    far_end = call.far_end
+    finished = far_end is not None and not far_end.is_error and far_end.end_ns <= call.span.end_ns
+    return finished and (_broke(call) or _gave_up(call))
+
+
+def finest_name(call: Call) -> str | None:
+    """The field fault that a failed call's marks point to, if they point to one."""
+    if not call.span.is_error:
+        return "error_as_success" if call.error is not None and not call.is_flagged else None
+    if reply_was_lost(call):
+        return "lost_reply"
+    if call.kind == "llm" and RATE_LIMIT.search(said(call)):
+        return "llm_rate_limit"
+    if call.kind == "delegation" and not call.far_end and UNKNOWN_TASK.search(said(call)):
+        return "message_drop"
+    # A far end that failed by itself is passing on trouble of its own.
+    if call.far_end and call.far_end.is_error and call.far_end.end_ns < call.span.end_ns and not was_cancelled(call):
+        return None
+    if _broke(call):
+        return "connection_reset"
+    if not _gave_up(call):
+        return None
+    if call.kind in ("delegation", "agent") and not call.far_end:
+        # A message that nobody took, and a deadline that passed, is just what `a2a_timeout` means.
+        return "hang" if any(KILLED.search(above.span.error or "") for above in call.ancestors()) else None
+    return "hang"
+
+
+def _broke(call: Call) -> bool:
+    return _is_unanswered(call) and CONNECTION_BROKE.search(said(call)) is not None
+
+
+def _gave_up(call: Call) -> bool:
+    return was_cancelled(call) or (_is_unanswered(call) and TIMED_OUT.search(said(call)) is not None)
+
+
+def _is_unanswered(call: Call) -> bool:
+    """A status code, or MCP's `tool_error`, is an answer, whatever it goes on to say."""
+    is_tool_error = call.span.attributes.get("error.type") == "tool_error"
+    return call.span.is_error and not is_tool_error and not STATUS_CODE.search(said(call))

@@ -1,0 +1,45 @@
+"""One call that was carried out more than once."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from chaostrace.detectors.evidence.calls import Call, Run, same_name
+from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
+from chaostrace.traces.span import Span
+
+_LOOP = 3
+
+
+class Duplicates:
+    def __init__(self, clean: Clean) -> None:
+        self._most: Counter[str] = Counter()
+        for run in clean.runs:
+            for call in run.calls:
+                self._most[call.name] = max(self._most[call.name], len(_executions(call)))
+
+    def suspicions(self, run: Run) -> Iterator[Suspicion]:
+        for call in run.calls:
+            executions, usual = _executions(call), self._most[call.name]
+            if len(executions) < 2 or usual > 1:
+                continue
+            # With no clean run, these may be the turns of one conversation, or the parts of one job.
+            is_a_server = executions[0].role == "server" and same_name(call.name, executions[0].component or "")
+            confidence = 0.9 if usual else 0.7 if is_a_server else 0.3
+            evidence = f"one call was carried out {len(executions)} times (span {executions[1].span_id})"
+            fault = "infinite_loop" if call.is_tool and len(executions) >= _LOOP else "duplicate_call"
+            yield Suspicion(fault, call, confidence, "executions", evidence, finer="duplicate_call")
+
+
+def _executions(call: Call) -> list[Span]:
+    """The far ends that did the same work to its end. A failed try, or a second record of one, does not count."""
+    done: list[Span] = []
+    for span in call.far_ends:
+        if span.is_error or (done and (span.component, span.input) != (done[0].component, done[0].input)):
+            continue
+        if not done or span.start_ns >= done[-1].end_ns or _are_twins(span, done[-1]):
+            done.append(span)
+    return done
+
+
+def _are_twins(span: Span, other: Span) -> bool:
+    return (span.parent_id, span.scope, span.name) == (other.parent_id, other.scope, other.name)

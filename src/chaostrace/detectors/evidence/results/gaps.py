@@ -1,0 +1,49 @@
+"""Results that lack what the same call gave in the reference. With more clean runs, `Forms` learns what is optional."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from chaostrace.detectors.content import brief
+from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.results.fields import results_of
+from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
+
+_ENOUGH_RUNS = 3
+_DEEPEST = 6
+_BLANK: tuple[Any, ...] = (None, "", [], {})
+
+
+class Gaps:
+    def __init__(self, clean: Clean) -> None:
+        calls = results_of(clean.reference) if clean.reference and len(clean.runs) < _ENOUGH_RUNS else {}
+        self._twins: dict[object, Call] = {(c.request, c.state): c for c in calls if c.request and c.kind == "tool"}
+        # A tool that is polled answers the same call in more than one way.
+        for call in calls:
+            twin = self._twins.get((call.request, call.state))
+            if twin and (any(_gaps(call.result, twin.result)) or any(_gaps(twin.result, call.result))):
+                del self._twins[call.request, call.state]
+
+    def suspicions(self, run: Run) -> Iterator[Suspicion]:
+        for call in results_of(run):
+            twin = self._twins.get((call.request, call.state))
+            if twin and (gaps := list(dict.fromkeys(_gaps(call.result, twin.result)))):
+                lacks = "is blank" if gaps == [""] else f"has nothing for {', '.join(gaps[:3])}"
+                evidence = f"the same call in the reference (span {twin.span.span_id}) gave {brief(twin.result)}"
+                yield Suspicion("output_corruption", call, 0.62, "gaps", f"the result {lacks}; {evidence}", True)
+
+
+def _gaps(value: Any, expected: Any, path: str = "", depth: int = 0) -> Iterator[str]:
+    """A record with keys of its own is another kind of answer, and a list of another length has other items."""
+    if expected in _BLANK or value == expected or depth > _DEEPEST:
+        return
+    # MCP servers wrap a bare value in an object with one key.
+    if value in _BLANK or value in ({"result": blank} for blank in _BLANK):
+        yield path and f"`{path}`"
+    elif isinstance(value, dict) and isinstance(expected, dict) and value.keys() <= expected.keys():
+        for key, item in expected.items():
+            yield from _gaps(value.get(key), item, f"{path}.{key}".lstrip("."), depth + 1)
+    elif isinstance(value, list) and isinstance(expected, list) and len(value) == len(expected):
+        # Items may come in another order, so a gap counts only if no item of the reference has it too.
+        whole = expected[0]
+        usual = {gap for item in expected for gap in _gaps(item, whole, f"{path}[]", depth + 1)}
+        yield from (gap for item in value for gap in _gaps(item, whole, f"{path}[]", depth + 1) if gap not in usual)
