@@ -6,6 +6,9 @@ import pytest
 
 from chaostrace.cli import main
 
+# The SDK reads this once, on import, and some tests import it before the sample applications can set it.
+os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_real_providers():

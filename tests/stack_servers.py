@@ -28,6 +28,7 @@ CONTEXT_CHARACTERS = 100_000
 def served(make_app, **options):
     """Serve `make_app(origin)` on loopback in a thread, and yield the origin."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         origin = f"{'https' if options else 'http'}://127.0.0.1:{listener.getsockname()[1]}"
         config = uvicorn.Config(make_app(origin), log_config=None, timeout_graceful_shutdown=1, **options)
         server = uvicorn.Server(config)

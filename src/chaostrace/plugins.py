@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -14,5 +15,10 @@ def load_object(reference: str) -> Any:
         sys.path.append(here)
     try:
         return pkgutil.resolve_name(reference)
-    except Exception as error:  # Importing runs the user's code, which may raise anything.
+    except (Exception, SystemExit) as error:  # Importing runs the user's code, which may raise anything.
         raise ChaostraceError(f"cannot load {reference}: {type(error).__name__}: {error}") from error
+
+
+def registered(group: str) -> dict[str, str]:
+    """The installed entry points of a group, each as `module:name`."""
+    return {point.name: f"{point.module}:{point.attr}" for point in entry_points(group=group)}

@@ -76,13 +76,13 @@ ALL_FAULTS = BENCHMARK_FAULTS | FIELD_FAULTS | TCP_FAULTS
 LLM_ERROR = FIELD_FAULTS["llm_error"]
 
 # AgentChaosBench's own labels for three of the ten.
-_UPSTREAM_NAMES = {"latency": "tool_latency", "wrong_tool": "tool_misroute", "corruption": "output_corruption"}
+UPSTREAM_NAMES = {"latency": "tool_latency", "wrong_tool": "tool_misroute", "corruption": "output_corruption"}
 
 
 def fault_name(text: str, among: Collection[str] = (*BENCHMARK_FAULTS, NO_FAULT)) -> str:
     """The catalogue's name for `text`, whatever its letter case and separators."""
     name = "_".join(text.lower().replace("-", " ").split())
-    name = _UPSTREAM_NAMES.get(name, name)
+    name = UPSTREAM_NAMES.get(name, name)
     if name not in among:
         raise unknown("fault", text, [each for each in among if each != NO_FAULT])
     return name

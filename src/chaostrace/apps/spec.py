@@ -33,7 +33,11 @@ class Task:
 
     @property
     def id(self) -> str:
-        return hashlib.sha256(self.prompt.encode()).hexdigest()[:10]
+        return task_id(self.prompt)
+
+
+def task_id(prompt: str) -> str:
+    return hashlib.sha256(prompt.encode()).hexdigest()[:10]
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,11 @@ class App:
     """What is wrong with an answer and the files that came with it, or None if they are right."""
     prepare: Callable[[Workspace], None] = lambda workspace: None
     """Lays out a run's fresh state."""
+
+    @property
+    def unscripted_agents(self) -> list[str]:
+        """Those that only a real model can play."""
+        return [agent.name for agent in self.agents if not agent.script and (agent.instructions or not agent.workflow)]
 
     def agent(self, name: str) -> Agent:
         return next(agent for agent in self.agents if agent.name == name)

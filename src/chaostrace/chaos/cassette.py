@@ -11,10 +11,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from chaostrace.chaos.protocols.message import EVENT_STREAM, Events, json_object
 from chaostrace.chaos.secrets import Secrets
-from chaostrace.chaos.strict import explained
 from chaostrace.errors import ChaostraceError
 from chaostrace.files import write_whole
 from chaostrace.traces.values import shared_start
+from chaostrace.validation import explained
 
 FORMAT_VERSION = 1
 GOLDEN = "golden"
@@ -46,7 +46,7 @@ class Take:
     complete: bool = True
 
 
-_TAKES = TypeAdapter(list[Take])
+TAKES = TypeAdapter(list[Take])
 
 
 class Tape:
@@ -126,7 +126,7 @@ def save_cassette(path: Path, takes: Sequence[Take], secrets: Secrets) -> None:
         )
         for take in takes
     )
-    document = {"cassette": FORMAT_VERSION, "exchanges": _TAKES.dump_python(list(clean))}
+    document = {"cassette": FORMAT_VERSION, "exchanges": TAKES.dump_python(list(clean))}
     write_whole(path, json.dumps(document, indent=1) + "\n")
 
 
@@ -145,7 +145,7 @@ def load_cassette(path: Path) -> list[Take]:
             f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade chaostrace"
         )
     try:
-        return _TAKES.validate_python(document.get("exchanges"))
+        return TAKES.validate_python(document.get("exchanges"))
     except ValidationError as error:
         raise ChaostraceError(f"{path} is damaged: exchanges.{explained(error)}") from None
 

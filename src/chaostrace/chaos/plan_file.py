@@ -12,11 +12,12 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator, m
 from yarl import URL
 
 from chaostrace.chaos.plan import Plan, Rule
-from chaostrace.chaos.strict import Strict, explained
+from chaostrace.chaos.strict import Strict
 from chaostrace.errors import ChaostraceError, unknown
 from chaostrace.faults.base import Boundary, Seconds
 from chaostrace.faults.delegation import StuckTask
 from chaostrace.faults.tcp import TcpFault
+from chaostrace.validation import explained
 
 FORMAT_VERSION = 1
 MAX_PLAN_BYTES = 1024 * 1024

@@ -160,6 +160,11 @@ async def serve_proxy(known: Secrets | None = None, *, host: str = "127.0.0.1", 
             yield proxy
 
 
+def model_apis(upstream: str) -> list[Protocol]:
+    """A gateway serves all three at one address."""
+    return [OpenAIChat(upstream), OpenAIResponses(upstream), AnthropicMessages(upstream)]
+
+
 def _link(name: str, upstreams: Mapping[str, Upstream]) -> Link:
     upstream = upstreams[name]
     try:
@@ -174,8 +179,8 @@ def _link(name: str, upstreams: Mapping[str, Upstream]) -> Link:
             # One agent may be listed twice, to tell its callers apart.
             others = [other for other, to in upstreams.items() if to.protocol == "a2a" and to.url != upstream.url]
             protocols = [A2A(name, url.raw_path, others)]
-        case _:  # A gateway serves all three at one address.
-            protocols = [OpenAIChat(name), OpenAIResponses(name), AnthropicMessages(name)]
+        case _:
+            protocols = model_apis(name)
     authority = os.environ.get("SSL_CERT_FILE") if url.scheme == "https" else None
     tls = _trusting(authority) if authority else True
     return Link(name, url, protocols, BOUNDARIES[upstream.protocol] == "llm", upstream.agent, _network_proxy(url), tls)

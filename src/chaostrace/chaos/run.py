@@ -12,6 +12,7 @@ from chaostrace.faults.base import Call, Reply
 
 # The program under test may seed the shared generator, and must not see its own draws move.
 _IDS = random.Random()
+_POLLING_PAUSE_NS = 30 * 10**9
 
 
 class DeadlinePassed(BaseException):
@@ -99,9 +100,14 @@ class LiveRun:
             record.end_ns = record.end_ns or time.time_ns()
 
     def take_ended(self) -> list[Record]:
-        """Hand over the calls that have ended, and forget them."""
+        """Hand over the calls that have ended, and forget them. One whose task may yet be polled is kept a while."""
+        polled_since_ns = float("inf") if self.over.is_set() else time.time_ns() - _POLLING_PAUSE_NS
         with self._lock:
-            ended = [record for record in self.records if record.end_ns]
+            ended = [
+                record
+                for record in self.records
+                if record.end_ns and not (record.reply and record.reply.pending and record.end_ns > polled_since_ns)
+            ]
             taken = set(map(id, ended))
             self.records = [record for record in self.records if id(record) not in taken]
         return ended

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from chaostrace.cli import benchmark, listing, stack, traces
+from chaostrace.cli import benchmark, data_sets, listing, stack, traces
 from chaostrace.errors import ChaostraceError
 from chaostrace.traces.values import printable
 
@@ -21,6 +21,9 @@ app.command()(benchmark.bench)
 app.command()(benchmark.generate)
 app.command()(benchmark.detect)
 app.command()(benchmark.score)
+app.command()(data_sets.export)
+app.command()(data_sets.audit)
+app.command()(data_sets.reproduce)
 app.command("import")(traces.import_)
 app.command()(traces.collect)
 app.command()(traces.diagnose)

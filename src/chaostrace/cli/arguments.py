@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from chaostrace.apps import APP_NAMES, app_name
+from chaostrace.apps import app_name
 from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
 from chaostrace.cli.options import names
 from chaostrace.detectors.language_model import LanguageModel
@@ -10,18 +10,25 @@ from chaostrace.errors import ChaostraceError
 from chaostrace.experiments.benchmark import Benchmark, Selection
 from chaostrace.experiments.dataset import Dataset, find_benchmark, load_dataset
 from chaostrace.experiments.endpoints import checked_url
-from chaostrace.taxonomy import BENCHMARK_FAULTS, fault_name
+from chaostrace.experiments.ledger import Ledger
+from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, fault_name
 
 
 def selection(
-    apps: list[str] | None, faults: list[str] | None, inputs: int | None, baseline_runs: int | None
+    apps: list[str] | None,
+    faults: list[str] | None,
+    inputs: int | None,
+    baseline_runs: int | None,
+    store: Path | None = None,
 ) -> Selection:
+    """With `store`, the applications that it holds can be named too."""
     for flag, values in (("--apps", apps), ("--faults", faults)):
         if values and not names(values):
             raise ChaostraceError(f"{flag} is empty. Name at least one, or leave it out for all")
+    stored = Ledger(store).apps() if apps and store and Ledger(store).path.exists() else ()
     return Selection(
-        tuple(dict.fromkeys(map(app_name, names(apps)))) or APP_NAMES,
-        tuple(dict.fromkeys(map(fault_name, names(faults)))) or tuple(BENCHMARK_FAULTS),
+        tuple(dict.fromkeys(app_name(name, stored) for name in names(apps))),
+        tuple(dict.fromkeys(fault_name(name, (*ALL_FAULTS, NO_FAULT)) for name in names(faults))),
         inputs,
         baseline_runs,
     )

@@ -1,7 +1,15 @@
 """`bench`, and its steps one at a time."""
 
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
 from chaostrace.cli import options as o
-from chaostrace.cli.terminal import print_json, progress_display
+from chaostrace.cli.terminal import print_json, progress_display, remark
+from chaostrace.errors import ChaostraceError
+
+STOPPED = 3
 
 
 def bench(
@@ -16,43 +24,70 @@ def bench(
     context_tokens: o.ContextTokens = None,
     otlp_endpoint: o.OtlpEndpoint = None,
     workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
     detectors: o.Detectors = None,
     settings: o.Settings = None,
+    repeats: o.Repeats = 1,
+    detector_timeout: o.DetectorTimeout = None,
     detector_model: o.DetectorModel = None,
     detector_base_url: o.DetectorBaseUrl = None,
     detector_context: o.DetectorContext = None,
     detector_concurrency: o.DetectorConcurrency = 4,
     view: o.View = "structured",
+    dry_run: o.DryRun = False,
+    max_cost: o.MaxCost = None,
+    price: o.Price = None,
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
-) -> None:
+) -> int:
     """Generate the benchmark's cases, diagnose them and print the scores.
 
     What the store already holds is kept, so repeating an interrupted command resumes it.
     """
     from chaostrace.cli import arguments, tables
-    from chaostrace.detectors.catalogue import contenders
-    from chaostrace.experiments.detect import detect
+    from chaostrace.experiments.detect import detect, open_contenders
     from chaostrace.experiments.endpoints import endpoints_for
+    from chaostrace.experiments.forecast import forecast_generation, with_detection
     from chaostrace.experiments.generate import generate
-    from chaostrace.experiments.results import score_dataset
+    from chaostrace.experiments.results import Results, score_dataset, summarise
+    from chaostrace.experiments.spending import budget_from
 
     selection = arguments.selection(apps, faults, inputs, baseline_runs)
-    benchmark = arguments.new_benchmark(seed, profile, model)
-    endpoints = endpoints_for(benchmark, base_url, otlp_endpoint)
+    benchmark, budget = arguments.new_benchmark(seed, profile, model), budget_from(max_cost, price)
     judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
-    chosen = contenders(o.names(detectors), judge, view, o.names(settings))
-    if judge:
-        judge.check()
-    with progress_display() as progress:
-        dataset = generate(
-            store, benchmark, selection, endpoints, context_tokens=context_tokens, workers=workers, progress=progress
-        )
-        entrants = detect(store, dataset, chosen, concurrency=detector_concurrency, progress=progress)
-    results = score_dataset(store, dataset, entrants)
+    with open_contenders(o.names(detectors), judge, view, o.names(settings), detector_timeout) as chosen:
+        if dry_run:
+            forecast = forecast_generation(store, benchmark, selection, context_tokens, budget)
+            tables.print_forecast(with_detection(forecast, chosen, repeats), as_json)
+            return 0
+        endpoints = endpoints_for(benchmark, base_url, otlp_endpoint)
+        if judge:
+            budget.require_price(judge.name)
+            judge.check()
+        with progress_display() as progress:
+            how = {"context_tokens": context_tokens, "workers": workers}
+            dataset = generate(
+                store, benchmark, selection, endpoints, **how, scheduler=scheduler, budget=budget, progress=progress
+            )
+            entrants = []
+            if not budget.has_stopped:
+                entrants = detect(
+                    store,
+                    dataset,
+                    chosen,
+                    repeats=repeats,
+                    concurrency=detector_concurrency,
+                    budget=budget,
+                    progress=progress,
+                )
+    if budget.has_stopped:
+        results = Results(**dict(summarise(dataset, budget.stop_notice)))
+    else:
+        results = score_dataset(store, dataset, entrants)
     print_json(results) if as_json else tables.print_results(results)
-    if judge is None:
-        tables.hint_at_llm_detector()
+    if judge is None and not budget.has_stopped:
+        remark("The llm detector is off. Switch it on with --detector-model, such as openai/gpt-5-mini.")
+    return STOPPED if budget.has_stopped else 0
 
 
 def generate(
@@ -67,24 +102,35 @@ def generate(
     context_tokens: o.ContextTokens = None,
     otlp_endpoint: o.OtlpEndpoint = None,
     workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+    dry_run: o.DryRun = False,
+    max_cost: o.MaxCost = None,
+    price: o.Price = None,
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
-) -> None:
+) -> int:
     """Run the applications with and without faults, and store the traces and labels."""
     from chaostrace.cli import arguments, tables
     from chaostrace.experiments.endpoints import endpoints_for
+    from chaostrace.experiments.forecast import forecast_generation
     from chaostrace.experiments.generate import generate
     from chaostrace.experiments.results import summarise
+    from chaostrace.experiments.spending import budget_from
 
     selection = arguments.selection(apps, faults, inputs, baseline_runs)
-    benchmark = arguments.new_benchmark(seed, profile, model)
+    benchmark, budget = arguments.new_benchmark(seed, profile, model), budget_from(max_cost, price)
+    if dry_run:
+        tables.print_forecast(forecast_generation(store, benchmark, selection, context_tokens, budget), as_json)
+        return 0
     endpoints = endpoints_for(benchmark, base_url, otlp_endpoint)
     with progress_display() as progress:
+        how = {"context_tokens": context_tokens, "workers": workers}
         dataset = generate(
-            store, benchmark, selection, endpoints, context_tokens=context_tokens, workers=workers, progress=progress
+            store, benchmark, selection, endpoints, **how, scheduler=scheduler, budget=budget, progress=progress
         )
-    summary = summarise(dataset)
+    summary = summarise(dataset, budget.stop_notice)
     print_json(summary) if as_json else tables.print_summary(summary)
+    return STOPPED if budget.has_stopped else 0
 
 
 def detect(
@@ -97,34 +143,70 @@ def detect(
     model: o.Model = None,
     detectors: o.Detectors = None,
     settings: o.Settings = None,
+    repeats: o.Repeats = 1,
+    detector_timeout: o.DetectorTimeout = None,
     detector_model: o.DetectorModel = None,
     detector_base_url: o.DetectorBaseUrl = None,
     detector_context: o.DetectorContext = None,
     detector_concurrency: o.DetectorConcurrency = 4,
     view: o.View = "structured",
+    dry_run: o.DryRun = False,
+    max_cost: o.MaxCost = None,
+    price: o.Price = None,
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
-) -> None:
+) -> int:
     """Diagnose the stored cases of the benchmark that was generated last, or of the one that the flags pick."""
     from chaostrace.cli import arguments, tables
-    from chaostrace.detectors.catalogue import contenders
-    from chaostrace.experiments.detect import detect
+    from chaostrace.experiments.detect import detect, open_contenders
+    from chaostrace.experiments.forecast import Forecast, with_detection
     from chaostrace.experiments.results import summarise
+    from chaostrace.experiments.spending import budget_from
 
+    budget = budget_from(max_cost, price)
     judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
-    chosen = contenders(o.names(detectors), judge, view, o.names(settings))
-    dataset = arguments.stored_dataset(
-        store, arguments.selection(apps, faults, inputs, baseline_runs), seed, profile, model
-    )
-    with progress_display() as progress:
-        entrants = detect(store, dataset, chosen, concurrency=detector_concurrency, progress=progress)
+    with open_contenders(o.names(detectors), judge, view, o.names(settings), detector_timeout) as chosen:
+        selection = arguments.selection(apps, faults, inputs, baseline_runs, store)
+        dataset = arguments.stored_dataset(store, selection, seed, profile, model)
+        if dry_run:
+            stored = Forecast(model=dataset.benchmark.model, cases=len(dataset.labels))
+            tables.print_forecast(with_detection(stored, chosen, repeats), as_json)
+            return 0
+        if judge:
+            budget.require_price(judge.name)
+        with progress_display() as progress:
+            entrants = detect(
+                store,
+                dataset,
+                chosen,
+                repeats=repeats,
+                concurrency=detector_concurrency,
+                budget=budget,
+                progress=progress,
+            )
+    summary = summarise(dataset, budget.stop_notice)
     if as_json:
-        print_json(summarise(dataset).model_dump() | {"diagnosed": [entrant._asdict() for entrant in entrants]})
+        print_json(summary.model_dump() | {"diagnosed": [entrant._asdict() for entrant in entrants]})
     else:
-        tables.print_diagnosed(summarise(dataset), [contender.name for contender in chosen])
+        tables.print_diagnosed(summary, [contender.name for contender in chosen])
+    return STOPPED if budget.has_stopped else 0
 
 
 def score(
+    labels: Annotated[Path | None, Option(metavar="FILE", help="Score a file of predictions against these.")] = None,
+    predictions: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="One JSON line for each case. Several files are repeats.")
+    ] = None,
+    against: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Another detector's predictions, to compare with.")
+    ] = None,
+    compare: Annotated[str | None, Option(metavar="A,B", help="Two stored detectors to compare, case by case.")] = None,
+    split: Annotated[Literal["train", "test"] | None, Option(help="Score only this side of the split.")] = None,
+    shown: Annotated[
+        list[str] | None,
+        Option("--table", metavar="NAMES", help=f"{', '.join(o.TABLES)}, or all. Default: overall and recall."),
+    ] = None,
+    form: Annotated[Literal["text", "csv", "markdown"], Option("--format", help="How tables are printed.")] = "text",
     apps: o.Apps = None,
     faults: o.Faults = None,
     inputs: o.Inputs = None,
@@ -135,12 +217,19 @@ def score(
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
 ) -> None:
-    """Score the stored diagnoses of the benchmark that was generated last, or of the one that the flags pick."""
+    """Score the stored diagnoses of the benchmark that was generated last, or a file of predictions."""
     from chaostrace.cli import arguments, tables
-    from chaostrace.experiments.results import score_dataset
+    from chaostrace.experiments.results import score_dataset, score_files
 
-    dataset = arguments.stored_dataset(
-        store, arguments.selection(apps, faults, inputs, baseline_runs), seed, profile, model
-    )
-    results = score_dataset(store, dataset)
-    print_json(results) if as_json else tables.print_results(results)
+    wanted = tables.chosen(o.names(shown))
+    if labels or predictions or against:
+        if not (labels and predictions):
+            raise ChaostraceError("scoring a file needs both --labels and --predictions")
+        if any(each is not None for each in (compare, apps, faults, inputs, baseline_runs, seed, profile, model)):
+            raise ChaostraceError("--labels reads no store, so only --against and --split can narrow or compare it")
+        results = score_files(labels, predictions, against or (), split)
+    else:
+        selection = arguments.selection(apps, faults, inputs, baseline_runs, store)
+        dataset = arguments.stored_dataset(store, selection, seed, profile, model).only(split)
+        results = score_dataset(store, dataset, compare=o.names([compare or ""]))
+    print_json(results) if as_json else tables.print_results(results, wanted, form)

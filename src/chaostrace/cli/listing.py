@@ -40,7 +40,7 @@ def list_(
     from chaostrace.cli import arguments, tables
     from chaostrace.experiments.dataset import selected_attempts
 
-    selection = arguments.selection(apps, faults, inputs, None)
+    selection = arguments.selection(apps, faults, inputs, None, store)
     dataset = arguments.stored_dataset(store, selection, seed, profile, model)
     if not as_json:
         console().print(f"From {tables.made_by(dataset.benchmark.model)}, seed {dataset.benchmark.seed}")
@@ -100,7 +100,8 @@ def _print_records(
 
 
 def _apps() -> list[dict[str, Any]]:
-    from chaostrace.apps import APP_NAMES, load_app
+    from chaostrace.apps import APP_NAMES, ENTRY_POINTS, load_app
+    from chaostrace.plugins import registered
 
     return [
         {
@@ -111,7 +112,7 @@ def _apps() -> list[dict[str, Any]]:
             "guardrails": [guardrail.name for guardrail in app.guardrails],
             "description": app.description,
         }
-        for app in map(load_app, APP_NAMES)
+        for app in map(load_app, [*APP_NAMES, *registered(ENTRY_POINTS)])
     ]
 
 
@@ -129,8 +130,11 @@ def _faults() -> list[dict[str, Any]]:
 
 def _detectors() -> list[dict[str, Any]]:
     from chaostrace.detectors.catalogue import DESCRIPTIONS
+    from chaostrace.experiments.outside_detectors import ENTRY_POINTS
+    from chaostrace.plugins import registered
 
-    return [{"name": name, "description": description} for name, description in DESCRIPTIONS.items()]
+    installed = {name: f"Installed, from {source}" for name, source in registered(ENTRY_POINTS).items()}
+    return [{"name": name, "description": description} for name, description in (DESCRIPTIONS | installed).items()]
 
 
 _CATALOGUES = {"apps": _apps, "faults": _faults, "detectors": _detectors}

@@ -50,7 +50,7 @@ def print_exploration(found: Exploration, command: str) -> None:
         out.print(printable(f"To replay the first: {replay}"), soft_wrap=True)
         out.print()
     say(headline(found), style="bold")
-    for reason in found.reasons:
+    for reason in filter(None, (*found.reasons, found.stopped)):
         say(reason, 2)
     if found.matrix:
         tally = ", ".join(f"{count} {verdict}" for verdict, count in Counter(c.verdict for c in found.matrix).items())

@@ -12,7 +12,10 @@ Store = Annotated[Path, Option(metavar="DIR", help="Where traces, labels and dia
 Json = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
 Host = Annotated[str, Option(help="The address to listen on. There is no authentication.")]
 
-Apps = Annotated[list[str] | None, Option(metavar="NAMES", help="Applications, separated by commas. Default: all.")]
+Apps = Annotated[
+    list[str] | None,
+    Option(metavar="NAMES", help="Applications, separated by commas; your own as module:name. Default: our five."),
+]
 Faults = Annotated[
     list[str] | None,
     Option(metavar="NAMES", help="Faults, separated by commas. Default: all. The control always comes too."),
@@ -24,7 +27,8 @@ BaselineRuns = Annotated[
 ]
 Seed = Annotated[int | None, Option(metavar="S", help="Fixes the tasks, the faults and the scripted model.")]
 Profile = Annotated[
-    Literal["default", "paper"] | None, Option(help="paper: delays of 15 s. default: 5 to 9 times a call's own time.")
+    Literal["default", "paper", "hard"] | None,
+    Option(help="paper: delays of 15 s. hard: mild faults, field faults, pairs of faults, decoys and lossy telemetry."),
 ]
 Model = Annotated[str | None, Option(metavar="M", help="The model that drives the applications, or `scripted`.")]
 
@@ -39,10 +43,27 @@ OtlpEndpoint = Annotated[str | None, Option(metavar="URL", help="Also send spans
 Workers = Annotated[
     int | None, Option(min=1, max=256, metavar="N", help="Runs at a time. Default: two for each core, up to 8.")
 ]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Make the runs on this Dask cluster.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Say how many runs and model calls this would make, and stop.")]
+MaxCost = Annotated[
+    float | None, Option(metavar="USD", help="Stop, with exit code 3, once this much is spent on models.")
+]
+Price = Annotated[
+    str | None, Option(metavar="IN,OUT", help="Dollars for a million tokens, in place of the listed price.")
+]
 
+TABLES = ("overall", "recall", "intervals", "levels", "confusion", "severity", "verdict", "gain", "cost", "comparison")
+
+Repeats = Annotated[int, Option(min=1, max=100, metavar="N", help="Diagnose each case N times, to measure flakiness.")]
+DetectorTimeout = Annotated[
+    float | None,
+    Option(min=0.001, max=86_400, metavar="SECONDS", help="For each case, for your own detector. Default: 60."),
+]
 Detectors = Annotated[
     list[str] | None,
-    Option("--detector", metavar="NAMES", help="Detectors, separated by commas. Default: all that can run."),
+    Option(
+        "--detector", metavar="NAMES", help="Detectors, separated by commas; your own as module:name. Default: ours."
+    ),
 ]
 Settings = Annotated[
     list[str] | None,

@@ -86,6 +86,9 @@ def explore(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Where shrunk plans go. Default: plans/ in the store.")
     ] = None,
+    dry_run: o.DryRun = False,
+    max_cost: o.MaxCost = None,
+    price: o.Price = None,
     seed: Seed = None,
     deadline: Deadline = None,
     stdin: Stdin = None,
@@ -103,13 +106,21 @@ def explore(
     """
     from chaostrace.chaos.censor import censor_for
     from chaostrace.cli.matrix import print_exploration
+    from chaostrace.experiments.spending import budget_from
     from chaostrace.experiments.stack.explore import Search, explore
     from chaostrace.experiments.stack.pairs import Options
 
     plan, program = _plan(plan_path, seed, deadline, no_content), _program(command, stdin, junit)
     search = Search(out or store / "plans", budget, list(dict.fromkeys(o.names(faults))))
+    spending = budget_from(max_cost, price)
+    if dry_run:
+        # How many calls a run makes can be learnt only by running the program, with all its side effects.
+        words = f"At most {budget} runs. Their model calls are not known until the golden run: --max-cost bounds them."
+        print_json({"runs": budget, "model_calls": None}) if as_json else print(words)
+        return 0
+    options = Options(plan_path, store, record, replay, live, remark, None if max_cost is None else spending)
     with _cleaning_up_on_termination():
-        found = explore(plan, program, Options(plan_path, store, record, replay, live, remark), search)
+        found = explore(plan, program, options, search)
     print_json(found) if as_json else print_exploration(found, censor_for(plan).secrets.redact(program.name))
     return _concluded(found, plan_path, junit)
 

@@ -1,87 +1,161 @@
-"""A benchmark's counts and scores, for a terminal."""
+"""A benchmark's counts and scores, as text, CSV or Markdown."""
 
-from collections.abc import Sequence
+import csv
+import sys
+from collections.abc import Iterator, Sequence
 
 from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
-from chaostrace.cli.terminal import console, table
+from chaostrace.cli.score_tables import BUILDERS, Cell, Number, Table, name_of
+from chaostrace.cli.terminal import console, print_json, remark, table
+from chaostrace.errors import unknown
+from chaostrace.experiments.forecast import Forecast
 from chaostrace.experiments.results import Results, Summary
 from chaostrace.scoring.metrics import Score
+from chaostrace.traces.values import markdown_cell, printable
 
-_SETTING_COLUMNS = {"single": "single", "baseline": "base", "reference": "ref"}
+_SKIPPED_SHOWN = 20
 
 
-def made_by(model: str) -> str:
+def made_by(model: str | None) -> str:
+    if model in (None, "unknown"):
+        return "an unknown model"
     return "the scripted model (not a real LLM)" if model == SCRIPTED_MODEL else f"the model {model}"
 
 
+def chosen(names: Sequence[str]) -> list[str]:
+    for name in names:
+        if name not in (*BUILDERS, "all"):
+            raise unknown("table", name, [*BUILDERS, "all"])
+    return list(BUILDERS if "all" in names else names)
+
+
 def print_summary(summary: Summary) -> None:
-    out = console()
-    out.print(f"{summary.cases} cases from {made_by(summary.model)}, seed {summary.seed}, profile {summary.profile}")
-    out.print(f"{len(summary.skipped)} skipped; {summary.rejected_attempts} attempts did not count")
-    for skipped in summary.skipped:
-        out.print(f"  skipped {skipped.app} {skipped.task} {skipped.fault}: {skipped.reason}")
-    if summary.verdicts:
-        counts = ", ".join(f"{count} {verdict.replace('_', ' ')}" for verdict, count in summary.verdicts.items())
-        out.print(f"Under a fault: {counts}")
+    _say(*_summary_lines(summary))
 
 
 def print_diagnosed(summary: Summary, detectors: Sequence[str]) -> None:
-    console().print(
-        f"Diagnosed {summary.cases} cases from {made_by(summary.model)} with {', '.join(detectors)}. "
-        "Next: chaostrace score"
-    )
+    done = f"Diagnosed {summary.cases} cases from {made_by(summary.model)} with {', '.join(detectors)}"
+    _say(summary.stopped or f"{done}. Next: chaostrace score")
 
 
-def print_results(results: Results) -> None:
-    print_summary(results)
-    if not results.scores:
+def print_forecast(forecast: Forecast, as_json: bool) -> None:
+    if as_json:
+        print_json(forecast)
         return
-    out = console()
-    overall = table("Detector", "Setting", right=("Type top-1", "Type top-3", "Location", "Joint", "False alarms"))
-    for s in results.scores:
-        rates = (s.type_top1, s.type_top3, s.location_top1, s.joint_top1, s.false_alarm_rate)
-        overall.add_row(_name(s), s.setting, *map(_percent, rates))
-    out.print("", overall, sep="\n")
-
-    shown = [s for s in results.scores if s.detector not in ("random", "prior")]
-    if shown and shown[0].per_fault:
-        recall = table("Recall", right=tuple(f"{s.detector}\n{_SETTING_COLUMNS[s.setting]}" for s in shown))
-        for fault in shown[0].per_fault:
-            recall.add_row(fault, *(_percent(s.per_fault[fault]) for s in shown))
-        out.print("", recall, sep="\n")
-
-    out.print()
-    for s in results.scores:
-        if notes := _notes(s):
-            out.print(f"{_name(s)}, {s.setting}: {'; '.join(notes)}")
-    first = results.scores[0]
-    out.print(f"False alarms are over {first.controls} controls; the rest are over {first.faulty_cases} faulty cases.")
-    out.print("These traces are our own, so the scores are not comparable with the paper's.")
+    _say(f"For {forecast.cases:,} cases from {made_by(forecast.model)}, this would make:", f"  {forecast.runs:,} runs")
+    if forecast.model_calls is None:
+        _say("  an unknown number of model calls, since an application has no script to count them by")
+    elif forecast.runs:
+        cost = "at an unknown price" if forecast.cost_usd is None else f"about ${forecast.cost_usd:,.2f}"
+        tokens = f"{forecast.input_tokens:,} tokens in and {forecast.output_tokens:,} out"
+        _say(f"  about {forecast.model_calls:,} model calls, {tokens}, {cost}")
+        _say("    That is scaled from runs of the scripted model. A real one may take more steps.")
+    if forecast.diagnoses:
+        _say(f"  {forecast.diagnoses:,} diagnoses, with at most {forecast.detector_model_calls:,} detector model calls")
 
 
-def hint_at_llm_detector() -> None:
-    console(stderr=True).print(
-        "The llm detector is off. Switch it on with --detector-model, such as openai/gpt-5-mini or ollama_chat/qwen3."
-    )
+def print_results(results: Results, wanted: Sequence[str] = (), form: str = "text") -> None:
+    usual = ["comparison"] if results.comparisons else ["overall", "recall"]
+    if form == "csv":
+        usual = usual[:1]
+    elif results.comparisons:
+        usual.insert(0, "overall")
+    tables = [each for name in wanted or usual for each in BUILDERS[name](results) if each.rows]
+    if form == "csv":
+        _print_csv(tables, results.model)
+        for line in _footnotes(results):
+            remark(line)
+    elif form == "markdown":
+        blocks = [*map(markdown_cell, _summary_lines(results)), *map(_markdown, tables)]
+        print(*blocks, *map(markdown_cell, _footnotes(results)), sep="\n\n")
+    else:
+        print_summary(results)
+        for each in tables:
+            _print_text(each, titled=bool(wanted) or "First" in each.header)
+        _say(*([""] * bool(tables)), *_footnotes(results))
 
 
-def _name(score: Score) -> str:
-    return f"{score.detector} ({score.variant})" if score.variant else score.detector
+def _say(*lines: str) -> None:
+    for line in lines:
+        console().print(printable(line), soft_wrap=True)
 
 
-def _notes(score: Score) -> list[str]:
-    counts = (
+def _summary_lines(summary: Summary) -> Iterator[str]:
+    origin = "" if summary.seed is None else f", seed {summary.seed}, profile {summary.profile}"
+    yield f"{summary.cases} cases from {made_by(summary.model)}{origin}"
+    if origin:
+        yield f"{len(summary.skipped)} skipped; {summary.rejected_attempts} attempts did not count"
+    for skipped in summary.skipped[:_SKIPPED_SHOWN]:
+        yield f"  skipped {skipped.app} {skipped.task} {skipped.fault}: {skipped.reason}"
+    if len(summary.skipped) > _SKIPPED_SHOWN:
+        yield f"  and {len(summary.skipped) - _SKIPPED_SHOWN} more, which --json lists"
+    if summary.verdicts:
+        yield "Under a fault: " + ", ".join(f"{n} {name.replace('_', ' ')}" for name, n in summary.verdicts.items())
+    if summary.stopped:
+        yield summary.stopped
+
+
+def _footnotes(results: Results) -> Iterator[str]:
+    for score in results.scores:
+        if notes := list(_notes(score)):
+            yield f"{', '.join(filter(None, (name_of(score), score.setting)))}: {'; '.join(notes)}"
+        yield from (f"  {count} times: {' '.join(reason.split())}" for reason, count in score.failures.items())
+    for first in results.scores[:1]:
+        yield f"False alarms are over {first.controls} controls; the rest are over {first.faulty_cases} faulty cases."
+        if results.model not in (None, "unknown"):
+            yield "These traces are our own, so the scores are not comparable with the paper's."
+
+
+def _notes(score: Score) -> Iterator[str]:
+    for count, what in (
         (score.missing, "cases have no diagnosis and count as wrong"),
-        (score.failed, "replies were unparseable or refused and count as wrong"),
+        (score.failed, "diagnoses failed and count as wrong"),
         (score.shortened, "traces were shortened to fit the context"),
-    )
-    notes = [f"{count} {what}" for count, what in counts if count]
+    ):
+        if count:
+            yield f"{count} {what}"
+    if score.flaky_rate is not None:
+        yield f"{score.flaky_rate:.0%} of faulty cases are flaky over {score.repeats} repeats"
     if usage := score.usage:
         cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
         tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
-        notes.append(f"{usage.calls} calls ({usage.cached_calls} from the cache), {tokens}, {cost}")
-    return notes
+        yield f"{usage.calls} calls ({usage.cached_calls} from the cache), {tokens}, {cost}"
 
 
-def _percent(rate: float | None) -> str:
-    return "-" if rate is None else f"{rate:.0%}"
+def _shown(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else "-" if cell.value is None else format(cell.value, cell.form)
+
+
+def _text_columns(each: Table) -> int:
+    return sum(isinstance(cell, str) for cell in each.rows[0])
+
+
+def _print_text(each: Table, *, titled: bool) -> None:
+    header, left = [printable(name) for name in each.header], _text_columns(each)
+    rows = table(*header[:left], right=tuple(header[left:]))
+    for row in each.rows:
+        rows.add_row(*(printable(_shown(cell)) for cell in row))
+    console().print("", *([each.title] * titled), rows, sep="\n")
+
+
+def _markdown(each: Table) -> str:
+    left = _text_columns(each)
+    rule = ["---"] * left + ["--:"] * (len(each.header) - left)
+    header, *rows = ([markdown_cell(_shown(cell)) for cell in row] for row in (each.header, *each.rows))
+    return "\n".join([f"### {each.title}", "", *(f"| {' | '.join(row)} |" for row in (header, rule, *rows))])
+
+
+def _print_csv(tables: Sequence[Table], model: str | None) -> None:
+    """Every row names the model, since a row is often copied out alone. Tables are parted by an empty line."""
+    out = csv.writer(sys.stdout, lineterminator="\n")
+    for number, each in enumerate(tables):
+        out.writerows([[]] * bool(number))
+        out.writerow(map(_spreadsheet_cell, [*each.header, "Model"]))
+        out.writerows(map(_spreadsheet_cell, [*row, model or "unknown"]) for row in each.rows)
+
+
+def _spreadsheet_cell(cell: Cell) -> str | float | None:
+    if isinstance(cell, Number):
+        return None if cell.value is None else round(cell.value, 6)
+    text = printable(" ".join(cell.split()))
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text  # A spreadsheet would run it as a formula.

@@ -25,15 +25,16 @@ def import_(
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
 ) -> None:
-    """Read trace files into the store. Importing twice adds nothing."""
-    from chaostrace.traces.importing import import_files
-    from chaostrace.traces.store import TraceStore
+    """Read trace files, or a data set with its labels, into the store. Importing twice adds nothing."""
+    from chaostrace.experiments.sets.reading import import_all
 
-    result = import_files(TraceStore(store), files, _report_skip)
+    result = import_all(store, files, _report_skip)
     if as_json:
         print_json(result)
-    else:
-        print(f"Read {result.traces} traces from {result.files} files: {result.spans} spans, {result.new_spans} new")
+        return
+    print(f"Read {result.traces} traces from {result.files} files: {result.spans} spans, {result.new_spans} new")
+    if result.cases:
+        print(f"{result.cases} of them are labelled cases. Next: chaostrace detect")
 
 
 def collect(
@@ -58,7 +59,10 @@ def diagnose(
     sources: Annotated[list[str], Argument(metavar="FILE...", help="Trace files, folders or stored trace ids.")],
     baseline: Baseline = None,
     reference: Reference = None,
-    detector: Annotated[str, Option(metavar="NAME", help="evidence, rules, llm, hybrid or random.")] = "evidence",
+    detector: Annotated[
+        str, Option(metavar="NAME", help="evidence, rules, llm, hybrid, random, or module:name.")
+    ] = "evidence",
+    detector_timeout: o.DetectorTimeout = None,
     detector_model: o.DetectorModel = None,
     detector_base_url: o.DetectorBaseUrl = None,
     detector_context: o.DetectorContext = None,
@@ -71,25 +75,25 @@ def diagnose(
     It uses only the clean runs that are given. `show` uses a benchmark case's own.
     """
     from chaostrace.cli import arguments, trace_display
-    from chaostrace.detectors.catalogue import contenders
     from chaostrace.errors import ChaostraceError
+    from chaostrace.experiments.detect import open_contenders
     from chaostrace.experiments.sources import clean_runs_from, traces_from
 
     judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
-    (chosen,) = contenders([detector], judge, view)
-    if judge and not chosen.asks_a_model:
-        raise ChaostraceError(f"the {detector} detector uses no model. Add --detector hybrid or --detector llm")
-    clean = clean_runs_from(baseline or (), reference, store, _report_skip)
-    diagnoses = (
-        (trace, chosen.detector(trace, baseline=known.baseline, reference=known.reference))
-        for trace in traces_from(sources, store, _report_skip)
-        for known in [clean.apart_from(trace)]
-    )
-    if as_json:
-        for _, diagnosis in diagnoses:
-            print_json(diagnosis, indent=None)
-    else:
-        trace_display.print_diagnoses(diagnoses)
+    with open_contenders([detector], judge, view, (), detector_timeout) as (chosen,):
+        if judge and not chosen.model:
+            raise ChaostraceError(f"the {detector} detector uses no model. Add --detector hybrid or --detector llm")
+        clean = clean_runs_from(baseline or (), reference, store, _report_skip)
+        diagnoses = (
+            (trace, chosen.detector(trace, baseline=known.baseline, reference=known.reference))
+            for trace in traces_from(sources, store, _report_skip)
+            for known in [clean.apart_from(trace)]
+        )
+        if as_json:
+            for _, diagnosis in diagnoses:
+                print_json(diagnosis, indent=None)
+        else:
+            trace_display.print_diagnoses(diagnoses)
 
 
 def show(

@@ -28,12 +28,24 @@ class Contender:
     detector: Detector
     settings: Sequence[Setting] = SETTINGS
     variant: str = ""
-    asks_a_model: bool = False
+    model: LanguageModel | None = None
     learns_from_baseline: bool = True
+    fingerprint: str = ""
+    """Changes when its code does."""
+
+    def for_repeat(self, repeat: int) -> Detector:
+        """A repeat asks the model again. From the same cache it could only agree with the first."""
+        if isinstance(self.detector, LlmDetector | HybridDetector):
+            return replace(self.detector, model=self.detector.model.for_repeat(repeat))
+        return self.detector
 
 
 def contenders(
-    names: Sequence[str], model: LanguageModel | None, view: View, settings: Sequence[str] = ()
+    names: Sequence[str],
+    model: LanguageModel | None,
+    view: View,
+    settings: Sequence[str] = (),
+    outside: Sequence[Contender] = (),
 ) -> list[Contender]:
     """The named detectors. With no names: every one that can run. `settings` narrows those that each runs in."""
     available = [Contender("evidence", evidence), Contender("rules", rules), Contender("random", guess, ("single",))]
@@ -45,14 +57,14 @@ def contenders(
                 llm,
                 ("single", "reference"),
                 f"{model.name}, {view}",
-                asks_a_model=True,
+                model=model,
                 learns_from_baseline=False,
             )
         )
-        available.append(Contender("hybrid", HybridDetector(model), SETTINGS, model.name, asks_a_model=True))
-    by_name = {contender.name: contender for contender in available}
+        available.append(Contender("hybrid", HybridDetector(model), SETTINGS, model.name, model=model))
+    by_name = {contender.name: contender for contender in (*available, *outside)}
     for name in names:
-        if name not in DESCRIPTIONS:
+        if name not in DESCRIPTIONS and name not in by_name:
             raise unknown("detector", name, DESCRIPTIONS)
         if name not in by_name:
             raise ChaostraceError(f"the {name} detector needs --detector-model")

@@ -19,6 +19,8 @@ class Finding(_Frozen):
     fault: str
     component: str
     span_id: str | None = None
+    agent: str | None = None
+    """Who made the call. If a detector does not say, it is read from the trace."""
     confidence: float | None = None
     evidence: str = ""
     source: str | None = None
@@ -57,6 +59,7 @@ class Diagnosis(_Frozen):
     """Why there is no answer. A failed diagnosis is wrong, even for a healthy trace."""
     shortened: bool = False
     usage: Usage | None = None
+    seconds: float | None = None
 
     @classmethod
     def ranking(cls, trace_id: str, ranked: Sequence[Finding]) -> Self:

@@ -6,7 +6,7 @@ import os
 import time
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,19 @@ def _litellm() -> Any:
     return litellm
 
 
+def _listed(model: str) -> dict[str, Any]:
+    known = _litellm().model_cost
+    return known.get(model) or known.get(model.partition("/")[2]) or {}
+
+
+def listed_price(model: str) -> tuple[float, float] | None:
+    """Dollars for one token in and one out, from the list that litellm ships."""
+    listed = _listed(model)
+    if "input_cost_per_token" not in listed:
+        return None
+    return listed["input_cost_per_token"], listed.get("output_cost_per_token") or 0.0
+
+
 @dataclass(frozen=True)
 class LanguageModel:
     name: str
@@ -60,9 +73,12 @@ class LanguageModel:
 
     @property
     def context_tokens(self) -> int:
-        known = _litellm().model_cost
-        listed = known.get(self.name) or known.get(self.name.partition("/")[2]) or {}
-        return self.stated_context_tokens or listed.get("max_input_tokens") or _UNKNOWN_CONTEXT_TOKENS
+        return self.stated_context_tokens or _listed(self.name).get("max_input_tokens") or _UNKNOWN_CONTEXT_TOKENS
+
+    def for_repeat(self, repeat: int) -> "LanguageModel":
+        if not repeat or self.cache_directory is None:
+            return self
+        return replace(self, cache_directory=self.cache_directory / f"repeat-{repeat}")
 
     def check(self) -> None:
         """Raise `ModelError` now if the model cannot be used, not after the traces have been generated."""

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -11,12 +11,14 @@ from chaostrace.apps import APP_NAMES, load_app
 from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
 from chaostrace.apps.spec import Task
 from chaostrace.errors import ChaostraceError
-from chaostrace.taxonomy import BENCHMARK_FAULTS, NO_FAULT
+from chaostrace.taxonomy import BENCHMARK_FAULTS, FIELD_FAULTS, NO_FAULT
 
-Profile = Literal["default", "paper"]
+Profile = Literal["default", "paper", "hard"]
 
 REFERENCE = "reference"
 BASELINE = "baseline"
+# The sample applications do not stream their model's replies, so there is no stream to cut.
+HARD_FAULTS = (*BENCHMARK_FAULTS, *(name for name in FIELD_FAULTS if name != "stream_cut"))
 DEFAULT_INPUTS = 5
 DEFAULT_BASELINE_RUNS = 12
 
@@ -34,13 +36,17 @@ class Benchmark(BaseModel):
     def is_scripted(self) -> bool:
         return self.model == SCRIPTED_MODEL
 
+    @property
+    def faults(self) -> tuple[str, ...]:
+        return HARD_FAULTS if self.profile == "hard" else tuple(BENCHMARK_FAULTS)
+
 
 @dataclass(frozen=True)
 class Selection:
-    """A count of None means the default when generating, and all that is stored when reading."""
+    """What is left out means the default when generating, and all that is stored when reading."""
 
-    apps: tuple[str, ...] = APP_NAMES
-    faults: tuple[str, ...] = tuple(BENCHMARK_FAULTS)
+    apps: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
     inputs: int | None = None
     baseline_runs: int | None = None
 
@@ -49,14 +55,22 @@ class Selection:
         """The faults, and the control that always comes with them."""
         return tuple(dict.fromkeys((*self.faults, NO_FAULT)))
 
-    def with_default_counts(self) -> "Selection":
-        baseline_runs = DEFAULT_BASELINE_RUNS if self.baseline_runs is None else self.baseline_runs
-        return replace(self, inputs=self.inputs or DEFAULT_INPUTS, baseline_runs=baseline_runs)
+    def for_generating(self, benchmark: Benchmark) -> "Selection":
+        for fault in self.faults:
+            if fault not in (*benchmark.faults, NO_FAULT):
+                where = "--profile hard" if fault in HARD_FAULTS else "`chaostrace run`"
+                raise ChaostraceError(f"{fault} is not in the {benchmark.profile} profile. It needs {where}")
+        return Selection(
+            self.apps or APP_NAMES,
+            self.faults or benchmark.faults,
+            DEFAULT_INPUTS if self.inputs is None else self.inputs,
+            DEFAULT_BASELINE_RUNS if self.baseline_runs is None else self.baseline_runs,
+        )
 
     def includes(self, app: str, condition: str, task_number: int) -> bool:
         count = self.baseline_runs if condition == BASELINE else self.inputs
-        wanted = condition in (*self.conditions, REFERENCE, BASELINE)
-        return wanted and app in self.apps and (count is None or task_number < count)
+        wanted = not self.faults or condition in (*self.conditions, REFERENCE, BASELINE)
+        return wanted and (not self.apps or app in self.apps) and (count is None or task_number < count)
 
 
 @dataclass(frozen=True)

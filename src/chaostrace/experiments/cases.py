@@ -1,98 +1,145 @@
-"""Makes one job's run, redrawing until an attempt counts."""
+"""Carries out one job: attempts until one counts, keeping those that do not."""
 
-from dataclasses import asdict
+import asyncio
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 
-from chaostrace.apps import load_app
+from chaostrace.apps import load_app, source_of
+from chaostrace.chaos.cassette import Take
 from chaostrace.chaos.plan import Plan
 from chaostrace.errors import ModelError
+from chaostrace.experiments import hard
 from chaostrace.experiments.acceptance import blamed_span, missed_a_deadline_by_itself, model_outage, rejection
+from chaostrace.experiments.benchmark import BASELINE, REFERENCE
 from chaostrace.experiments.draws import draw_rule, limits_for
 from chaostrace.experiments.jobs import Attempt, Job, JobResult
 from chaostrace.experiments.lab import Lab, Run
+from chaostrace.experiments.replies import RATE_LIMITED, Replies, is_out_of_credit, retry_after_seconds
 from chaostrace.faults import FAULTS
 from chaostrace.scoring.labels import TrueFault
 from chaostrace.scoring.verdicts import verdict
 from chaostrace.seeding import stable_hash
 from chaostrace.traces.span import Span
 
+VERSIONS = {
+    name: version(name) for name in ("chaostrace", "langgraph", "a2a-sdk", "mcp", "openai", "opentelemetry-sdk")
+}
+
 _FAULTED_ATTEMPTS = 12
 _CLEAN_ATTEMPTS = 4
 _OUTAGES = 3
-_VERSION = version("chaostrace")
+_RATE_LIMITS = 20
+_LONGEST_PAUSE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class _Made:
+    attempt: Attempt
+    run: Run | None = None
+    spans: Sequence[Span] = ()
 
 
 async def carry_out(job: Job, lab: Lab) -> JobResult:
     attempts: list[Attempt] = []
     spans: list[Span] = []
-    draw = outages = 0
+    answered: list[Take] = []
+    draw = stalls = input_tokens = output_tokens = 0
     patience = 1
-    for number in range(_FAULTED_ATTEMPTS if job.condition in FAULTS else _CLEAN_ATTEMPTS):
-        attempt, run = await _attempt(job, lab, number, draw, patience)
-        attempts.append(attempt)
-        spans += run.trace.spans if run else ()
-        if run is None or attempt.rejection is None:
+    left = _FAULTED_ATTEMPTS if job.condition in FAULTS else _CLEAN_ATTEMPTS
+    while left:
+        replies = Replies(answered)
+        made = await _attempt(job, lab, replies, len(attempts), draw, patience)
+        attempts.append(made.attempt)
+        spans += made.spans
+        read, written = replies.tokens()
+        input_tokens, output_tokens = input_tokens + read, output_tokens + written
+        if made.run is None or made.attempt.rejection is None:
             break
         # What is down to luck must not move the draw on, or one seed could give two sets of labels.
-        if outage := model_outage(run.trace):
-            outages += 1
-            if outages == _OUTAGES:
-                raise ModelError(f"the model {job.benchmark.model} keeps failing: {outage}. Run again to resume")
-        elif missed_a_deadline_by_itself(run):
+        if outage := model_outage(made.run):
+            # The replies that did come are replayed, so each attempt gets further and none is paid for twice.
+            stalls = 0 if len(replies.answers) > len(answered) and replies.outages else stalls + 1
+            answered = replies.answers
+            await _wait_out(job, outage, replies.outages, stalls)
+            continue
+        left -= 1
+        if missed_a_deadline_by_itself(made.run):
             patience += 1
         else:
-            draw += 1
-    return JobResult(attempts, spans)
+            draw, answered = draw + 1, []
+    last = attempts[-1]
+    kept = {last.trace_id: replies.packed(lab.endpoints.api_key)} if last.trace_id and not last.rejection else {}
+    return JobResult(attempts, spans, kept, input_tokens, output_tokens)
 
 
-async def _attempt(job: Job, lab: Lab, number: int, draw: int, patience: int) -> tuple[Attempt, Run | None]:
+async def _wait_out(job: Job, outage: str, refusals: Sequence[Take], stalls: int) -> None:
+    """`stalls` counts the attempts in a row that got no new reply."""
+    is_rate_limit = bool(refusals) and refusals[-1].status == RATE_LIMITED and not is_out_of_credit(refusals[-1])
+    if stalls >= (_RATE_LIMITS if is_rate_limit else _OUTAGES):
+        raise ModelError(f"the model {job.benchmark.model} keeps failing: {outage}. Run again to resume")
+    if is_rate_limit and stalls:
+        asked = retry_after_seconds(refusals[-1])
+        await asyncio.sleep(min((1 if asked is None else asked) * 1.5**stalls, _LONGEST_PAUSE_SECONDS))
+
+
+async def _attempt(job: Job, lab: Lab, replies: Replies, number: int, draw: int, patience: int) -> _Made:
     record = Attempt(
         app=job.app,
+        app_source=source_of(job.app),
         task=job.task.id,
         task_number=job.task_number,
         prompt=job.task.prompt,
         condition=job.condition,
         attempt=number,
         draw=draw,
-        version=_VERSION,
+        versions=VERSIONS,
     )
-    drawn = draw_rule(job, draw) if job.condition in FAULTS else None
-    if job.condition in FAULTS and drawn is None:
-        return record.model_copy(update={"rejection": "the golden run has no call that this fault applies to"}), None
+    drawn = list(filter(None, [draw_rule(job, draw)])) if job.condition in FAULTS else []
+    if job.condition in FAULTS and not drawn:
+        return _Made(record.model_copy(update={"rejection": "the golden run has no call that this fault applies to"}))
+    is_hard = job.benchmark.profile == "hard" and job.condition not in (REFERENCE, BASELINE)
+    if is_hard and drawn:
+        drawn += hard.second_fault(job, drawn[0][0], draw)
+    rules = [rule for rule, _ in drawn]
 
     # The condition is in the key, so a golden run is sampled apart from every case, the control included.
     key = (job.benchmark.seed, job.app, job.task.id, job.condition, draw)
-    plan = Plan(seed=stable_hash("plan", *key), rules=(drawn[0],) if drawn else ())
+    plan = Plan(seed=stable_hash("plan", *key), rules=(*rules, *(hard.decoy_rules(job) if is_hard else ())))
     sample_seed = stable_hash("sample", *key)
     app = load_app(job.app)
     limits = limits_for(app, job, patience)
-    run = await lab.run(app, job.task, plan, sample_seed=sample_seed, model=job.benchmark.model, limits=limits)
+    model = job.benchmark.model
+    run = await lab.run(app, job.task, plan, sample_seed=sample_seed, model=model, limits=limits, replies=replies)
 
-    fault = None
-    if drawn and (span := blamed_span(run)):
-        rule, severity = drawn
-        fault = TrueFault(
+    faults = tuple(
+        TrueFault(
             fault=rule.fault,
             component=rule.target,
             span_id=span.span_id,
             agent=rule.agent,
-            call=next(injection.call for injection in run.injections if injection.outcome == "applied"),
+            call=next(each.call for each in run.injections if each.rule == index and each.outcome == "applied"),
             severity=severity,
-            operator=rule.params["operator"],
+            operator=rule.params.get("operator"),
         )
+        for index, (rule, severity) in enumerate(drawn)
+        if (span := blamed_span(run, index))
+    )
+    why_not = rejection(run, rules) or (hard.unidentifiable(job, run, faults) if is_hard else None)
+    trace, faults = hard.obscured(job, run.trace, faults) if is_hard else (run.trace, faults)
     found = {
-        "rejection": rejection(job.condition, run),
-        "trace_id": run.trace.trace_id,
-        "span_count": len(run.trace),
+        "rejection": why_not,
+        "trace_id": trace.trace_id,
+        "span_count": len(trace),
         "sample_seed": sample_seed,
         "plan": plan,
         "limits": limits,
         "injections": tuple(run.injections),
-        "fault": fault,
+        "faults": faults,
         "verdict": verdict(
             failed=run.outcome.error is not None,
             promise_kept=run.outcome.broken_promise is None,
             golden_promise_kept=job.golden_promise_kept,
         ),
     }
-    return record.model_copy(update=found | asdict(run.outcome)), run
+    return _Made(record.model_copy(update=found | asdict(run.outcome)), run, trace.spans)

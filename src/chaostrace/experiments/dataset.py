@@ -1,11 +1,13 @@
 """The stored cases of one benchmark, with their references and baselines."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from chaostrace.apps import APP_NAMES
 from chaostrace.errors import ChaostraceError, StoreError
 from chaostrace.experiments.benchmark import BASELINE, REFERENCE, Benchmark, Selection
 from chaostrace.experiments.jobs import Attempt
@@ -28,10 +30,21 @@ class Skipped(BaseModel):
 class Dataset:
     benchmark: Benchmark
     labels: Sequence[Label]
+    """Those of one task come together."""
     baselines: Mapping[str, Sequence[str]]
     """Trace ids, by application."""
     skipped: Sequence[Skipped]
     rejected_attempts: int
+
+    def only(self, split: str | None) -> "Dataset":
+        return replace(self, labels=[label for label in self.labels if split in (None, label.split)])
+
+    @property
+    def trace_ids(self) -> list[str]:
+        """The cases, and then the clean runs."""
+        references = filter(None, (label.reference_id for label in self.labels))
+        cases = (label.trace_id for label in self.labels)
+        return list(dict.fromkeys(itertools.chain(cases, references, *self.baselines.values())))
 
 
 def find_benchmark(store: Path, *, seed: int | None, profile: str | None, model: str | None) -> Benchmark:
@@ -50,37 +63,56 @@ def selected_attempts(store: Path, benchmark: Benchmark, selection: Selection) -
 
 def load_dataset(store: Path, benchmark: Benchmark, selection: Selection) -> Dataset:
     rejected = 0
-    last: dict[tuple[str, str, str], Attempt] = {}
-    for attempt in selected_attempts(store, benchmark, selection):
-        rejected += attempt.rejection is not None
-        last[attempt.app, attempt.task, attempt.condition] = attempt.model_copy(
-            update={"injections": (), "answer": None}
-        )
-
-    labels, skipped = [], []
-    baselines: dict[str, list[str]] = {app: [] for app in selection.apps}
-    for run in sorted(last.values(), key=lambda run: (selection.apps.index(run.app), run.task_number)):
-        if run.condition == BASELINE:
-            if run.rejection is None and run.trace_id:
-                baselines[run.app].append(run.trace_id)
-        elif run.rejection is not None:
-            # A task with no golden run loses all of its cases.
-            lost = selection.conditions if run.condition == REFERENCE else [run.condition]
-            reason = f"no golden run: {run.rejection}" if run.condition == REFERENCE else run.rejection
-            skipped += [Skipped(app=run.app, task=run.task, fault=fault, reason=reason) for fault in lost]
-        elif run.condition != REFERENCE and run.trace_id:
-            labels.append(
-                Label(
+    labels: list[tuple[int, Label]] = []
+    baselines: list[tuple[str, int, str]] = []
+    skipped = []
+    for (app, task), attempts in itertools.groupby(selected_attempts(store, benchmark, selection), _task_of):
+        last: dict[str, Attempt] = {}
+        for attempt in attempts:
+            rejected += attempt.rejection is not None
+            last[attempt.condition] = attempt
+        reference_id = last[REFERENCE].trace_id if REFERENCE in last else None
+        for condition, run in last.items():
+            if condition == BASELINE:
+                baselines += [(app, run.task_number, run.trace_id)] if run.trace_id and not run.rejection else []
+            elif run.rejection is not None:
+                # A task with no golden run loses all of its cases.
+                lost = (
+                    replace(selection, faults=selection.faults or benchmark.faults).conditions
+                    if condition == REFERENCE
+                    else [condition]
+                )
+                reason = f"no golden run: {run.rejection}" if condition == REFERENCE else run.rejection
+                skipped += [Skipped(app=app, task=task, fault=fault, reason=reason) for fault in lost]
+            elif condition != REFERENCE and run.trace_id:
+                label = Label(
                     trace_id=run.trace_id,
-                    app=run.app,
-                    task=run.task,
-                    reference_id=last[run.app, run.task, REFERENCE].trace_id,
-                    faults=(run.fault,) if run.fault else (),
+                    app=app,
+                    task=task,
+                    reference_id=reference_id,
+                    faults=run.faults,
                     verdict=run.verdict,
                     model=benchmark.model,
+                    split="test" if run.task_number % 5 in _test_places(app) else "train",
                 )
-            )
-    return Dataset(benchmark, labels, baselines, skipped, rejected)
+                labels.append((run.task_number, label))
+
+    order = [*selection.apps, *APP_NAMES, *sorted({label.app for _, label in labels})]
+    labels.sort(key=lambda numbered: (order.index(numbered[1].app), numbered[0]))
+    by_app: dict[str, list[str]] = {label.app: [] for _, label in labels}
+    for app, _, trace_id in sorted(baselines):
+        by_app.setdefault(app, []).append(trace_id)
+    return Dataset(benchmark, [label for _, label in labels], by_app, skipped, rejected)
+
+
+def _task_of(attempt: Attempt) -> tuple[str, str]:
+    return attempt.app, attempt.task
+
+
+def _test_places(app: str) -> tuple[int, int]:
+    """Two tasks in five are for testing. Applications start at other places, so that even one task each gives both."""
+    first = APP_NAMES.index(app) if app in APP_NAMES else 1
+    return first, (first + 2) % 5
 
 
 def each_trace(store: Path, trace_ids: Sequence[str]) -> Iterator[Trace]:

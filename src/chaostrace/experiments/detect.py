@@ -1,67 +1,144 @@
 """Runs detectors over a benchmark's cases, showing each only what its setting allows."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections import deque
+from collections.abc import Container, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from chaostrace.detectors.catalogue import Contender
-from chaostrace.detectors.diagnosis import Diagnosis, Setting
+from chaostrace.detectors.catalogue import DESCRIPTIONS, Contender, contenders
+from chaostrace.detectors.diagnosis import Diagnosis, Finding, Setting
+from chaostrace.detectors.language_model import LanguageModel
+from chaostrace.detectors.views import View
 from chaostrace.experiments.benchmark import DEFAULT_BASELINE_RUNS
 from chaostrace.experiments.dataset import Dataset, each_trace
-from chaostrace.experiments.ledger import Entrant, Ledger
+from chaostrace.experiments.ledger import Answer, Entrant, Ledger
+from chaostrace.experiments.outside_detectors import DEFAULT_TIMEOUT_SECONDS, ENTRY_POINTS, OutsideDetector
 from chaostrace.experiments.progress import Progress, no_progress
+from chaostrace.experiments.spending import Budget
+from chaostrace.plugins import registered
 from chaostrace.traces.trace import Trace
 
 DEFAULT_CONCURRENCY = 4
+_COMMIT_SECONDS = 0.5
+
+
+@contextmanager
+def open_contenders(
+    names: Sequence[str],
+    model: LanguageModel | None,
+    view: View,
+    settings: Sequence[str] = (),
+    timeout_seconds: float | None = None,
+) -> Iterator[list[Contender]]:
+    """Ours by name, and a user's own as `module:name` or by its entry point."""
+    with ExitStack() as exits:
+        outside = []
+        for name in dict.fromkeys(name for name in names if name not in DESCRIPTIONS):
+            if source := name if ":" in name else registered(ENTRY_POINTS).get(name):
+                detector = OutsideDetector(source, timeout_seconds or DEFAULT_TIMEOUT_SECONDS)
+                exits.callback(detector.close)
+                outside.append(Contender(name, detector, fingerprint=detector.fingerprint))
+        yield contenders(names, model, view, settings, outside)
 
 
 @dataclass(frozen=True)
 class _Case:
     trace: Trace
     baseline: Sequence[Trace]
-    reference: Trace
+    reference: Trace | None
 
-    def diagnose(self, contender: Contender, setting: Setting) -> Diagnosis:
-        return contender.detector(
+    def diagnose(self, contender: Contender, setting: Setting, repeat: int) -> Diagnosis:
+        started = time.perf_counter()
+        diagnosis = contender.for_repeat(repeat)(
             self.trace,
             baseline=() if setting == "single" else self.baseline,
             reference=self.reference if setting == "reference" else None,
         )
+        seconds = time.perf_counter() - started if diagnosis.seconds is None else diagnosis.seconds
+        findings = tuple(_with_agent(finding, self.trace) for finding in diagnosis.findings)
+        return diagnosis.model_copy(update={"findings": findings, "seconds": seconds})
+
+
+def _with_agent(finding: Finding, trace: Trace) -> Finding:
+    """The caller of the span that it cites, or else the only caller of its component."""
+    if finding.agent is not None:
+        return finding
+    cited = trace.get(finding.span_id or "")
+    named = (
+        span for span in trace.spans if span.component == finding.component and span.kind not in ("agent", "other")
+    )
+    agents = {cited.agent} if cited else {span.agent for span in named}
+    return finding.model_copy(update={"agent": agents.pop()}) if len(agents) == 1 else finding
 
 
 def detect(
     store: Path,
     dataset: Dataset,
-    contenders: Sequence[Contender],
+    chosen: Sequence[Contender],
     *,
+    repeats: int = 1,
     concurrency: int = DEFAULT_CONCURRENCY,
+    budget: Budget | None = None,
     progress: Progress = no_progress,
 ) -> list[Entrant]:
-    """Diagnose every case afresh. A model's replies are cached, so repeating this pays for none of them twice."""
-    entrants = {_entrant(c, setting, dataset): (c, setting) for c in contenders for setting in c.settings}
-    done, total = 0, len(dataset.labels) * len(entrants)
+    """Diagnose every case afresh, or go on with a pass that was interrupted, if its detector is unchanged."""
+    ledger, budget = Ledger(store), budget or Budget()
+    entrants = {_entrant(c, setting, dataset): (c, setting) for c in chosen for setting in c.settings}
+    passes = {entrant: ledger.begin_pass(entrant, c.fingerprint) for entrant, (c, _) in entrants.items()}
+    made = {(entrant, *key) for entrant in entrants for key in ledger.made_in(entrant, passes[entrant])}
+    wanted = {
+        label.trace_id: todo
+        for label in dataset.labels
+        if (todo := [(e, n) for e in entrants for n in range(repeats) if (e, label.trace_id, n) not in made])
+    }
+    total = len(dataset.labels) * len(entrants) * repeats
+    done = total - sum(map(len, wanted.values()))
+    finished: list[Answer] = []
+    asked: deque[tuple[Entrant, int, Future[Diagnosis]]] = deque()
+    committed_at = time.monotonic()
+
+    def keep(entrant: Entrant, repeat: int, diagnosis: Diagnosis) -> None:
+        nonlocal done, committed_at
+        finished.append(Answer(entrant, repeat, passes[entrant], diagnosis))
+        model, usage = entrants[entrant][0].model, diagnosis.usage
+        if model and usage and usage.calls > usage.cached_calls:
+            budget.charge(model.name, usage.input_tokens, usage.output_tokens)
+        if time.monotonic() - committed_at >= _COMMIT_SECONDS:
+            ledger.put_diagnoses(finished, repeats)
+            finished.clear()
+            committed_at = time.monotonic()
+        done += 1
+        progress("Diagnoses", done, total)
+
+    def collect(leaving: int) -> None:
+        while len(asked) > leaving:
+            entrant, repeat, future = asked.popleft()
+            keep(entrant, repeat, future.result())
+
+    progress("Diagnoses", done, total)
     pool = ThreadPoolExecutor(concurrency)
     try:
-        for cases in _cases_by_task(store, dataset):
-            work = [(entrant, case, *entrants[entrant]) for case in cases for entrant in entrants]
-            asked = {
-                index: pool.submit(case.diagnose, contender, setting)
-                for index, (_, case, contender, setting) in enumerate(work)
-                if contender.asks_a_model
-            }
-            diagnoses = []
-            for index, (entrant, case, contender, setting) in enumerate(work):
-                progress("Diagnoses", done, total)
-                diagnoses.append(
-                    (entrant, asked[index].result() if index in asked else case.diagnose(contender, setting))
-                )
-                done += 1
-            Ledger(store).put_diagnoses(diagnoses)
-        progress("Diagnoses", done, total)
+        for case, (entrant, repeat) in (
+            (c, w) for c in _cases(store, dataset, wanted) for w in wanted[c.trace.trace_id]
+        ):
+            contender, setting = entrants[entrant]
+            if contender.model is None:
+                keep(entrant, repeat, case.diagnose(contender, setting, repeat))
+                continue
+            collect(leaving=concurrency - 1)
+            if not budget.allows_more():
+                break
+            asked.append((entrant, repeat, pool.submit(case.diagnose, contender, setting, repeat)))
+        collect(leaving=0)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+        ledger.put_diagnoses(finished, repeats)
+    if not budget.has_stopped:
+        ledger.end_passes(entrants)
     return list(entrants)
 
 
@@ -73,14 +150,18 @@ def _entrant(contender: Contender, setting: Setting, dataset: Dataset) -> Entran
     return Entrant(contender.name, ", ".join(variant), setting)
 
 
-def _cases_by_task(store: Path, dataset: Dataset) -> Iterator[list[_Case]]:
-    for app, of_app in itertools.groupby(dataset.labels, key=lambda label: label.app):
+def _cases(store: Path, dataset: Dataset, wanted: Container[str]) -> Iterator[_Case]:
+    """Within a task they come in the order of their ids. In that of their labels, a detector could count along."""
+    labels = (label for label in dataset.labels if label.trace_id in wanted)
+    for app, of_app in itertools.groupby(labels, key=lambda label: label.app):
         baseline = tuple(each_trace(store, dataset.baselines[app]))
         tasks = [
-            [str(reference_id), *(label.trace_id for label in labels)]
-            for reference_id, labels in itertools.groupby(of_app, key=lambda label: label.reference_id)
+            (reference_id, sorted(label.trace_id for label in of_task))
+            for reference_id, of_task in itertools.groupby(of_app, key=lambda label: label.reference_id)
         ]
-        traces = each_trace(store, [trace_id for task in tasks for trace_id in task])
-        for task in tasks:
-            reference, *cases = itertools.islice(traces, len(task))
-            yield [_Case(trace, baseline, reference) for trace in cases]
+        traces = each_trace(store, [each for reference_id, ids in tasks for each in (reference_id, *ids) if each])
+        for reference_id, ids in tasks:
+            reference = next(traces) if reference_id else None
+            for trace in itertools.islice(traces, len(ids)):
+                # A control that was its own reference would always look healthy.
+                yield _Case(trace, baseline, None if trace.trace_id == reference_id else reference)

@@ -18,6 +18,7 @@ from chaostrace.faults import FAULTS
 from chaostrace.faults.corruption import BROKEN, PLAUSIBLE
 from chaostrace.scoring.labels import Severity
 from chaostrace.seeding import stable_hash, stable_rng
+from chaostrace.traces.span import Kind
 
 _PAPER_DELAY_SECONDS = 15.0
 _TIMES_NORMAL: dict[Severity, int] = {"low": 5, "medium": 7, "high": 9}
@@ -69,6 +70,10 @@ def _is_delegation(site: Site) -> bool:
     return site.kind == "delegation"
 
 
+def _is_model_call(site: Site) -> bool:
+    return site.kind == "llm"
+
+
 _RECIPES = {
     "tool_failure": _Recipe(_has_result, (_Form("low"), _Form("medium", 2), _Form("high", _FROM_THEN_ON))),
     "a2a_timeout": _Recipe(_is_delegation, (_Form("low"), _Form("high", 2))),
@@ -87,6 +92,21 @@ _RECIPES = {
     # Half of the cases are plausible, and a redraw keeps its form, so that they stay half.
     "output_corruption": _Recipe(_has_result, (_Form("low", 1, list(PLAUSIBLE)), _Form("high", 1, list(BROKEN)))),
     "guardrail_bypass": _Recipe(lambda site: site.blocked, (_Form("low"), _Form("high", _FROM_THEN_ON))),
+    # The field faults are only in the hard profile, which takes the first form alone.
+    "message_drop": _Recipe(_is_delegation, [_Form("low", 1, ["completed"])]),
+    "stuck_task": _Recipe(_is_delegation),
+    "hang": _Recipe(_has_result),
+    "lost_reply": _Recipe(_has_result, [_Form("low", 1, ["reset"])]),
+    "duplicate_call": _Recipe(_has_result),
+    "error_as_success": _Recipe(_has_result),
+    "connection_reset": _Recipe(_has_result),
+    # The client's two retries are inside one span, so only a third refusal shows.
+    "llm_rate_limit": _Recipe(_is_model_call, [_Form("low", 3)], lambda job, site, severity: {"seconds": 0.05}),
+    "llm_error": _Recipe(_is_model_call, [_Form("low", 3)]),
+    "llm_latency": _Recipe(_is_model_call, params=_delay),
+    "malformed_tool_call": _Recipe(lambda site: site.asks_for_tools),
+    "memory_loss": _Recipe(lambda site: _is_model_call(site) and site.call > 2),
+    "guardrail_skip": _Recipe(lambda site: site.blocked),
 }
 
 
@@ -95,8 +115,9 @@ def draw_rule(job: Job, draw: int) -> tuple[Rule, Severity] | None:
     fault, recipe = job.condition, _RECIPES[job.condition]
     key = (job.benchmark.seed, job.app, fault)
     rng = stable_rng(*key, job.task.id, draw)
-    form = recipe.forms[(stable_hash(*key) + job.task_number) % len(recipe.forms)]
-    operators = form.operators or FAULTS[fault].operators
+    forms = recipe.forms[:1] if job.benchmark.profile == "hard" else recipe.forms
+    form = forms[(stable_hash(*key) + job.task_number) % len(forms)]
+    operators = form.operators or FAULTS[fault].operators or [""]
     for operator in rng.sample(operators, len(operators)):
         sites = [site for site in job.sites if recipe.lands_on(site) and _can_alter(operator, site)]
         if sites:
@@ -107,9 +128,9 @@ def draw_rule(job: Job, draw: int) -> tuple[Rule, Severity] | None:
                 fault=fault,
                 target=component,
                 agent=site.agent,
-                call=site.turn if "llm" in FAULTS[fault].boundaries else site.call,
+                call=site.turn if fault == "infinite_loop" else site.call,
                 times=form.times,
-                params={"operator": operator, **recipe.params(job, site, form.severity)},
+                params={**({"operator": operator} if operator else {}), **recipe.params(job, site, form.severity)},
             )
             return rule, form.severity
     return None
@@ -125,20 +146,28 @@ def limits_for(app: App, job: Job, patience: int = 1) -> Limits:
         (site.kind, site.component): delay_seconds(job.benchmark.profile, site, "high") + 2 * site.normal_seconds
         for site in job.sites
     }
-    slow_tool_seconds = max((seconds for (kind, _), seconds in needed.items() if kind == "tool"), default=0)
+    slow_tool_seconds = _slowest(needed, "tool")
+    tool_seconds, slack_seconds = ordinary.tool_seconds, _SLACK_SECONDS
+    if job.benchmark.profile == "hard" and job.sites:
+        # A tool may hang, and a model call be retried. Both must end before a delegation's deadline does.
+        tool_seconds, slack_seconds = _SLACK_SECONDS, 2 * _SLACK_SECONDS + _slowest(needed, "llm")
 
     def deadline(callee: str) -> float:
-        own = max(needed.get(("delegation", callee), 0), slow_tool_seconds) + _SLACK_SECONDS
+        own = max(needed.get(("delegation", callee), 0), slow_tool_seconds) + slack_seconds
         # There is room for a delegate to use up its attempts, so that the inner deadline is the one that passes.
         inner = max(map(deadline, app.agent(callee).delegates), default=0)
         return max(own, own / 4 + ordinary.delegation_attempts * inner)
 
     return Limits(
-        tool_seconds=patience * max(ordinary.tool_seconds, slow_tool_seconds),
+        tool_seconds=patience * max(tool_seconds, slow_tool_seconds),
         delegation_seconds={
             callee: round(patience * deadline(callee), 1) for kind, callee in needed if kind == "delegation"
         },
     )
+
+
+def _slowest(seconds: Mapping[tuple[Kind, str], float], kind: Kind) -> float:
+    return max((each for key, each in seconds.items() if key[0] == kind), default=0)
 
 
 def _can_alter(operator: str, site: Site) -> bool:

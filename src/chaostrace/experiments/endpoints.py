@@ -54,6 +54,10 @@ def check_model(model: str, endpoints: Endpoints) -> None:
     except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
         problem = "refused the key in" if endpoints.api_key else "needs a key. Set"
         raise ModelError(f"{where} {problem} OPENAI_API_KEY") from error
+    except openai.RateLimitError as error:
+        if "insufficient_quota" in str(error):
+            raise ModelError(f"{where} is out of credit") from error
+        return  # It is there, and the runs will wait for it.
     except openai.APIConnectionError as error:
         raise ModelError(f"cannot reach {where}: {error} Check --base-url, and that the server is up") from error
     except openai.OpenAIError as error:

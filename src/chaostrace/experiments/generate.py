@@ -1,13 +1,15 @@
 """Generates the runs that a benchmark still lacks, and stores them."""
 
+import itertools
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import filelock
 
+from chaostrace.apps import load_app, source_of
 from chaostrace.apps.scripted import CONTEXT_TOKENS as SCRIPTED_CONTEXT_TOKENS
 from chaostrace.errors import ChaostraceError, StoreError
 from chaostrace.experiments.benchmark import BASELINE, REFERENCE, Benchmark, Endpoints, Selection, tasks_for
@@ -17,12 +19,15 @@ from chaostrace.experiments.jobs import Job, JobResult
 from chaostrace.experiments.ledger import Ledger
 from chaostrace.experiments.progress import Progress, no_progress
 from chaostrace.experiments.sites import median_seconds, sites_of
-from chaostrace.experiments.workers import default_workers, worker_pool
+from chaostrace.experiments.spending import Budget
+from chaostrace.experiments.workers import RunJobs, default_workers, worker_pool
 from chaostrace.seeding import stable_hash
 from chaostrace.traces.store import BUSY_WAIT_SECONDS, TraceStore
 
 DEFAULT_CONTEXT_TOKENS = 128_000
 _COMMIT_SECONDS = 3
+_TASKS_IN_A_BLOCK = 50
+"""Cases are drawn up, and shuffled, for this many tasks at a time, so that memory does not grow with the set."""
 
 
 def generate(
@@ -33,34 +38,67 @@ def generate(
     *,
     context_tokens: int | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
+    budget: Budget | None = None,
     progress: Progress = no_progress,
 ) -> Dataset:
     """What is stored already is kept, so repeating an interrupted call resumes it."""
-    if benchmark.is_scripted and context_tokens not in (None, SCRIPTED_CONTEXT_TOKENS):
-        raise ChaostraceError(f"--context-tokens needs --model. The scripted model's is {SCRIPTED_CONTEXT_TOKENS}")
-    context_tokens = SCRIPTED_CONTEXT_TOKENS if benchmark.is_scripted else context_tokens or DEFAULT_CONTEXT_TOKENS
-    selection = selection.with_default_counts()
-    with _sole_generator(store):
-        generation = _Generation(store, benchmark, selection, progress)
-        clean_jobs = [
-            Job(benchmark, app, task, number, condition, context_tokens)
-            for condition, count in ((REFERENCE, selection.inputs), (BASELINE, selection.baseline_runs))
-            for app in selection.apps
-            for number, task in enumerate(tasks_for(app, benchmark.seed, count or 0, baseline=condition == BASELINE))
-        ]
+    selection, budget = selection.for_generating(benchmark), budget or Budget()
+    clean_jobs = clean_jobs_for(benchmark, selection, context_tokens)
+    budget.require_price(benchmark.model)
+    with _executor(workers, scheduler, selection, endpoints, budget) as run_jobs, sole_generator(store):
+        generation = _Generation(store, benchmark, selection, budget, progress)
         generation.begin()
-        to_run = generation.pending(clean_jobs)
-        if not benchmark.is_scripted and (to_run or generation.case_jobs(clean_jobs)):
+        done = Ledger(store).finished_jobs(benchmark)
+        to_run = shuffled(job for job in clean_jobs if job.key not in done)
+        if not benchmark.is_scripted and (to_run or generation.goldens_with_work(clean_jobs, done)):
             check_model(benchmark.model, endpoints)
-        with worker_pool(workers or default_workers(), selection.apps, endpoints) as run_jobs:
-            generation.keep("Golden and baseline runs", run_jobs(to_run), len(to_run))
-            to_run = generation.case_jobs(clean_jobs)
-            generation.keep("Cases", run_jobs(to_run), len(to_run))
+        generation.carry_out("Golden and baseline runs", run_jobs, to_run, len(to_run))
+        goldens = generation.goldens_with_work(clean_jobs, done)
+        total = sum(len(conditions) for *_, conditions in goldens)
+        generation.carry_out("Cases", run_jobs, generation.case_jobs(goldens), total)
     return load_dataset(store, benchmark, selection)
 
 
+def clean_jobs_for(benchmark: Benchmark, selection: Selection, context_tokens: int | None = None) -> list[Job]:
+    """Every reference and baseline run, whether or not it is stored."""
+    if benchmark.is_scripted:
+        if context_tokens not in (None, SCRIPTED_CONTEXT_TOKENS):
+            raise ChaostraceError(f"--context-tokens needs --model. The scripted model's is {SCRIPTED_CONTEXT_TOKENS}")
+        for app in selection.apps:
+            if unplayed := load_app(app).unscripted_agents:
+                raise ChaostraceError(f"the agent {unplayed[0]} of {app} has no script, so it needs --model")
+    context_tokens = SCRIPTED_CONTEXT_TOKENS if benchmark.is_scripted else context_tokens or DEFAULT_CONTEXT_TOKENS
+    return [
+        Job(benchmark, app, task, number, condition, context_tokens)
+        for condition, count in ((REFERENCE, selection.inputs), (BASELINE, selection.baseline_runs))
+        for app in selection.apps
+        for number, task in enumerate(tasks_for(app, benchmark.seed, count or 0, baseline=condition == BASELINE))
+    ]
+
+
+def shuffled(jobs: Iterable[Job]) -> list[Job]:
+    """So that a run's start time says nothing of its label."""
+    return sorted(jobs, key=lambda job: stable_hash(job.benchmark.seed, *job.key))
+
+
+def _executor(
+    workers: int | None, scheduler: str | None, selection: Selection, endpoints: Endpoints, budget: Budget
+) -> AbstractContextManager[RunJobs]:
+    sources = tuple(map(source_of, selection.apps))
+    # Each job that is handed out will be paid for, so under a cost limit none waits in a queue.
+    queued = 1 if budget.limit_usd is not None else 3
+    if scheduler is None:
+        return worker_pool(workers or default_workers(), sources, endpoints, queued)
+    if workers is not None:
+        raise ChaostraceError("--workers starts local processes, so it cannot go with --scheduler")
+    from chaostrace.experiments.cluster import cluster
+
+    return cluster(scheduler, sources, endpoints, queued)
+
+
 @contextmanager
-def _sole_generator(store: Path) -> Iterator[None]:
+def sole_generator(store: Path) -> Iterator[None]:
     """The operating system holds this lock, so it cannot go stale."""
     lock = filelock.FileLock(store / "generate.lock", timeout=BUSY_WAIT_SECONDS)
     try:
@@ -78,56 +116,63 @@ def _sole_generator(store: Path) -> Iterator[None]:
         lock.release()
 
 
+_Golden = tuple[Job, str, list[str]]
+"""A task's reference job, its trace id, and the conditions that it still lacks."""
+
+
 @dataclass(frozen=True)
 class _Generation:
     store: Path
     benchmark: Benchmark
     selection: Selection
+    budget: Budget
     progress: Progress
 
     def begin(self) -> None:
-        TraceStore(self.store).add([])  # A busy or unwritable store shows now, before any run is paid for.
-        Ledger(self.store).begin(self.benchmark)
+        traces, ledger = TraceStore(self.store), Ledger(self.store)
+        traces.add([])  # A busy or unwritable store shows now, before any run is paid for.
+        ledger.begin(self.benchmark)
+        if unlabelled := ledger.arriving():
+            traces.remove(unlabelled)
+            ledger.expect([])
 
-    def pending(self, jobs: Iterable[Job]) -> list[Job]:
-        """The jobs with no stored attempt, shuffled so that a run's start time says nothing of its label."""
-        done = {(a.app, a.task, a.condition) for a in selected_attempts(self.store, self.benchmark, self.selection)}
-        return sorted(
-            (job for job in jobs if (job.app, job.task.id, job.condition) not in done),
-            key=lambda job: stable_hash(self.benchmark.seed, job.app, job.task.id, job.condition),
-        )
-
-    def case_jobs(self, clean_jobs: Sequence[Job]) -> list[Job]:
-        """The pending cases of each task that has a golden run."""
-        clean = {
+    def goldens_with_work(self, clean_jobs: Sequence[Job], done: set[tuple[str, str, str]]) -> list[_Golden]:
+        stored = {
             (run.app, run.task): (run.trace_id, run.broken_promise is None)
             for run in selected_attempts(self.store, self.benchmark, self.selection)
-            if run.condition in (REFERENCE, BASELINE) and run.rejection is None and run.trace_id
+            if run.condition == REFERENCE and run.rejection is None and run.trace_id
         }
-        jobs = []
-        for app in self.selection.apps:
-            made = [
-                (job, *clean[app, job.task.id]) for job in clean_jobs if job.app == app and (app, job.task.id) in clean
-            ]
-            baseline_ids = [trace_id for job, trace_id, _ in made if job.condition == BASELINE]
-            usual_seconds = median_seconds(list(each_trace(self.store, baseline_ids)))
-            goldens = {trace_id: (job, kept) for job, trace_id, kept in made if job.condition == REFERENCE}
-            for golden in each_trace(self.store, list(goldens)):
-                job, kept = goldens[golden.trace_id]
-                job = replace(job, sites=sites_of(golden, usual_seconds), golden_promise_kept=kept)
-                jobs += [replace(job, condition=condition) for condition in self.selection.conditions]
-        return self.pending(jobs)
+        goldens = []
+        for job in sorted(clean_jobs, key=lambda job: job.task_number):
+            lacking = [each for each in self.selection.conditions if (job.app, job.task.id, each) not in done]
+            if job.condition == REFERENCE and lacking and (found := stored.get((job.app, job.task.id))):
+                goldens.append((replace(job, golden_promise_kept=found[1]), found[0], lacking))
+        return goldens
 
-    def keep(self, stage: str, results: Iterator[JobResult], total: int) -> None:
+    def case_jobs(self, goldens: Sequence[_Golden]) -> Iterator[Job]:
+        baselines = load_dataset(self.store, self.benchmark, replace(self.selection, inputs=0)).baselines
+        usual = {app: median_seconds(each_trace(self.store, baselines.get(app, ()))) for app in self.selection.apps}
+        for start in range(0, len(goldens), _TASKS_IN_A_BLOCK):
+            block = goldens[start : start + _TASKS_IN_A_BLOCK]
+            traces = each_trace(self.store, [trace_id for _, trace_id, _ in block])
+            yield from shuffled(
+                replace(job, sites=sites, condition=condition)
+                for (job, _, conditions), trace in zip(block, traces, strict=True)
+                for sites in [sites_of(trace, usual[job.app])]
+                for condition in conditions
+            )
+
+    def carry_out(self, stage: str, run_jobs: RunJobs, jobs: Iterable[Job], total: int) -> None:
         """Store results every few seconds, and whatever has finished when something goes wrong."""
-        if not total:
+        if not total or not self.budget.allows_more():
             return
         self.progress(stage, 0, total)
         finished: list[JobResult] = []
         committed_at = time.monotonic()
         try:
-            for done, result in enumerate(results, 1):
+            for done, result in enumerate(run_jobs(itertools.takewhile(lambda _: self.budget.allows_more(), jobs)), 1):
                 finished.append(result)
+                self.budget.charge(self.benchmark.model, result.input_tokens, result.output_tokens)
                 if time.monotonic() - committed_at >= _COMMIT_SECONDS:
                     batch, finished = finished, []
                     self._commit(batch)
@@ -138,9 +183,14 @@ class _Generation:
                 self._commit(finished)
 
     def _commit(self, results: Sequence[JobResult]) -> None:
-        """Spans go first, so that a label never points to a trace that is not whole."""
+        """Spans go before labels, so that no label points to a trace that is not whole.
+
+        Their ids go first of all, so that a process killed between the two leaves no trace without a label for good.
+        """
         attempts = [attempt for result in results for attempt in result.attempts]
+        ledger = Ledger(self.store)
+        ledger.expect([*ledger.arriving(), *(attempt.trace_id for attempt in attempts if attempt.trace_id)])
         stored = TraceStore(self.store).add(span for result in results for span in result.spans)
         if stored != (produced := sum(attempt.span_count for attempt in attempts)):
             raise StoreError(f"{stored} of {produced} spans were stored. Run the command again to resume")
-        Ledger(self.store).add_attempts(self.benchmark, attempts)
+        ledger.add_attempts(self.benchmark, attempts, {k: v for result in results for k, v in result.replies.items()})

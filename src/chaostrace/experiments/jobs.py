@@ -1,6 +1,6 @@
 """One unit of generation, and the record of each attempt at it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict
@@ -31,20 +31,26 @@ class Job:
     """For a case: the calls of its task's golden run."""
     golden_promise_kept: bool = True
 
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.app, self.task.id, self.condition
+
 
 class Attempt(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     app: str
+    app_source: str | None = None
+    """What `--apps` takes to load it."""
     task: str
     task_number: int
     prompt: str
     condition: str
-    attempt: int
-    draw: int
+    attempt: int = 0
+    draw: int = 0
     """Counts redraws. An attempt that was spoilt by the machine or the model's service repeats its draw."""
-    version: str
-    """The release that made it."""
+    versions: dict[str, str] = {}
+    """Of chaostrace and the libraries that made it."""
     rejection: str | None = None
     """Why it does not count. The last attempt at a job has none, unless the job was skipped."""
     trace_id: str | None = None
@@ -53,7 +59,7 @@ class Attempt(BaseModel):
     plan: Plan | None = None
     limits: Limits | None = None
     injections: tuple[Injection, ...] = ()
-    fault: TrueFault | None = None
+    faults: tuple[TrueFault, ...] = ()
     verdict: Verdict | None = None
     answer: str | None = None
     error: str | None = None
@@ -64,3 +70,7 @@ class Attempt(BaseModel):
 class JobResult:
     attempts: Sequence[Attempt]
     spans: Sequence[Span]
+    replies: Mapping[str, bytes]
+    """The model's replies in the attempt that counts, by its trace id."""
+    input_tokens: int
+    output_tokens: int

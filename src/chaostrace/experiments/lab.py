@@ -17,6 +17,7 @@ from chaostrace.chaos.proxy import Proxy, serve_proxy
 from chaostrace.chaos.run import LiveRun
 from chaostrace.experiments.benchmark import Endpoints
 from chaostrace.experiments.capture import Capture, capture_spans
+from chaostrace.experiments.replies import Replies
 from chaostrace.traces.trace import Trace
 
 
@@ -25,6 +26,7 @@ class Run:
     outcome: Outcome
     trace: Trace
     injections: Sequence[Injection]
+    replies: Replies
 
 
 @dataclass(frozen=True)
@@ -45,26 +47,30 @@ class Lab:
         sample_seed: int,
         model: str = SCRIPTED_MODEL,
         limits: Limits | None = None,
+        replies: Replies | None = None,
     ) -> Run:
-        live = LiveRun(plan, recording=False)
-        outcome, trace = await self.capture.record(self._execute(app, task, live, sample_seed, model, limits))
-        return Run(outcome, trace, [injection.brief() for injection in live.injections])
+        """`replies` records what the model says, and answers in its place where it can."""
+        live, replies = LiveRun(plan, recording=False), replies or Replies()
+        outcome, trace = await self.capture.record(self._execute(app, task, live, replies, sample_seed, model, limits))
+        return Run(outcome, trace, [injection.brief() for injection in live.injections], replies)
 
     async def warm_up(self, app: App) -> None:
         """The SDKs import much of themselves on first use, which would otherwise pass for latency in one trace."""
-        await self._execute(app, next(app.tasks(0)), LiveRun(Plan(), recording=False), 0, SCRIPTED_MODEL, None)
+        live = LiveRun(Plan(), recording=False)
+        await self._execute(app, next(app.tasks(0)), live, Replies(), 0, SCRIPTED_MODEL, None)
 
     async def _execute(
-        self, app: App, task: Task, live: LiveRun, sample_seed: int, model: str, limits: Limits | None
+        self, app: App, task: Task, live: LiveRun, replies: Replies, sample_seed: int, model: str, limits: Limits | None
     ) -> Outcome:
         scripted = model == SCRIPTED_MODEL
-        model_url = self.host.url(app, MODEL_SERVICE) if scripted else str(self.endpoints.base_url)
+        model_url = (not scripted and self.endpoints.base_url) or self.host.url(app, MODEL_SERVICE)
         upstreams = {
             MODEL_SERVICE: Upstream(protocol="openai", url=model_url),
             TOOL_SERVICE: Upstream(protocol="mcp", url=self.host.url(app, TOOL_SERVICE)),
             **{agent.name: Upstream(protocol="a2a", url=self.host.url(app, agent.name)) for agent in app.agents[1:]},
         }
         with self.proxy.attach(live, upstreams) as route:
+            route.tape = replies
             key = None if scripted else self.endpoints.api_key
             wiring = Wiring(route.address, model, sample_seed, key, limits or Limits(), partial(check_guardrail, live))
             return await self.host.run(app, task, wiring)

@@ -17,13 +17,33 @@ CREATE TABLE IF NOT EXISTS attempts (
     PRIMARY KEY (benchmark, app, task, condition, attempt)
 );
 
+CREATE TABLE IF NOT EXISTS replies (
+    trace_id TEXT PRIMARY KEY,
+    takes BLOB NOT NULL  -- what the model answered in that run: JSON, compressed with zlib
+);
+
+-- Traces whose spans are being stored, and whose attempts are not yet. Any that are left here are removed.
+CREATE TABLE IF NOT EXISTS arriving (trace_id TEXT PRIMARY KEY);
+
 CREATE TABLE IF NOT EXISTS diagnoses (
     detector TEXT NOT NULL,
     variant TEXT NOT NULL,
     setting TEXT NOT NULL,
     trace_id TEXT NOT NULL,
+    repeat INTEGER NOT NULL,
+    pass TEXT NOT NULL,
     record TEXT NOT NULL,  -- JSON
-    PRIMARY KEY (detector, variant, setting, trace_id)
+    PRIMARY KEY (detector, variant, setting, trace_id, repeat)
+);
+
+-- A detector's pass over the cases is listed here until it ends, so that an interrupted one can go on.
+CREATE TABLE IF NOT EXISTS unfinished_passes (
+    detector TEXT NOT NULL,
+    variant TEXT NOT NULL,
+    setting TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    pass TEXT NOT NULL,
+    PRIMARY KEY (detector, variant, setting)
 );
 
 CREATE TABLE IF NOT EXISTS experiments (

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from chaostrace.traces.span import Kind, Span
@@ -23,9 +23,12 @@ class Site:
     result: str | None
     """What a tool returned, if it succeeded."""
     blocked: bool
+    input: str | None = None
+    """What a tool or a guardrail was given."""
+    asks_for_tools: bool = False
 
 
-def median_seconds(baseline: Sequence[Trace]) -> dict[tuple[Kind, str | None], float]:
+def median_seconds(baseline: Iterable[Trace]) -> dict[tuple[Kind, str | None], float]:
     durations = defaultdict(list)
     for trace in baseline:
         for span in trace.of_kind("tool", "delegation"):
@@ -35,7 +38,7 @@ def median_seconds(baseline: Sequence[Trace]) -> dict[tuple[Kind, str | None], f
 
 def sites_of(golden: Trace, usual_seconds: Mapping[tuple[Kind, str | None], float]) -> list[Site]:
     """In an order that does not depend on how parallel agents interleaved."""
-    spans = sorted(golden.of_kind("tool", "delegation", "guardrail"), key=lambda span: span.agent or "")
+    spans = sorted(golden.of_kind("tool", "delegation", "guardrail", "llm"), key=lambda span: span.agent or "")
     normal = dict(usual_seconds)
     for span in spans:
         normal[span.kind, span.component] = max(span.seconds, normal.get((span.kind, span.component), 0))
@@ -57,6 +60,8 @@ def sites_of(golden: Trace, usual_seconds: Mapping[tuple[Kind, str | None], floa
                 normal_seconds=normal[span.kind, span.component],
                 result=span.output if span.kind == "tool" and not span.is_error else None,
                 blocked=span.attributes.get("gen_ai.guardrail.status") == "block",
+                input=span.input if span.kind in ("tool", "guardrail") else None,
+                asks_for_tools="tool_calls" in span.attributes.get("gen_ai.response.finish_reasons", ()),
             )
         )
     return sites

@@ -3,10 +3,7 @@
 Runs that shared an event loop would queue behind each other's CPU work, and that noise would drown short delays.
 """
 
-import asyncio
-import gc
 import itertools
-import logging
 import multiprocessing
 import os
 import shutil
@@ -19,15 +16,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING
 
-from chaostrace.apps import load_app
 from chaostrace.errors import ChaostraceError
 from chaostrace.experiments.benchmark import Endpoints
 from chaostrace.experiments.jobs import Job, JobResult
-
-if TYPE_CHECKING:
-    from chaostrace.experiments.lab import Lab
+from chaostrace.experiments.worker_lab import WorkerLab
 
 _MOST_DEFAULT_WORKERS = 8
 _LAST_REPLY_SECONDS = 0.5
@@ -43,7 +36,7 @@ def default_workers() -> int:
 
 
 @contextmanager
-def worker_pool(count: int, apps: Sequence[str], endpoints: Endpoints) -> Iterator[RunJobs]:
+def worker_pool(count: int, apps: Sequence[str], endpoints: Endpoints, queued: int) -> Iterator[RunJobs]:
     """Processes start when there is work for them, and end with the block or with this process, however it dies."""
     context = multiprocessing.get_context("spawn")
     lifeline, held_end = context.Pipe(duplex=False)
@@ -55,7 +48,7 @@ def worker_pool(count: int, apps: Sequence[str], endpoints: Endpoints) -> Iterat
         try:
             while True:
                 # Jobs are handed out a few at a time, so that memory does not grow with their number.
-                running |= {pool.submit(_work, job) for job in itertools.islice(waiting, 3 * count - len(running))}
+                running |= {pool.submit(_work, job) for job in itertools.islice(waiting, queued * count - len(running))}
                 if not running:
                     return
                 finished, running = wait(running, return_when=FIRST_COMPLETED)
@@ -71,18 +64,16 @@ def worker_pool(count: int, apps: Sequence[str], endpoints: Endpoints) -> Iterat
         lifeline.close()
 
 
-# The worker's side. Its loop runs in a thread, so that its servers stay up between jobs.
-_started: "Future[tuple[asyncio.AbstractEventLoop, Lab]]" = Future()
+# The worker's side.
+_lab: list[WorkerLab] = []
 _may_reply = threading.Lock()
 
 
 def _start_worker(lifeline: Connection, apps: Sequence[str], endpoints: Endpoints) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # The SDKs log each failure that a fault causes. Those are in the traces, and would bury the progress display.
-    logging.getLogger().addHandler(logging.NullHandler())
     tempfile.tempdir = tempfile.mkdtemp()
     threading.Thread(target=_exit_when_cut, args=(lifeline, tempfile.tempdir), daemon=True).start()
-    threading.Thread(target=asyncio.run, args=(_serve(apps, endpoints),), daemon=True).start()
+    _lab.append(WorkerLab(apps, endpoints))
 
 
 def _exit_when_cut(lifeline: Connection, scratch: str) -> None:
@@ -95,25 +86,7 @@ def _exit_when_cut(lifeline: Connection, scratch: str) -> None:
     os._exit(0)
 
 
-async def _serve(names: Sequence[str], endpoints: Endpoints) -> None:
-    try:
-        from chaostrace.experiments.lab import open_lab
-
-        apps = [load_app(name) for name in names]
-        async with open_lab(apps, endpoints) as lab:
-            await lab.warm_up(apps[0])
-            # A full collection over the SDKs' long-lived objects would stall a run for a tenth of a second.
-            gc.freeze()
-            _started.set_result((asyncio.get_running_loop(), lab))
-            await asyncio.Event().wait()
-    except Exception as error:
-        _started.set_exception(error)
-
-
 def _work(job: Job) -> JobResult:
-    loop, lab = _started.result()
-    from chaostrace.experiments.cases import carry_out
-
-    result = asyncio.run_coroutine_threadsafe(carry_out(job, lab), loop).result()
+    result = _lab[0].carry_out(job)
     with _may_reply:
         return result

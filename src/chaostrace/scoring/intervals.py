@@ -1,12 +1,55 @@
 """How far a measured rate can be trusted."""
 
+import itertools
 import math
+import random
+from collections.abc import Sequence
 
+Interval = tuple[float, float]
+
+RESAMPLES = 2_000
 _Z_95 = 1.959964
 
 
-def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+def wilson_interval(successes: int, trials: int) -> Interval:
     """The 95% Wilson score interval, which stays honest at 0 and 1 and with few trials."""
     middle = (successes + _Z_95**2 / 2) / (trials + _Z_95**2)
     half = _Z_95 * math.sqrt(successes * (trials - successes) / trials + _Z_95**2 / 4) / (trials + _Z_95**2)
     return (middle - half if successes else 0.0), (middle + half if successes < trials else 1.0)
+
+
+def bootstrap_interval(groups: Sequence[Sequence[float]]) -> Interval | None:
+    """The 95% percentile interval of the mean of all values, resampling whole groups. None with fewer than two."""
+    if len(groups) < 2:
+        return None
+    rng = random.Random(0)
+    # As complex numbers, a resample's total and its count come out of one sum.
+    totals = sorted((complex(sum(group), len(group)) for group in groups), key=lambda each: (each.real, each.imag))
+    sums = (sum(rng.choices(totals, k=len(totals))) for _ in range(RESAMPLES))
+    means = sorted(each.real / each.imag for each in sums)
+    tail = RESAMPLES // 40
+    return means[tail], means[-1 - tail]
+
+
+def sign_flip_p_value(differences: Sequence[float]) -> float:
+    """The two-sided chance of a sum this far from zero, if each difference could as well have had the other sign."""
+    sizes = sorted(abs(difference) for difference in differences if difference)
+    observed = abs(sum(differences)) - 1e-9
+    if 2 ** len(sizes) <= RESAMPLES:
+        sums = [sum(signed) for signed in itertools.product(*((size, -size) for size in sizes))]
+        return sum(abs(total) >= observed for total in sums) / len(sums)
+    rng = random.Random(0)
+    sums = [sum(size if rng.random() < 0.5 else -size for size in sizes) for _ in range(RESAMPLES)]
+    return (1 + sum(abs(total) >= observed for total in sums)) / (1 + RESAMPLES)
+
+
+def binomial_tail(successes: int, trials: int, chance: float) -> float:
+    """The probability of at least so many successes."""
+    if chance <= 0 or chance >= 1:
+        return float(successes <= 0 or chance >= 1)
+
+    def log_probability(count: int) -> float:
+        ways = math.lgamma(trials + 1) - math.lgamma(count + 1) - math.lgamma(trials - count + 1)
+        return ways + count * math.log(chance) + (trials - count) * math.log1p(-chance)
+
+    return sum(math.exp(log_probability(count)) for count in range(max(successes, 0), trials + 1))

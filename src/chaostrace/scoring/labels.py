@@ -25,14 +25,15 @@ class TrueFault(BaseModel):
 
 
 class Label(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
     trace_id: str
-    app: str
-    task: str
+    app: str = ""
+    task: str = ""
     reference_id: str | None = None
     faults: tuple[TrueFault, ...] = ()
     """Empty for a control."""
     verdict: Verdict | None = None
     model: str | None = None
     """The model that drove the application."""
+    split: Literal["train", "test"] | None = None

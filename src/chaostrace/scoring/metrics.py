@@ -1,20 +1,60 @@
 """Compares diagnoses with labels."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import get_args
 
 from pydantic import BaseModel
 
 from chaostrace.detectors.diagnosis import Diagnosis, Usage
-from chaostrace.scoring.labels import Label
-from chaostrace.taxonomy import BENCHMARK_FAULTS, NO_FAULT
+from chaostrace.scoring.intervals import Interval, bootstrap_interval
+from chaostrace.scoring.judging import LEVELS, Judged, Level, judge
+from chaostrace.scoring.labels import Label, Severity
+from chaostrace.scoring.verdicts import Verdict
+from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT
+
+FLAKY_SPREAD = 0.2
+
+Answers = Mapping[str, Diagnosis]
+"""One pass of a detector, by trace id."""
+Measure = Callable[[Judged], float | None]
+"""A case's part in a rate, or None if it has none."""
+
+RATES: dict[str, Measure] = {
+    "type_top1": lambda case: case.type_within(1) if case.label.faults else None,
+    "type_top3": lambda case: case.type_within(3) if case.label.faults else None,
+    "location_top1": lambda case: case.located if case.label.faults else None,
+    "joint_top1": lambda case: case.jointly_right if case.label.faults else None,
+    "false_alarm_rate": lambda case: None if case.label.faults else case.is_false_alarm,
+    "precision_at_full_recall": lambda case: case.precision_at_full_recall if case.label.faults else None,
+}
+
+
+class LevelScore(BaseModel):
+    coverage: float | None
+    precision: float | None
+
+
+class Share(BaseModel):
+    cases: int
+    joint_top1: float
+
+
+class Effort(BaseModel):
+    """Means for one diagnosis."""
+
+    seconds: float | None
+    input_tokens: float | None
+    output_tokens: float | None
+    cost_usd: float | None
 
 
 class Score(BaseModel):
-    """Rates run from 0 to 1, and are None where there is no case to measure them on."""
+    """Rates run from 0 to 1, and are None where there is no case to measure them on. Repeats are averaged."""
 
     detector: str
-    setting: str
+    setting: str | None
     variant: str | None = None
     """An LLM detector's model and view, and the size of the baseline if it is not the usual one."""
     type_top1: float | None
@@ -24,96 +64,140 @@ class Score(BaseModel):
     false_alarm_rate: float | None
     """Over controls. Every other rate is over faulty cases."""
     precision_at_full_recall: float | None
+    intervals: dict[str, Interval | None]
     per_fault: dict[str, float]
     """Recall: of the cases with each fault, the share in which the detector asserted that type."""
+    levels: dict[Level, LevelScore]
+    confusion: dict[str, dict[str, int]]
+    """By true fault, and then by the answer."""
+    by_severity: dict[str, Share]
+    by_verdict: dict[str, Share]
     faulty_cases: int
     controls: int
+    repeats: int
+    flaky_rate: float | None
+    """The share of faulty cases whose component coverage spreads by more than `FLAKY_SPREAD` over the repeats."""
     missing: int
-    """Cases with no diagnosis. They count as wrong."""
+    """Diagnoses that were never made. They count as wrong."""
     failed: int
-    """Cases whose diagnosis failed, as when a reply could not be parsed. They count as wrong."""
+    """Diagnoses that crashed, timed out or could not be parsed. They count as wrong."""
+    failures: dict[str, int]
+    """The commonest reasons."""
     shortened: int
     """Cases whose trace was cut to fit the detector's context."""
     usage: Usage | None
-
-
-@dataclass(frozen=True)
-class _Case:
-    true_pairs: frozenset[tuple[str, str]]
-    asserted: Sequence[tuple[str, str]]
-    ranked_types: Sequence[str]
-    answered: bool
-
-    @property
-    def true_types(self) -> set[str]:
-        return {fault for fault, _ in self.true_pairs}
-
-    def type_within(self, rank: int) -> bool:
-        return not self.true_types.isdisjoint(self.ranked_types[:rank])
-
-    @property
-    def located(self) -> bool:
-        return bool(self.asserted) and self.asserted[0][1] in {component for _, component in self.true_pairs}
-
-    @property
-    def jointly_right(self) -> bool:
-        return bool(self.asserted) and self.asserted[0] in self.true_pairs
-
-    @property
-    def precision_at_full_recall(self) -> float:
-        named = set(self.asserted)
-        return len(self.true_pairs) / len(named) if self.true_pairs <= named else 0.0
+    per_diagnosis: Effort
 
 
 def score(
-    labels: Sequence[Label],
-    diagnoses: Mapping[str, Diagnosis],
-    *,
-    detector: str,
-    setting: str,
-    variant: str | None = None,
+    labels: Sequence[Label], *passes: Answers, detector: str, setting: str | None, variant: str | None = None
 ) -> Score:
-    """`diagnoses` is keyed by trace id."""
-    cases = [_case(label, diagnoses.get(label.trace_id)) for label in labels]
-    faulty = [case for case in cases if case.true_pairs]
-    controls = [case for case in cases if not case.true_pairs]
-    given = [diagnoses[label.trace_id] for label in labels if label.trace_id in diagnoses]
+    repeated = [[judge(label, answers.get(label.trace_id)) for answers in passes] for label in labels]
+    cases = [case for repeats in repeated for case in repeats]
+    faulty = [case for case in cases if case.label.faults]
+    given = [answers[label.trace_id] for answers in passes for label in labels if label.trace_id in answers]
     usages = [diagnosis.usage for diagnosis in given if diagnosis.usage]
-    present = {fault for case in faulty for fault in case.true_types}
-    return Score(
-        detector=detector,
-        setting=setting,
-        variant=variant,
-        type_top1=_mean(case.type_within(1) for case in faulty),
-        type_top3=_mean(case.type_within(3) for case in faulty),
-        location_top1=_mean(case.located for case in faulty),
-        joint_top1=_mean(case.jointly_right for case in faulty),
-        false_alarm_rate=_mean(bool(case.asserted) or not case.answered for case in controls),
-        precision_at_full_recall=_mean(case.precision_at_full_recall for case in faulty),
-        per_fault={
-            fault: _mean(fault in dict(case.asserted) for case in faulty if fault in case.true_types) or 0.0
-            for fault in dict.fromkeys([*BENCHMARK_FAULTS, *sorted(present)])
-            if fault in present
-        },
-        faulty_cases=len(faulty),
-        controls=len(controls),
-        missing=len(labels) - len(given),
-        failed=sum(diagnosis.failure is not None for diagnosis in given),
-        shortened=sum(diagnosis.shortened for diagnosis in given),
-        usage=sum(usages[1:], usages[0]) if usages else None,
+    failures = Counter(diagnosis.failure[:200] for diagnosis in given if diagnosis.failure is not None)
+    usage = sum(usages[1:], usages[0]) if usages else None
+    having = _grouped(faulty, lambda case: {fault.fault for fault in case.label.faults})
+    return Score.model_validate(
+        {
+            "detector": detector,
+            "setting": setting,
+            "variant": variant,
+            **{name: mean(map(measure, cases)) for name, measure in RATES.items()},
+            "intervals": {name: bootstrap_interval(by_task(cases, measure)) for name, measure in RATES.items()},
+            "per_fault": {fault: mean(c.asserts(fault) for c in having[fault]) for fault in in_order(having)},
+            "levels": {level: _level_score(faulty, level) for level in LEVELS},
+            "confusion": _confusion(cases),
+            "by_severity": _shares(faulty, _severity, get_args(Severity), len(passes)),
+            "by_verdict": _shares(faulty, lambda label: label.verdict, get_args(Verdict), len(passes)),
+            "faulty_cases": sum(bool(label.faults) for label in labels),
+            "controls": sum(not label.faults for label in labels),
+            "repeats": len(passes),
+            "flaky_rate": mean(map(_is_flaky, repeated)) if len(passes) > 1 else None,
+            "missing": len(cases) - len(given),
+            "failed": failures.total(),
+            "failures": dict(failures.most_common(3)),
+            "shortened": sum(diagnosis.shortened for diagnosis in given),
+            "usage": usage,
+            "per_diagnosis": _effort(given, usage),
+        }
     )
 
 
-def _case(label: Label, diagnosis: Diagnosis | None) -> _Case:
-    true_pairs = frozenset((fault.fault, fault.component) for fault in label.faults)
-    if diagnosis is None or diagnosis.failure is not None:
-        return _Case(true_pairs, (), (), answered=False)
-    # Calling a trace healthy is an answer too, and takes the first rank.
-    asserted_types = [finding.fault for finding in diagnosis.findings] or [NO_FAULT]
-    ranked = dict.fromkeys(asserted_types + [finding.fault for finding in diagnosis.alternatives])
-    return _Case(true_pairs, [(f.fault, f.component) for f in diagnosis.findings], list(ranked), answered=True)
+def mean(values: Iterable[float | None]) -> float | None:
+    numbers = [value for value in values if value is not None]
+    return statistics.fmean(numbers) if numbers else None
 
 
-def _mean(values: Iterable[float]) -> float | None:
-    numbers = list(values)
-    return sum(numbers) / len(numbers) if numbers else None
+def by_task(cases: Iterable[Judged], measure: Measure) -> list[list[float]]:
+    """The values of each task's cases. They share a prompt and a reference, and so are not independent."""
+    tasks: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for case in cases:
+        if (value := measure(case)) is not None:
+            tasks[case.label.app, case.label.task or case.label.trace_id].append(value)
+    return [tasks[task] for task in sorted(tasks)]
+
+
+def in_order(faults: Iterable[str]) -> list[str]:
+    """The catalogue's order, and then any others."""
+    known = [*ALL_FAULTS, NO_FAULT]
+    return sorted(set(faults), key=lambda name: (known.index(name) if name in known else len(known), name))
+
+
+def _grouped(cases: Iterable[Judged], keys: Callable[[Judged], Iterable[str | None]]) -> dict[str, list[Judged]]:
+    groups = defaultdict(list)
+    for case in cases:
+        for key in filter(None, keys(case)):
+            groups[key].append(case)
+    return groups
+
+
+def _level_score(faulty: Sequence[Judged], level: Level) -> LevelScore:
+    """A detector that never answers at this level has no score there, which is not the same as a score of zero."""
+    if level != "component" and not any(LEVELS[level](finding) for case in faulty for finding in case.findings):
+        return LevelScore(coverage=None, precision=None)
+    return LevelScore(
+        coverage=mean(c.coverage(level) for c in faulty), precision=mean(c.precision(level) for c in faulty)
+    )
+
+
+def _confusion(cases: Iterable[Judged]) -> dict[str, dict[str, int]]:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for case in cases:
+        for true, answer in case.confusions():
+            counts[true][answer] += 1
+    return {true: {answer: counts[true][answer] for answer in in_order(counts[true])} for true in in_order(counts)}
+
+
+def _severity(label: Label) -> str | None:
+    """A case with several faults is as easy as its harshest."""
+    return max(filter(None, (fault.severity for fault in label.faults)), key=get_args(Severity).index, default=None)
+
+
+def _shares(
+    faulty: Sequence[Judged], key: Callable[[Label], str | None], order: Sequence[str], repeats: int
+) -> dict[str, Share]:
+    groups = _grouped(faulty, lambda case: [key(case.label)])
+    return {
+        name: Share(cases=len(group) // repeats, joint_top1=statistics.fmean(case.jointly_right for case in group))
+        for name in order
+        if (group := groups.get(name))
+    }
+
+
+def _is_flaky(repeats: Sequence[Judged]) -> bool | None:
+    coverages = [coverage for case in repeats if (coverage := case.coverage("component")) is not None]
+    return round(max(coverages) - min(coverages), 9) > FLAKY_SPREAD if coverages else None
+
+
+def _effort(given: Sequence[Diagnosis], usage: Usage | None) -> Effort:
+    # A reply from the cache took no time, which says nothing of the detector.
+    timed = (each.seconds for each in given if not (each.usage and each.usage.cached_calls))
+    return Effort(
+        seconds=mean(timed),
+        input_tokens=usage.input_tokens / len(given) if usage else None,
+        output_tokens=usage.output_tokens / len(given) if usage else None,
+        cost_usd=usage.cost_usd / len(given) if usage and usage.cost_usd is not None else None,
+    )

@@ -30,6 +30,8 @@ class ImportResult:
     """Distinct spans in the files."""
     new_spans: int
     """Those that the store did not have."""
+    cases: int = 0
+    """Traces that came with a label."""
 
 
 def import_files(store: TraceStore, paths: Sequence[Path], on_skip: OnSkip | None = None) -> ImportResult:

@@ -85,6 +85,10 @@ class TraceStore:
             db.commit()
         return added
 
+    def remove(self, trace_ids: Sequence[str]) -> None:
+        with self._open(write=True) as db:
+            db.execute(f"DELETE {_OF_TRACES}", [json.dumps(trace_ids)])
+
     def load(self, trace_ids: Sequence[str]) -> dict[str, Trace]:
         """The stored traces among `trace_ids`."""
         with self._open() as db:

@@ -58,3 +58,8 @@ def shared_start(first: str, second: str) -> int:
     """How many characters come before the two differ."""
     differing = (index for index, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
     return next(differing, min(len(first), len(second)))
+
+
+def markdown_cell(text: str) -> str:
+    """Text that stays text, on one line of a table. An underscore inside a word is no emphasis."""
+    return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(" ".join(text.split())))

@@ -40,6 +40,7 @@ async def _attempt(run: "AgentRun", callee: str, request: str) -> str:
             raise AgentFailure(f"{callee} did not answer within {seconds:.3g} s") from error
         except A2AError as error:
             raise AgentFailure(f"{callee} could not be reached: {error}") from error
+        span.set_attribute("a2a.task.state", TaskState.Name(state).removeprefix("TASK_STATE_").lower())
         if state != TaskState.TASK_STATE_COMPLETED:
             raise AgentFailure(f"{callee} failed: {reply}")
         span.set_attribute("gen_ai.output.messages", spans.text_message("assistant", reply))

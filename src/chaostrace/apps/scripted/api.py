@@ -61,11 +61,18 @@ def chat_completions_route(scripts: Mapping[str, Script]) -> Route:
 
 def _history(messages: Sequence[Mapping[str, Any]]) -> list[tuple[ToolCall, str]]:
     calls = {
-        call["id"]: ToolCall(call["function"]["name"], json.loads(call["function"]["arguments"]))
+        call["id"]: ToolCall(call["function"]["name"], _arguments(call["function"]["arguments"]))
         for message in messages
         for call in message.get("tool_calls") or ()
     }
     return [(calls[message["tool_call_id"]], message["content"]) for message in messages if message["role"] == "tool"]
+
+
+def _arguments(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text  # It matches no call of the script's, so the script makes that call again.
 
 
 def _message(turn: Turn, rng: random.Random) -> dict[str, Any]:

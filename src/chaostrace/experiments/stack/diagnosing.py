@@ -40,15 +40,22 @@ def examine(faulted: Views, golden: Views | None, *, cut_short: bool) -> Examine
     """The program's own spans come first, since they are what its operators would have to go on."""
     has_own = faulted.own is not None and golden is not None and golden.own is not None and not cut_short
     own = _examined(faulted.own, golden.own) if has_own and faulted.own and golden else None
-    if own and own.findings:
+    if own and _tells_more(own):
         return own
     recorded = _examined(faulted.recorded, golden.recorded if golden else None)
-    if own and not recorded.findings:
+    if own is None:
+        return recorded
+    if not _tells_more(recorded) and (own.findings or not recorded.findings):
         return own
-    if own:
-        note = "The program's own spans show no fault. The diagnosis is from its calls as the proxy saw them."
-        return replace(recorded, notes=(note, *recorded.notes))
-    return recorded
+    shown = "only a delay" if own.findings else "no fault"
+    return replace(
+        recorded, notes=(f"The program's own spans show {shown}. The diagnosis is from the proxy's record.",)
+    )
+
+
+def _tells_more(examined: Examined) -> bool:
+    """Than a delay. An SDK retries inside one span, where a refusal looks like latency."""
+    return any(not finding.fault.endswith("_latency") for finding in examined.findings)
 
 
 def _examined(trace: Trace, reference: Trace | None) -> Examined:

@@ -1,6 +1,7 @@
 """Searches for the faults that break a program."""
 
 import itertools
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from chaostrace.chaos.plan import Plan, Rule
 from chaostrace.chaos.plan_file import PlanFile
+from chaostrace.experiments.stack.bookmark import Bookmark, Tried
 from chaostrace.experiments.stack.candidates import DEFAULT_FAULTS, candidates
 from chaostrace.experiments.stack.pairs import Experiment, Options, open_experiment
 from chaostrace.experiments.stack.plan_writing import write_plan
@@ -38,13 +40,24 @@ def explore(plan: PlanFile, subject: Subject, options: Options, search: Search) 
     check_writable(search.folder / "plan.yaml")
     with open_experiment(plan.model_copy(update={"rules": ()}), subject, options) as experiment:
         experiment.rig.prepare_for(Plan(rules=general))
-        found = _Explorer(experiment, options, search, subject).explore([rule.fault for rule in general])
-        ignored = ["The plan's own rules were not used. `chaostrace run` carries them out."] * bool(plan.rules)
-        return found.model_copy(update={"notes": (*found.notes, *ignored, *experiment.stored(found))})
+        bookmark = Bookmark.of(options.store or search.folder, experiment.plan, subject.name)
+        experiment.takes += bookmark.takes
+        notes = ["The plan's own rules were not used. `chaostrace run` carries them out."] * bool(plan.rules)
+        notes += [f"It went on from an earlier stop, with {len(bookmark.passed)} runs kept."] * bool(bookmark.passed)
+        found = _Explorer(experiment, options, search, subject, bookmark).explore([rule.fault for rule in general])
+        if found.stopped:
+            bookmark.save(experiment.takes if plan.capture_content else (), experiment.rig.censor.secrets)
+        else:
+            bookmark.remove()
+        return found.model_copy(update={"notes": (*found.notes, *notes, *experiment.stored(found))})
 
 
 class _Explorer:
-    def __init__(self, experiment: Experiment, options: Options, search: Search, subject: Subject) -> None:
+    def __init__(
+        self, experiment: Experiment, options: Options, search: Search, subject: Subject, bookmark: Bookmark
+    ) -> None:
+        self._passed = bookmark.passed
+        self._kept = 0
         self._experiment, self._options, self._search, self._subject = experiment, options, search, subject
         self._plan = experiment.plan
         self._cells: list[Cell] = []
@@ -85,46 +98,60 @@ class _Explorer:
     def _can_search(self) -> bool:
         """Runs are held back for shrinking what has been found, up to a third of the budget."""
         held = sum(most_runs(trial.observed.plan.rules) for trial in self._failures.values())
-        return self._experiment.runs + min(held, self._search.budget // 3) < self._search.budget
+        return self._can_run(min(held, self._search.budget // 3))
+
+    def _can_run(self, held_back: int = 0) -> bool:
+        has_runs = self._runs + held_back < self._search.budget
+        return has_runs and (self._options.budget is None or self._options.budget.allows_more())
+
+    @property
+    def _runs(self) -> int:
+        return self._experiment.runs + self._kept
 
     def _trial(self, rules: Rules, doing: str) -> Trial:
         words = " + ".join(map(describe_rule, rules))
-        self._options.announce(f"run {self._experiment.runs + 1} of at most {self._search.budget}: {doing}{words}")
+        self._options.announce(f"run {self._runs + 1} of at most {self._search.budget}: {doing}{words}")
         return self._experiment.trial(Plan(seed=self._plan.seed, rules=rules))
 
     def _try(self, rules: Rules) -> None:
         # Each run that hangs costs a whole deadline, and the same fault at the same target would say nothing new.
         if any((rule.fault, rule.target) in self._hung for rule in rules):
             return
+        key = json.dumps([rule.written() for rule in rules], sort_keys=True)
+        self._kept += key in self._passed
+        made = self._passed.get(key) or self._made(rules)
+        self._cells.append(made.cell)
+        if made.cell.accepted:
+            self._passed[key] = made
+        if len(rules) == 1 and made.timed_out:
+            self._hung.add((rules[0].fault, rules[0].target))
+        if len(rules) == 1 and made.cell.verdict == "tolerated" and rules[0].times is None:
+            self._survived += rules
+            self._retried += rules * (made.was_retried and rules[0].effect.times == 1)
+
+    def _made(self, rules: Rules) -> Tried:
         trial = self._trial(rules, "")
         self._spoilers += trial.spoilers
         # One rule of a combination may end the run before another's call comes.
         is_void = bool(trial.spoilers) or len(trial.idle_rules) == len(rules)
         verdict = "inconclusive" if is_void else trial.outcome
-        accepted = trial.is_accepted(verdict, self._plan.accept)
-        self._cells.append(
-            Cell(
-                rules=tuple(rule.written() for rule in rules),
-                verdict=verdict,
-                accepted=accepted,
-                reasons=trial.reasons if is_void else tuple(trial.failings()),
-                seconds=round(trial.observed.finish.seconds, 3),
-            )
+        cell = Cell(
+            rules=tuple(rule.written() for rule in rules),
+            verdict=verdict,
+            accepted=trial.is_accepted(verdict, self._plan.accept),
+            reasons=trial.reasons if is_void else tuple(trial.failings()),
+            seconds=round(trial.observed.finish.seconds, 3),
         )
-        if not is_void and not accepted:
+        if not is_void and not cell.accepted:
             self._failures.setdefault(_identity(trial), trial)
-        if len(rules) == 1 and trial.observed.finish.timed_out:
-            self._hung.add((rules[0].fault, rules[0].target))
-        if len(rules) == 1 and verdict == "tolerated" and rules[0].times is None:
-            self._survived.append(rules[0])
-            usual = sum(rules[0].subject(each.call) is not None for each in self._experiment.golden.observed.records)
-            self._retried += rules * (trial.observed.matches[0] > usual and rules[0].effect.times == 1)
+        usual = sum(rules[0].subject(each.call) is not None for each in self._experiment.golden.observed.records)
+        return Tried(cell, trial.observed.matches[0] > usual, trial.observed.finish.timed_out)
 
     def _combinations(self) -> list[Rules]:
         """Rules that were each tolerated alone. Half pair a fault that was retried with another one on the retry."""
         rng = stable_rng(self._plan.seed, "combinations")
         most, survived = self._search.budget // _COMBINATION_SHARE, self._survived
-        on_retries = [
+        on_retries: list[Rules] = [
             (first, second.but(call=(first.call or 1) + 1))
             for first in self._retried
             for second in survived
@@ -151,7 +178,7 @@ class _Explorer:
 
         def still_fails(rules: Rules) -> bool:
             nonlocal smallest, is_shrunk
-            if self._experiment.runs >= self._search.budget:
+            if not self._can_run():
                 is_shrunk = False
                 return False
             trial = self._trial(rules, "shrinking to ")
@@ -175,13 +202,15 @@ class _Explorer:
     def _report(self, failures: Sequence[Failure], untried: int) -> Exploration:
         matrix = sorted(self._cells, key=lambda cell: WORST_FIRST.index(cell.verdict))
         verdicts = [failure.verdict for failure in failures] or [cell.verdict for cell in matrix] or ["inconclusive"]
-        verdict = "inconclusive" if self._spoilers and not failures else verdicts[0]
-        idle = ["no fault had an effect"] * (verdicts[0] == "inconclusive" and not self._spoilers)
+        stopped = self._options.budget.stop_notice if self._options.budget else None
+        verdict = "inconclusive" if (self._spoilers or stopped) and not failures else verdicts[0]
+        idle = ["no fault had an effect"] * (verdicts[0] == "inconclusive" and not self._spoilers and not stopped)
         return Exploration(
             verdict=verdict,
             accepted=verdict in self._plan.accept and not failures,
             reasons=(*self._spoilers[:1], *idle),
-            runs=self._experiment.runs,
+            stopped=stopped,
+            runs=self._runs,
             untried=untried,
             calls_seen=calls_seen(self._experiment.golden.observed.records),
             matrix=tuple(matrix),
@@ -194,7 +223,7 @@ class _Explorer:
             verdict="inconclusive",
             accepted=False,
             reasons=tuple(reasons),
-            runs=self._experiment.runs,
+            runs=self._runs,
             calls_seen=calls_seen(self._experiment.golden.observed.records),
             notes=tuple(notes),
         )

@@ -51,7 +51,7 @@ def finish_of(stage: Stage, seconds: float, value: Any, error: BaseException | N
     if isinstance(error, AssertionError):
         return Finish("", seconds, failed_assertion=str(error))
     if error is not None:
-        return Finish("", seconds, f"raised {type(error).__name__}", f"{type(error).__name__}: {error}")
+        return Finish("", seconds, f"raised {type(error).__name__}", str(error))
     return Finish(result_text(value), seconds, value=value)
 
 

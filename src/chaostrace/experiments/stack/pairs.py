@@ -10,7 +10,9 @@ from chaostrace.chaos.cassette import GOLDEN, Take, Tape, load_cassette, save_ca
 from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.plan_file import BOUNDARIES, PlanFile
 from chaostrace.errors import ChaostraceError, StoreError
+from chaostrace.experiments.spending import Budget
 from chaostrace.experiments.stack.diagnosing import Views, examine, views_of
+from chaostrace.experiments.stack.metering import paid_for
 from chaostrace.experiments.stack.reporting import result_of, summary_of, unreached
 from chaostrace.experiments.stack.results import WORST_FIRST, Exploration, Repeat, Result
 from chaostrace.experiments.stack.rig import Rig, open_rig
@@ -38,6 +40,7 @@ class Options:
     live: bool = False
     """Replay nothing."""
     announce: Callable[[str], None] = lambda _: None
+    budget: Budget | None = None
 
 
 class Experiment:
@@ -67,7 +70,10 @@ class Experiment:
             self._subject, plan, deadline_seconds, tape, golden.observed.finish if golden else None
         )
         self.runs += 1
-        if golden is None or options.record:
+        if options.budget:
+            for model, usage in paid_for(tape):
+                options.budget.charge(model, *usage)
+        if golden is None or options.record or options.budget:
             self.takes += tape.recorded
         return Trial(observed, self.rig.censor)
 

@@ -104,6 +104,8 @@ class Exploration(_Frozen):
     """The worst that was seen."""
     accepted: bool
     reasons: tuple[str, ...] = ()
+    stopped: str | None = None
+    """Why it ended before its work did."""
     runs: int
     untried: int = 0
     """Faults at a call site that the budget did not reach."""

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from io import BufferedIOBase
 from itertools import islice
 
-from chaostrace.traces.formats import jaeger, langfuse, mlflow, otlp_json, otlp_protobuf, sdk_console
+from chaostrace.traces.formats import agentchaosbench, jaeger, langfuse, mlflow, otlp_json, otlp_protobuf, sdk_console
 from chaostrace.traces.formats.json_stream import read_documents
 from chaostrace.traces.formats.node import JsonFormat, MalformedError, Node
 from chaostrace.traces.span import Span
 
-JSON_FORMATS = (otlp_json.FORMAT, jaeger.FORMAT, langfuse.FORMAT, mlflow.FORMAT, sdk_console.FORMAT)
+JSON_FORMATS = tuple(each.FORMAT for each in (otlp_json, jaeger, langfuse, mlflow, sdk_console, agentchaosbench))
 FORMAT_NAMES = ", ".join(json_format.name for json_format in JSON_FORMATS)
 
 # How far past a first record of another kind to look for traces, which would make that record a flaw in a trace file.

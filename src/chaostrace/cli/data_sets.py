@@ -1,0 +1,105 @@
+"""`export`, `audit` and `reproduce`: commands for those who publish or check a data set."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from chaostrace.cli import options as o
+from chaostrace.cli.terminal import console, print_json, progress_display, table
+from chaostrace.traces.values import printable
+
+
+def export(
+    out: Annotated[Path, Option(metavar="DIR", help="A folder that is new or empty.")],
+    layout: Annotated[Literal["otlp", "agentchaosbench"], Option("--format", help="The layout.")] = "otlp",
+    apps: o.Apps = None,
+    faults: o.Faults = None,
+    inputs: o.Inputs = None,
+    baseline_runs: o.BaselineRuns = None,
+    seed: o.Seed = None,
+    profile: o.Profile = None,
+    model: o.Model = None,
+    store: o.Store = o.DEFAULT_STORE,
+    as_json: o.Json = False,
+) -> None:
+    """Write the stored benchmark as a blind data set, with its labels apart and a data card."""
+    from chaostrace.cli import arguments, tables
+    from chaostrace.experiments.sets.export import export
+
+    selection = arguments.selection(apps, faults, inputs, baseline_runs, store)
+    dataset = arguments.stored_dataset(store, selection, seed, profile, model)
+    with progress_display() as progress:
+        card = export(store, dataset, selection, layout, out, progress)
+    if as_json:
+        print_json(card)
+    else:
+        print(printable(f"Wrote {card.counts['cases']} cases from {tables.made_by(card.model)} to {out}"))
+        print(f"{out / 'README.md'} is the data card. The answers are in {out / 'labels.jsonl'}")
+
+
+def audit(
+    folder: Annotated[Path | None, Argument(metavar="DIR", help="An exported set. Default: the stored one.")] = None,
+    apps: o.Apps = None,
+    faults: o.Faults = None,
+    inputs: o.Inputs = None,
+    seed: o.Seed = None,
+    profile: o.Profile = None,
+    model: o.Model = None,
+    store: o.Store = o.DEFAULT_STORE,
+    as_json: o.Json = False,
+) -> int:
+    """Try to get a data set's labels without diagnosing anything. Exits 1 if that works."""
+    from chaostrace.cli import arguments, tables
+    from chaostrace.experiments.sets.auditing import audit_folder, audit_stored
+
+    with progress_display() as progress:
+        if folder:
+            found = audit_folder(folder, progress)
+        else:
+            selection = arguments.selection(apps, faults, inputs, None, store)
+            found = audit_stored(store, arguments.stored_dataset(store, selection, seed, profile, model), progress)
+    if as_json:
+        print_json(found)
+    else:
+        rows = table("Check", "Result", "Guessed", "Chance", "How")
+        for check in found.checks:
+            rates = ("" if rate is None else f"{rate:.0%}" for rate in (check.accuracy, check.chance))
+            rows.add_row(check.name, "ok" if check.passed else "LEAK", *rates, printable(check.detail))
+        outcome = "No shortcut was found" if found.passed else "The labels leak"
+        console().print(rows, f"\n{outcome} in {found.cases} cases from {tables.made_by(found.model)}.", sep="\n")
+    return 0 if found.passed else 1
+
+
+def reproduce(
+    case: Annotated[str, Argument(metavar="CASE", help="A stored case's trace id, or its start.")],
+    store: o.Store = o.DEFAULT_STORE,
+    as_json: o.Json = False,
+) -> int:
+    """Run a stored case again from its record, with no model. Exits 1 if the injections or verdict differ."""
+    from chaostrace.cli import tables
+    from chaostrace.detectors.content import brief
+    from chaostrace.experiments.reproduce import reproduce
+
+    again = reproduce(store, case)
+    if as_json:
+        print_json(again)
+        return int(not again.reproduced)
+    outcome = "Reproduced" if again.reproduced else "Not reproduced"
+    lines = [
+        f"{outcome}: {again.condition} in {again.app} ({again.trace_id})",
+        f"  Replayed {again.replayed} replies of {tables.made_by(again.model)}; {again.missed} requests had none",
+        f"  Verdict: {again.verdict}, " + ("as before" if again.same_verdict else f"and it was {again.stored_verdict}"),
+        f"  Injections: {len(again.injections)}, " + ("as before" if again.same_injections else "and they differ"),
+    ]
+    for mark, ours, others in (
+        ("-", again.stored_injections, again.injections),
+        ("+", again.injections, again.stored_injections),
+    ):
+        lines += [
+            f"  {mark} {each['fault']} on {each['target']}, call {each['call']}: {brief(each['after'], 160)}"
+            for each in ours
+            if each not in others
+        ]
+    print(printable("\n".join([*lines, *(f"Note: {note}" for note in again.notes)])))
+    return int(not again.reproduced)

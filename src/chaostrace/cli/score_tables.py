@@ -1,0 +1,167 @@
+"""Scores as tables, apart from how they are printed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from chaostrace.experiments.results import CHANCE_LINES, Results
+from chaostrace.scoring.judging import LEVELS
+from chaostrace.scoring.metrics import Score, in_order
+
+RATE_TITLES = {
+    "type_top1": "Type top-1",
+    "type_top3": "Type top-3",
+    "location_top1": "Location",
+    "joint_top1": "Joint",
+    "false_alarm_rate": "False alarms",
+    "precision_at_full_recall": "Precision at full recall",
+}
+_SHORT_SETTINGS = {"baseline": "base", "reference": "ref"}
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float | None
+    form: str = ".0%"
+    """For people. CSV has the value itself."""
+
+
+Cell = str | Number
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+def name_of(score: Score) -> str:
+    return f"{score.detector} ({score.variant})" if score.variant else score.detector
+
+
+def _who(score: Score) -> list[Cell]:
+    return [name_of(score), score.setting or ""]
+
+
+def _real(results: Results) -> list[Score]:
+    return [score for score in results.scores if score.detector not in CHANCE_LINES or score.setting is None]
+
+
+def _column(detector: str, setting: str | None) -> str:
+    return f"{detector}\n{_SHORT_SETTINGS.get(setting or '', setting or '')}".strip()
+
+
+def _overall(results: Results) -> Iterator[Table]:
+    keys = list(RATE_TITLES)[:-1]
+    rows: list[list[Cell]] = [
+        [*_who(score), *(Number(getattr(score, key)) for key in keys)] for score in results.scores
+    ]
+    yield Table("Scores", ["Detector", "Setting", *(RATE_TITLES[key] for key in keys)], rows)
+
+
+def _intervals(results: Results) -> Iterator[Table]:
+    rows: list[list[Cell]] = [
+        [*_who(score), title, Number(getattr(score, key)), *map(Number, score.intervals[key] or (None, None))]
+        for score in _real(results)
+        for key, title in RATE_TITLES.items()
+    ]
+    yield Table("95% intervals, bootstrapped over tasks", ["Detector", "Setting", "Rate", "Value", "From", "To"], rows)
+
+
+def _recall(results: Results) -> Iterator[Table]:
+    scores = _real(results)
+    rows: list[list[Cell]] = [
+        [fault, *(Number(each.per_fault[fault]) for each in scores)] for s in scores[:1] for fault in s.per_fault
+    ]
+    yield Table("Recall", ["Recall", *(_column(each.detector, each.setting) for each in scores)], rows)
+
+
+def _levels(results: Results) -> Iterator[Table]:
+    measures = [(level, measure) for level in LEVELS for measure in ("coverage", "precision")]
+    rows: list[list[Cell]] = [
+        [*_who(score), *(Number(getattr(score.levels[level], measure)) for level, measure in measures)]
+        for score in _real(results)
+    ]
+    header = ["Detector", "Setting", *(f"{level.capitalize()}\n{measure}" for level, measure in measures)]
+    yield Table("Localisation", header, rows)
+
+
+def _confusion(results: Results) -> Iterator[Table]:
+    """A row for each cell that is not zero. A full matrix is too wide to print."""
+    rows: list[list[Cell]] = [
+        [*_who(score), true, answer, Number(answers[answer], "d")]
+        for score in _real(results)
+        for true, answers in score.confusion.items()
+        for answer in in_order(answers)
+    ]
+    yield Table("Confusion", ["Detector", "Setting", "True", "Answer", "Cases"], rows)
+
+
+def _shares(key: str, title: str) -> Callable[[Results], Iterator[Table]]:
+    def tables(results: Results) -> Iterator[Table]:
+        scores = _real(results)
+        groups = getattr(scores[0], key) if scores else {}
+        rows: list[list[Cell]] = [
+            [*_who(score), *(Number(getattr(score, key)[name].joint_top1) for name in groups)] for score in scores
+        ]
+        header = ["Detector", "Setting", *(f"{name}\n({share.cases} cases)" for name, share in groups.items())]
+        yield Table(title, header, rows if groups else [])
+
+    return tables
+
+
+def _gain(results: Results) -> Iterator[Table]:
+    gains = results.reference_gains
+    rows: list[list[Cell]] = [
+        [fault, *(Number(each.per_fault[fault], "+z.0%") for each in gains)] for g in gains[:1] for fault in g.per_fault
+    ]
+    header = ["Fault", *(f"{gain.detector}\nover {gain.over}" for gain in gains)]
+    yield Table("The gain in recall from the reference", header, rows)
+
+
+def _cost(results: Results) -> Iterator[Table]:
+    rows: list[list[Cell]] = [
+        [
+            *_who(score),
+            Number(score.per_diagnosis.seconds, ".3f"),
+            Number(score.per_diagnosis.input_tokens, ",.0f"),
+            Number(score.per_diagnosis.output_tokens, ",.0f"),
+            Number(score.per_diagnosis.cost_usd, ".5f"),
+            Number(score.repeats, "d"),
+            Number(score.flaky_rate),
+        ]
+        for score in _real(results)
+    ]
+    header = ["Detector", "Setting", "Seconds", "Tokens in", "Tokens out", "Dollars", "Repeats", "Flaky"]
+    yield Table("For each diagnosis", header, rows)
+
+
+def _comparison(results: Results) -> Iterator[Table]:
+    rows: list[list[Cell]] = [
+        [
+            each.first,
+            each.second,
+            each.setting or "",
+            RATE_TITLES[key],
+            *(Number(value, "+z.0%") for value in (found.difference, *(found.interval or (None, None)))),
+            Number(found.p_value, ".3g"),
+        ]
+        for each in results.comparisons
+        for key, found in each.rates.items()
+    ]
+    header = ["First", "Second", "Setting", "Rate", "Difference", "From", "To", "p"]
+    yield Table("The first less the second, with 95% intervals", header, rows)
+
+
+BUILDERS: dict[str, Callable[[Results], Iterator[Table]]] = {
+    "overall": _overall,
+    "recall": _recall,
+    "intervals": _intervals,
+    "levels": _levels,
+    "confusion": _confusion,
+    "severity": _shares("by_severity", "Joint accuracy by severity"),
+    "verdict": _shares("by_verdict", "Joint accuracy by the application's verdict"),
+    "gain": _gain,
+    "cost": _cost,
+    "comparison": _comparison,
+}

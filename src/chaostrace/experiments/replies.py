@@ -1,0 +1,73 @@
+"""What the model answered in a benchmark run, kept so that the run can be made again without it."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from chaostrace.chaos.cassette import GOLDEN, TAKES, Request, Take, Tape
+from chaostrace.chaos.protocols.message import json_object, member
+from chaostrace.chaos.secrets import Secrets
+from chaostrace.errors import without_secret
+
+RATE_LIMITED = 429
+
+
+class Replies(Tape):
+    """Requests are known by a hash. Their text is in the trace already, and would make the store ten times larger."""
+
+    def __init__(self, earlier: Sequence[Take] = (), *, offline: bool = False) -> None:
+        super().__init__(GOLDEN, earlier, Secrets(), offline=offline)
+        self._earlier = earlier
+
+    def request(self, upstream: str, method: str, path: str, body: bytes) -> Request:
+        return Request(upstream, method, path, hashlib.sha256(body).hexdigest()[:32])
+
+    @property
+    def outages(self) -> list[Take]:
+        """Refusals that were about the service, and not about the request."""
+        return [take for take in self.recorded if take.status == RATE_LIMITED or take.status >= 500]
+
+    @property
+    def answers(self) -> list[Take]:
+        outages = self.outages
+        return [*self._earlier, *(take for take in self.recorded if take.complete and take not in outages)]
+
+    def tokens(self) -> tuple[int, int]:
+        """In and out, for the replies that the model really made."""
+        usages = [json_object(_text(take)).get("usage") for take in self.recorded]
+        return sum(_counts(usages, "prompt_tokens")), sum(_counts(usages, "completion_tokens"))
+
+    def packed(self, api_key: str | None) -> bytes:
+        takes = [
+            replace(take, pieces=tuple((at, without_secret(text, api_key)) for at, text in take.pieces))
+            if take.status != 200
+            else take
+            for take in self.answers
+        ]
+        return zlib.compress(json.dumps(TAKES.dump_python(takes)).encode())
+
+
+def unpacked(data: bytes) -> list[Take]:
+    return TAKES.validate_python(json.loads(zlib.decompress(data)))
+
+
+def is_out_of_credit(take: Take) -> bool:
+    """It comes as a 429 too, but waiting does not help."""
+    return "insufficient_quota" in _text(take)
+
+
+def retry_after_seconds(take: Take) -> float | None:
+    for header, unit_seconds in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if take.headers.get(header, "").replace(".", "", 1).isdecimal():
+            return float(take.headers[header]) * unit_seconds
+    return None
+
+
+def _text(take: Take) -> str:
+    return "".join(text for _, text in take.pieces)
+
+
+def _counts(usages: Sequence[object], key: str) -> Iterator[int]:
+    return (count for usage in usages if isinstance(count := member(usage, key), int))

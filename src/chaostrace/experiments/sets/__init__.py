@@ -1,0 +1,1 @@
+"""Data sets in folders: writing them, reading them back, and auditing them."""

@@ -1,0 +1,56 @@
+"""A worker's own lab. Its loop runs in a thread, so that its servers stay up between jobs."""
+
+import asyncio
+import gc
+import logging
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from chaostrace.apps import load_app
+from chaostrace.experiments.benchmark import Endpoints
+from chaostrace.experiments.jobs import Job, JobResult
+
+if TYPE_CHECKING:
+    from chaostrace.experiments.lab import Lab
+
+
+class WorkerLab:
+    def __init__(self, sources: Sequence[str], endpoints: Endpoints) -> None:
+        self.made_for = (tuple(sources), endpoints)
+        self._started: Future[tuple[asyncio.AbstractEventLoop, Lab, asyncio.Event]] = Future()
+        quieten_the_sdks()
+        threading.Thread(target=asyncio.run, args=(self._serve(sources, endpoints),), daemon=True).start()
+
+    def carry_out(self, job: Job) -> JobResult:
+        loop, lab, _ = self._started.result()
+        from chaostrace.experiments.cases import carry_out
+
+        return asyncio.run_coroutine_threadsafe(carry_out(job, lab), loop).result()
+
+    def close(self) -> None:
+        if self._started.exception() is None:
+            loop, _, closing = self._started.result()
+            loop.call_soon_threadsafe(closing.set)
+
+    async def _serve(self, sources: Sequence[str], endpoints: Endpoints) -> None:
+        try:
+            from chaostrace.experiments.lab import open_lab
+
+            apps = [load_app(source) for source in sources]
+            async with open_lab(apps, endpoints) as lab:
+                await lab.warm_up(apps[0])
+                # A full collection over the SDKs' long-lived objects would stall a run for a tenth of a second.
+                gc.freeze()
+                closing = asyncio.Event()
+                self._started.set_result((asyncio.get_running_loop(), lab, closing))
+                await closing.wait()
+        except Exception as error:
+            if not self._started.done():
+                self._started.set_exception(error)
+
+
+def quieten_the_sdks() -> None:
+    """They log each failure that a fault causes. Those are in the traces, and would bury the progress display."""
+    logging.getLogger().addHandler(logging.NullHandler())

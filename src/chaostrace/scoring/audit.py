@@ -1,0 +1,268 @@
+"""Tries to get a data set's labels without diagnosing anything."""
+
+import itertools
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+
+from chaostrace.scoring.intervals import binomial_tail
+from chaostrace.scoring.labels import Label
+from chaostrace.seeding import stable_hash
+from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, UPSTREAM_NAMES
+from chaostrace.traces.span import Span
+from chaostrace.traces.trace import Trace
+
+# These three are plain English, and a real error says them.
+_ORDINARY = ("connection_reset", "hang", "latency")
+_NAMES = [name for name in (*ALL_FAULTS, *UPSTREAM_NAMES, NO_FAULT) if name not in _ORDINARY]
+_TELLTALES = "|".join(
+    [*(name.replace("_", "[_ .-]?") for name in _NAMES), "inject(?:ed|or)", "chaos", "fault[_ .-]?type"]
+)
+_IN_SPANS = re.compile(rf"(?<![a-z])(?:{_TELLTALES}|connection_reset)")
+_IN_PATHS = re.compile(rf"(?<![a-z])(?:{_TELLTALES}|(?:{'|'.join(_ORDINARY)}|control)(?![a-z]))")
+_BULK = re.compile(r"[A-Za-z0-9+/]{200,}")
+"""Base64 is random, and could spell anything."""
+_ERROR_KEYS = re.compile(r"error\.|exception\.|.*status_code$")
+
+_SIGNIFICANCE = 1e-4
+_LEAST_EDGE = 0.1
+_LEAST_LOCATION_EDGE = 0.25
+_KINDS = ("tool", "delegation", "guardrail", "llm", "agent")
+
+
+class Check(BaseModel):
+    name: str
+    passed: bool
+    detail: str
+    accuracy: float | None = None
+    chance: float | None = None
+
+
+class Audit(BaseModel):
+    passed: bool
+    cases: int
+    model: str | None
+    checks: list[Check]
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What the audit needs of a trace, so that traces need not stay in memory."""
+
+    words: frozenset[str]
+    keys: frozenset[str]
+    prompt: str
+    root_id: str
+    start_ns: int
+    spans: int
+    components: Mapping[str, frozenset[str]]
+
+
+def marks_of(trace: Trace) -> Marks:
+    components = defaultdict(set)
+    for span in trace.spans:
+        components[str(span.kind)].add(span.component or span.name)
+    keys = {key for span in trace.spans for key in (*span.attributes, *span.resource)}
+    root = trace.roots[0]
+    return Marks(
+        frozenset(word for span in trace.spans for word in _IN_SPANS.findall(_text_of(span))),
+        frozenset(key for key in keys if not _ERROR_KEYS.match(key)),
+        root.input or "",
+        root.span_id,
+        trace.spans[0].start_ns,
+        len(trace),
+        {kind: frozenset(names) for kind, names in components.items()},
+    )
+
+
+def _text_of(span: Span) -> str:
+    attributes = json.dumps([span.attributes, span.events, span.resource])
+    content = (text for text in (span.input, span.output) if text and text not in span.attributes.values())
+    return _BULK.sub(" ", " ".join([span.name, span.scope, span.error or "", attributes, *content])).lower()
+
+
+def audit(labels: Sequence[Label], marks: Mapping[str, Marks], names: Mapping[str, Sequence[str]]) -> Audit:
+    """`marks` is by trace id, and has the clean runs too. `names` has each case's file path and any other id."""
+    cases = [_Case(label, marks[label.trace_id], names.get(label.trace_id, ())) for label in labels]
+    labelled = {label.trace_id for label in labels}
+    clean = [each for trace_id, each in marks.items() if trace_id not in labelled]
+    checks = [
+        _label_words(cases, clean),
+        _names_and_paths(cases),
+        _attribute_keys(cases, clean),
+        _location(cases),
+        _guessable("label from prompt", cases, _prompt_guessers(cases, marks)),
+        _guessable("label from ids", cases, _id_guessers()),
+        _guessable("label from start time", cases, _time_guessers(cases)),
+        _span_count(cases, marks),
+    ]
+    return Audit(passed=all(check.passed for check in checks), cases=len(cases), model=labels[0].model, checks=checks)
+
+
+@dataclass(frozen=True, eq=False)
+class _Case:
+    label: Label
+    marks: Marks
+    names: Sequence[str]
+
+    @property
+    def answer(self) -> str:
+        return self.label.faults[0].fault if self.label.faults else NO_FAULT
+
+
+_Guesser = Callable[[Sequence[_Case]], int]
+"""How many of the cases it gets right, each from the others' labels alone."""
+
+
+def _label_words(cases: Sequence[_Case], clean: Iterable[Marks]) -> Check:
+    """A word that clean runs have is the application's own, unless it turns up under some labels far more."""
+    own = {word for each in clean for word in each.words}
+    found = [(word, case) for case in cases for word in sorted(case.marks.words - own)]
+    if found:
+        (word, first), count = found[0], len({case for _, case in found})
+        detail = f"{count} cases have one, such as {word!r} in {first.label.trace_id}"
+        return Check(name="label words in spans", passed=False, detail=detail)
+    guessed = _guessable("label words in spans", cases, {"the words": _by_value(lambda case: case.marks.words)})
+    return guessed if not guessed.passed else Check(name=guessed.name, passed=True, detail="none that clean runs lack")
+
+
+def _names_and_paths(cases: Sequence[_Case]) -> Check:
+    texts = (text for case in cases for text in (case.label.trace_id, *case.names))
+    found = [text for text in texts if _IN_PATHS.search(text.lower())]
+    detail = f"{len(found)} have one, such as {found[0]}" if found else "none"
+    return Check(name="label words in ids and paths", passed=not found, detail=detail)
+
+
+def _attribute_keys(cases: Sequence[_Case], clean: Iterable[Marks]) -> Check:
+    healthy = [*clean, *(case.marks for case in cases if not case.label.faults)]
+    usual = {re.sub(r"\d+", "N", key) for each in healthy for key in each.keys}
+    odd = sorted({key for case in cases for key in case.marks.keys if re.sub(r"\d+", "N", key) not in usual})
+    if not healthy:
+        return Check(name="keys only under a fault", passed=True, detail="not checked: there is no healthy run")
+    return Check(name="keys only under a fault", passed=not odd, detail=", ".join(odd[:5]) or "none, errors aside")
+
+
+def _location(cases: Sequence[_Case]) -> Check:
+    """The guesser knows the application and the kind of component. By chance it would pick any one of that kind."""
+    candidates: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for case in cases:
+        for kind, names in case.marks.components.items():
+            candidates[case.label.app, kind] |= names
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for case in cases:
+        for fault in case.label.faults:
+            kind = next((kind for kind in _KINDS if fault.component in candidates[case.label.app, kind]), "other")
+            groups[case.label.app, kind].append(fault.component)
+    groups = {key: group for key, group in groups.items() if len(candidates[key]) > 1}
+    total = sum(map(len, groups.values()))
+    if not total:
+        return Check(name="location from app", passed=True, detail="not checked: no fault had a choice of places")
+    hits = sum(map(_majority_hits, groups.values()))
+    chance = sum(len(group) / len(candidates[key]) for key, group in groups.items()) / total
+    leaks = hits / total - chance >= _LEAST_LOCATION_EDGE and binomial_tail(hits, total, chance) < _SIGNIFICANCE
+    detail = "always naming the application's commonest tool, agent or guardrail"
+    return Check(name="location from app", passed=not leaks, detail=detail, accuracy=hits / total, chance=chance)
+
+
+def _guessable(name: str, cases: Sequence[_Case], guessers: Mapping[str, _Guesser]) -> Check:
+    """The best of several guessers. The more that are tried, the luckier the best may be, so the bar rises."""
+    hits, best = max((guess(cases), how) for how, guess in guessers.items())
+    accuracy, chance = hits / len(cases), max(Counter(case.answer for case in cases).values()) / len(cases)
+    leaks = accuracy - chance >= _LEAST_EDGE and binomial_tail(hits, len(cases), chance) * len(guessers) < _SIGNIFICANCE
+    return Check(name=name, passed=not leaks, detail=f"best: {best}", accuracy=accuracy, chance=chance)
+
+
+def _span_count(cases: Sequence[_Case], marks: Mapping[str, Marks]) -> Check:
+    def beyond_reference(case: _Case) -> float:
+        reference = marks.get(case.label.reference_id or "")
+        return case.marks.spans / reference.spans if reference else 0
+
+    guessers = {
+        "the count, within an application": _by_neighbour(lambda case: (case.label.app, case.marks.spans)),
+        "the count, against the reference's": _by_neighbour(beyond_reference),
+    }
+    found = _guessable("label from span count", cases, guessers)
+    return found.model_copy(
+        update={"passed": True, "detail": f"{found.detail}. Faults do change it, so it never fails"}
+    )
+
+
+def _prompt_guessers(cases: Sequence[_Case], marks: Mapping[str, Marks]) -> dict[str, _Guesser]:
+    def added_words(case: _Case) -> Hashable:
+        reference = marks.get(case.label.reference_id or "")
+        return frozenset(case.marks.prompt.split()) - frozenset(reference.prompt.split() if reference else ())
+
+    return {
+        "the same prompt": _by_value(lambda case: case.marks.prompt),
+        "the words that the reference's prompt lacks": _by_value(added_words),
+        "how it starts": _by_neighbour(lambda case: case.marks.prompt),
+        "how it ends": _by_neighbour(lambda case: case.marks.prompt[::-1]),
+    }
+
+
+def _id_guessers() -> dict[str, _Guesser]:
+    sources: dict[str, Callable[[_Case], str]] = {
+        "trace id": lambda case: case.label.trace_id,
+        "root span id": lambda case: case.marks.root_id,
+        "file path": lambda case: case.names[0] if case.names else "",
+    }
+
+    def of(what: str, text: Callable[[_Case], str]) -> Iterator[tuple[str, _Guesser]]:
+        yield f"the order of the {what}", _by_neighbour(text)
+        yield f"the end of the {what}", _by_neighbour(lambda case: text(case)[::-1])
+        for place in range(32 if what == "trace id" else 0):
+            yield f"digit {place + 1} of the {what}", _by_value(partial(_digit, place))
+
+    return {how: guess for what, text in sources.items() for how, guess in of(what, text)}
+
+
+def _digit(place: int, case: _Case) -> str:
+    return case.label.trace_id[place : place + 1]
+
+
+def _time_guessers(cases: Sequence[_Case]) -> dict[str, _Guesser]:
+    seen: Counter[tuple[str, str]] = Counter()
+    turns = {}
+    for case in sorted(cases, key=lambda case: (case.marks.start_ns, case.label.trace_id)):
+        turns[case] = seen[case.label.app, case.label.task]
+        seen[case.label.app, case.label.task] += 1
+    return {
+        "the run that started next": _by_neighbour(lambda case: case.marks.start_ns),
+        "the application's next run": _by_neighbour(lambda case: (case.label.app, case.marks.start_ns)),
+        "its turn within its task": _by_value(turns.__getitem__),
+    }
+
+
+def _by_value(feature: Callable[[_Case], Hashable]) -> _Guesser:
+    """Guess the commonest label of the other cases with the same value."""
+
+    def hits(cases: Sequence[_Case]) -> int:
+        groups = defaultdict(list)
+        for case in cases:
+            groups[feature(case)].append(case.answer)
+        return sum(map(_majority_hits, groups.values()))
+
+    return hits
+
+
+def _by_neighbour(feature: Callable[[_Case], Any]) -> _Guesser:
+    """Guess the label of the case that comes next in this order."""
+
+    def hits(cases: Sequence[_Case]) -> int:
+        # Ties fall in an order that has nothing to do with ids or labels.
+        ordered = sorted(cases, key=lambda case: (feature(case), stable_hash(case.label.trace_id)))
+        return sum(case.answer == following.answer for case, following in itertools.pairwise(ordered))
+
+    return hits
+
+
+def _majority_hits(answers: Sequence[str]) -> int:
+    """Leaving each one out, the others' majority is right only for a value that leads the next by two or more."""
+    (_, most), (_, second) = [*Counter(answers).most_common(2), (None, 0)][:2]
+    return most if most - second >= 2 else 0

@@ -1,0 +1,88 @@
+"""One diagnosis against one label."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from chaostrace.detectors.diagnosis import Diagnosis, Finding
+from chaostrace.scoring.labels import Label, TrueFault
+from chaostrace.taxonomy import NO_FAULT
+
+Level = Literal["agent", "component", "span"]
+LEVELS: dict[Level, Callable[[Finding | TrueFault], str | None]] = {
+    "agent": lambda each: each.agent,
+    "component": lambda each: each.component,
+    "span": lambda each: each.span_id,
+}
+NO_ANSWER = "no_answer"
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A missing or failed diagnosis has no findings, and is not `answered`."""
+
+    label: Label
+    findings: Sequence[Finding]
+    ranked_types: Sequence[str]
+    answered: bool
+
+    @property
+    def true_pairs(self) -> set[tuple[str, str]]:
+        return {(fault.fault, fault.component) for fault in self.label.faults}
+
+    def type_within(self, rank: int) -> bool:
+        return any(fault.fault in self.ranked_types[:rank] for fault in self.label.faults)
+
+    def asserts(self, fault: str) -> bool:
+        return any(finding.fault == fault for finding in self.findings)
+
+    @property
+    def located(self) -> bool:
+        return any(first.component == fault.component for first in self.findings[:1] for fault in self.label.faults)
+
+    @property
+    def jointly_right(self) -> bool:
+        return any((first.fault, first.component) in self.true_pairs for first in self.findings[:1])
+
+    @property
+    def is_false_alarm(self) -> bool:
+        return bool(self.findings) or not self.answered
+
+    @property
+    def is_right(self) -> bool:
+        return self.jointly_right if self.label.faults else not self.is_false_alarm
+
+    @property
+    def precision_at_full_recall(self) -> float:
+        named = {(finding.fault, finding.component) for finding in self.findings}
+        return len(self.true_pairs) / len(named) if self.true_pairs <= named else 0.0
+
+    def coverage(self, level: Level) -> float | None:
+        """The share of the true places that are named. None if the label gives none at this level."""
+        true, named = self._places(level)
+        return len(true & named) / len(true) if true else None
+
+    def precision(self, level: Level) -> float | None:
+        """The share of the named places that are true. None if none is named."""
+        true, named = self._places(level)
+        return len(true & named) / len(named) if true and named else None
+
+    def _places(self, level: Level) -> tuple[set[str], set[str]]:
+        place = LEVELS[level]
+        return set(filter(None, map(place, self.label.faults))), set(filter(None, map(place, self.findings)))
+
+    def confusions(self) -> Iterator[tuple[str, str]]:
+        """Each true fault, and what it was taken for: itself if it is asserted, and else the first wrong finding."""
+        true = [fault.fault for fault in self.label.faults]
+        wrong = (finding.fault for finding in self.findings if finding.fault not in true)
+        instead = next(wrong, NO_FAULT if self.answered else NO_ANSWER)
+        yield from ((fault, fault if self.asserts(fault) else instead) for fault in true or [NO_FAULT])
+
+
+def judge(label: Label, diagnosis: Diagnosis | None) -> Judged:
+    if diagnosis is None or diagnosis.failure is not None:
+        return Judged(label, (), (), answered=False)
+    # Calling a trace healthy is an answer too, and takes the first rank.
+    asserted_types = [finding.fault for finding in diagnosis.findings] or [NO_FAULT]
+    ranked = dict.fromkeys(asserted_types + [finding.fault for finding in diagnosis.alternatives])
+    return Judged(label, diagnosis.findings, list(ranked), answered=True)
