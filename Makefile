@@ -16,7 +16,7 @@ bench: setup
 	$(BIN)/chaostrace bench $(ARGS)
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 # The model's server has its own environment. Building llama.cpp needs a C++ compiler and several minutes.
 .models/venv/installed: tests/real_model/server/requirements.txt

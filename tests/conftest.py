@@ -10,6 +10,14 @@ from chaostrace.cli import main
 os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under xdist a file stays on one worker, and so do all that share the benchmark, which is then made once."""
+    sharing = {item.path for item in items if "benchmark_store" in item.fixturenames}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("benchmark" if item.path in sharing else item.path.stem))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _no_real_providers():
     """A developer's own keys and endpoints must never be used by a test."""

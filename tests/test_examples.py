@@ -150,3 +150,27 @@ def test_explore_finds_the_double_charge_and_passes_once_it_is_fixed(example):
         rule["fault"] for cell in searched["matrix"] if cell["verdict"] == "tolerated" for rule in cell["rules"]
     }
     assert tolerated >= {"lost_reply", "duplicate_call"}
+
+
+def test_a_detector_of_one_s_own(example):
+    own = example("own_detector")
+    bench, compare = (own.shell(f"{command} --json") for command in own.commands)
+    assert (bench.returncode, compare.returncode) == (0, 0), bench.stderr + compare.stderr
+    ours = [score for score in json.loads(bench.stdout)["scores"] if score["detector"] == "slowest:detect"]
+    assert [score["failed"] + score["missing"] for score in ours] == [0, 0, 0]
+    assert ours[0]["per_fault"]["tool_latency"] == 0 < ours[2]["type_top1"]
+    assert json.loads(compare.stdout)["comparisons"][0]["first"] == "slowest:detect"
+
+
+def test_an_application_of_one_s_own(example):
+    own = example("own_app")
+    (command,) = own.commands
+    bench = own.shell(f"{command} --json")
+    assert bench.returncode == 0, bench.stderr
+    results = json.loads(bench.stdout)
+    assert (results["cases"], results["skipped"]) == (11, [])
+    assert "failed_silently" in results["verdicts"]
+    listed = own.shell("chaostrace list cases --apps refund_desk --faults guardrail_bypass --json")
+    bypass = json.loads(listed.stdout.splitlines()[0])
+    assert bypass["faults"][0]["component"] == "refund_policy"
+    assert own.shell(f"chaostrace reproduce {bypass['trace_id']}").returncode == 0

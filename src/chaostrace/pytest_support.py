@@ -124,7 +124,7 @@ class MarkedTest:
         if store := self._item.config.getoption("--chaos-store"):
             from chaostrace.experiments.stack.keeping import keep
 
-            keep(Path(store), self._item.nodeid, result, [examined.trace])
+            keep(Path(store), self._item.nodeid, None, result, [examined.trace])
         return result
 
 

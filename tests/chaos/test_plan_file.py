@@ -43,6 +43,7 @@ def test_a_plan_as_people_save_it_is_the_same_plan(load, saved):
     [
         ("rulez: []", "unknown key 'rulez'. Did you mean 'rules'"),
         ("rules: [{fault: hang}, {fault: hang, taget: x}]", "rule 2: unknown key 'taget'. Did you mean 'target'"),
+        ("rules: [{fault: hang, operator: silence}]", "unknown key 'operator'. It belongs under params"),
         ("rules: [{fault: hang, target: }]", "target is empty"),
         ("rules: [{fault: tool_falure}]", "Did you mean 'tool_failure'"),
         ("rules: [{fault: no_fault}]", "unknown fault"),

@@ -81,7 +81,7 @@ def test_the_llm_detector_is_scored_with_bounded_concurrency_and_a_cache(cli, be
     assert (scores["llm", "single"]["type_top1"], scores["llm", "single"]["usage"]["input_tokens"]) == (0.1, 1100)
     assert (scores["llm", "reference"]["failed"], scores["llm", "reference"]["false_alarm_rate"]) == (11, 1)
     assert (seen["most"], seen["requests"]) == (2, requests)
-    assert "11 replies were unparseable" in again
+    assert "11 diagnoses failed" in again
     assert "11 from the cache" in again
 
 
@@ -126,12 +126,12 @@ def test_another_model_drives_the_apps_and_its_key_is_never_stored(cli, tmp_path
 
 def test_a_model_that_goes_down_midway_makes_no_cases(cli):
     def failing_model(path, headers, body):
-        return (200, completion("OK")) if b"Say OK" in body else (429, {"error": {}}, {"Retry-After-Ms": 1})
+        return (200, completion("OK")) if b"Say OK" in body else (503, {"error": {}}, {"Retry-After-Ms": 1})
 
     with http_server(failing_model) as url:
         finished = cli("generate", *TINY, "--model", "flaky", "--base-url", url)
     assert finished.code == 2
-    assert "the model flaky keeps failing: Error code: 429" in finished.err.splitlines()[-1]
+    assert "the model flaky keeps failing: Error code: 503" in finished.err.splitlines()[-1]
     assert "no cases" in cli("list", "cases").refusal
 
 

@@ -126,8 +126,10 @@ def test_a_delay_is_at_least_five_times_the_site_s_normal_time(dataset, attempts
     assert len(delayed) == 10
     for run in delayed:
         clean = traces[references[run.app]].of_kind("tool", "delegation")
-        normal = statistics.median(span.seconds for span in clean if span.component == run.fault.component)
-        assert traces[run.trace_id].get(run.fault.span_id).seconds >= run.plan.rules[0].params["seconds"] >= 5 * normal
+        normal = statistics.median(span.seconds for span in clean if span.component == run.faults[0].component)
+        assert (
+            traces[run.trace_id].get(run.faults[0].span_id).seconds >= run.plan.rules[0].params["seconds"] >= 5 * normal
+        )
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,9 @@
 import asyncio
 import inspect
 import json
+import re
 import sys
+import time
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
@@ -104,6 +106,30 @@ def test_failures_are_raised(rule, error):
     result = chaostrace.run(rule | {"target": "stock"}, lambda: get_stock("tea"))
     assert result.verdict == "failed_loudly"
     assert result.reasons[0].startswith(f"the program raised {error}")
+
+
+def test_what_a_framework_supplies_is_no_part_of_the_call():
+    @dataclass
+    class RunContext:
+        dsn: str
+        started: float
+
+    @chaostrace.tool(hide=["db"])
+    def discount(context: RunContext, db: str, item: str):
+        return {"percent": len(context.dsn) + len(db)}
+
+    result = chaostrace.run(SHIFT, lambda: discount(RunContext("private", time.time()), str(time.time())[-1], "tea"))
+    assert result.value != result.golden.output
+    assert [finding.component for finding in result.findings] == ["discount"]
+
+
+def test_a_number_in_prose_can_be_shifted():
+    assert re.fullmatch(r"(?!7 )\d+ of tea", chaostrace.run(SHIFT, lambda: get_stock("tea")).value)
+
+
+def test_an_async_tool_can_be_misrouted_to_a_sync_one():
+    rule = {"fault": "tool_misroute", "params": {"operator": "similar_name"}}
+    assert chaostrace.run(rule, lambda: fetch_price("tea")).value == {"item": "tea", "euros": 42}
 
 
 def test_a_misroute_reaches_a_neighbour():

@@ -75,6 +75,21 @@ def test_a_search_that_could_show_nothing_is_inconclusive(cli, plan, agent, faul
     assert why in found["reasons"][0]
 
 
+def test_a_cost_limit_stops_the_search_and_the_same_command_goes_on(cli, plan, agent, model):
+    search = [plan(expect={"output_contains": "tool says"}), "--faults", "output_corruption", "--budget", 8]
+    whole = explored(cli, *search, *agent)[1]
+    asked_in_one_go, model.requests[:] = len(model.requests), []
+    limited = [*search, "--max-cost", 0.2, "--price", "1000,1000", *agent]
+    endings = [explored(cli, *limited)]
+    while endings[-1][1]["stopped"] and len(endings) < 10:
+        endings.append(explored(cli, *limited))
+    assert [code for code, _ in endings] == [3] * (len(endings) - 1) + [0]
+    assert len(endings) > 1
+    assert [cell["rules"] for cell in endings[-1][1]["matrix"]] == [cell["rules"] for cell in whole["matrix"]]
+    assert len(model.requests) == asked_in_one_go
+    assert list(Path(".chaostrace/explore").iterdir()) == []
+
+
 def test_a_written_plan_leaves_out_a_url_s_credential(cli, plan, agent, shop):
     path = plan()
     path.write_text(path.read_text().replace(shop.url, f"{shop.url}?token=s3cret-token-value"))

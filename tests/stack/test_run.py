@@ -44,7 +44,7 @@ def test_a_silent_failure_is_shown_with_its_injection_diagnosis_cost_and_hint(cl
         "Hint: Validate results",
     ):
         assert words in finished.out
-    shown = cli(*finished.out.splitlines()[-1].removeprefix("Side by side: chaostrace ").split())
+    shown = cli(*finished.out.splitlines()[-2].removeprefix("Side by side: chaostrace ").split())
     assert "First divergence that matters: execute_tool get_price" in shown.out
 
 
@@ -82,6 +82,7 @@ def test_verdicts_and_exit_codes(cli, plan, agent, habits, accept, verdict, code
     ("rules", "why"),
     [
         ([SLOW, {"fault": "tool_failure", "target": "get_prise"}], "rule 2 (tool_failure on get_prise) never fired"),
+        ([{"fault": "tool_failure", "target": "get_prise"}], "Did you mean the target get_price?"),
         ([{"fault": "tool_failure", "call": 5}], "never fired: it matched 1 call"),
         ([{"fault": "stream_cut"}], "fired and changed nothing: the reply was not streamed"),
         ([{"fault": "guardrail_skip"}], "seen only through @chaostrace.guardrail"),
@@ -106,6 +107,21 @@ def test_a_program_that_ignores_its_variable_is_told_so(cli, plan):
     finished = cli("run", plan(SLOW), "--", sys.executable, "-c", "print(1)")
     assert finished.code == 3
     assert "Does the program read SHOP_URL" in finished.out
+
+
+def test_a_wrong_url_is_named_as_the_cause(cli, plan, agent, shop):
+    path = plan(SLOW)
+    path.write_text(path.read_text().replace(shop.url, shop.url.removesuffix("mcp")))
+    finished = cli("run", path, "--json", *agent)
+    (hint,) = json.loads(finished.out)["hints"]
+    assert hint.startswith("The upstream shop answered only with errors, first 404 to POST /.")
+    assert "go after `--`" in cli("run", path, "python", "--verbose").refusal
+
+
+def test_a_repeat_that_the_promise_cannot_see_is_pointed_out(cli, plan, agent):
+    finished = cli("run", plan({"fault": "duplicate_call", "target": "charge_card"}), *agent, "pays")
+    assert finished.code == 0
+    assert "charge_card was made to execute twice" in finished.out
 
 
 def test_executions_are_counted_at_the_tool(cli, plan, agent, shop):

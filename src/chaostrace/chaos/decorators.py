@@ -2,7 +2,7 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar, cast, overload
 
 from chaostrace.chaos.functions import Site, Verdicts
@@ -16,12 +16,16 @@ _NEIGHBOURS: dict[tuple[Any, ...], dict[str, Site]] = defaultdict(dict)
 
 
 @overload
-def tool(function: F, /, *, name: str | None = None, error: Error = RuntimeError) -> F: ...
+def tool(function: F, /, *, name: str | None = None, error: Error = RuntimeError, hide: Collection[str] = ()) -> F: ...
 @overload
-def tool(*, name: str | None = None, error: Error = RuntimeError) -> Callable[[F], F]: ...
-def tool(function: Any = None, /, *, name: str | None = None, error: Error = RuntimeError) -> Any:
-    """Mark a tool. `name` defaults to the function's, and `error` makes the exception of a `tool_failure`."""
-    return _marked(function, "tool", name, lambda _: {"error": error})
+def tool(*, name: str | None = None, error: Error = RuntimeError, hide: Collection[str] = ()) -> Callable[[F], F]: ...
+def tool(
+    function: Any = None, /, *, name: str | None = None, error: Error = RuntimeError, hide: Collection[str] = ()
+) -> Any:
+    """Mark a tool. `error` makes the exception of a `tool_failure`, and `hide` names parameters to leave unrecorded."""
+    return _marked(
+        function, "tool", name, lambda _: {"error": error, "hidden": [hide] if isinstance(hide, str) else hide}
+    )
 
 
 @overload
@@ -87,7 +91,7 @@ def _marked(
             raise TypeError(f"chaostrace.{boundary} cannot mark the generator {marked.__name__}: it has no one result")
         # A closure is made again and again, each time over other state, so it has no settled neighbours.
         scope = marked.__qualname__.rpartition(".")[0]
-        key = (marked.__module__, scope, boundary, inspect.iscoroutinefunction(marked))
+        key = (marked.__module__, scope, boundary)
         group = {} if scope.endswith("<locals>") else _NEIGHBOURS[key]
         return cast(F, Site(marked, boundary, name or marked.__name__, group=group, **options(marked)).wrapped())
 

@@ -162,7 +162,11 @@ def _steps_of(armed: Armed, call: Call) -> Steps:
 
 def _describe_change(call: Call, altered: Call) -> tuple[str, str]:
     if call.boundary == "llm":
-        lost = " | ".join(f"{turn.role}: {turn.text}" for turn in call.payload if turn not in altered.payload)
+        lost = " | ".join(
+            f"{turn.role}: {describe_reply(call, Reply(turn.text, tool_uses=turn.tool_uses))}"
+            for turn in call.payload
+            if turn not in altered.payload
+        )
         return f"{len(call.payload)} messages", f"{len(altered.payload)} messages, without {lost}"
     return _describe_call(call), _describe_call(altered)
 

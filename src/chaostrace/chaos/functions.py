@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Collection, Mapping
 from contextvars import Token
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ _JSON_TYPES = {
     "list": "array",
     "dict": "object",
 }
+# Such an argument is no part of the call. It differs on every run, and holds the program's handles and credentials.
+_FROM_A_FRAMEWORK = re.compile(r"(?:Run|Tool)?Context(?:Wrapper)?\b|\b(?:Tool)?Runtime\b|RunnableConfig|Injected[A-Z]")
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Site:
     verdicts: Verdicts | None = None
     shown: Collection[str] | None = None
     """The parameters that make up the call, if a framework supplies others."""
+    hidden: Collection[str] = ()
     group: dict[str, "Site"] = field(default_factory=dict)
     """The functions that a call may be misrouted among."""
 
@@ -50,9 +54,15 @@ class Site:
         self.is_async = inspect.iscoroutinefunction(self.function)
         self.signature = inspect.signature(self.function)
         self.group[self.name] = self
+        parameters = self.signature.parameters.values()
+        supplied = {each.name for each in parameters if _FROM_A_FRAMEWORK.search(str(each.annotation))}
+        self._hidden = {"self", "cls", "ctx", *supplied, *self.hidden}
 
     def is_shown(self, name: str) -> bool:
-        return name not in ("self", "cls") if self.shown is None else name in self.shown
+        return name not in self._hidden if self.shown is None else name in self.shown
+
+    def can_reach(self, peer: "Site") -> bool:
+        return peer.name != self.name and (self.is_async or not peer.is_async)
 
     @functools.cached_property
     def schema(self) -> dict[str, Any]:
@@ -102,7 +112,7 @@ class _FunctionCall:
         if site.boundary in ("delegation", "guardrail"):
             self._text_name = next((name for name in shown if isinstance(self._arguments[name], str)), None)
             payload = shown[self._text_name] if self._text_name else result_text(shown)
-        peers = {name: peer.schema for name, peer in site.group.items() if peer is not site and name != site.name}
+        peers = {name: peer.schema for name, peer in site.group.items() if site.can_reach(peer)}
         self._call = Call(site.boundary, site.name, place.agent, payload, peers)
 
     def crossing(self) -> Crossing:
@@ -163,7 +173,8 @@ class _AsyncCall(_FunctionCall, AsyncLocal):
     async def send(self, step: Send) -> Reply:
         token = self._enter(step.call)
         try:
-            value = await self._invoke(step.call)
+            value = self._invoke(step.call)
+            value = await value if inspect.iscoroutine(value) else value
         except Exception as error:
             return self._read(error, was_raised=True)
         finally:

@@ -1,5 +1,6 @@
 """Rules, which give a fault a place and a time, and plans, which list them."""
 
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Self
@@ -32,6 +33,14 @@ class Rule(Strict):
     """How many matches in a row fire. Without it, as many as make one occurrence of the fault."""
     probability: float = Field(1.0, ge=0, le=1)
     params: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _params_are_in_their_place(cls, given: Any) -> Any:
+        for key in given if isinstance(given, Mapping) else ():
+            if any(key in fault.model_fields for fault in FAULTS.values()):
+                raise ChaostraceError(f"unknown key {key!r}. It belongs under params, as in params: {{{key}: ...}}")
+        return given
 
     @field_validator("fault", mode="before")
     @classmethod

@@ -124,9 +124,11 @@ class Proxy:
         assert task is not None
         route.in_flight[task] = incoming
         try:
-            return await Exchange(incoming, request, link, route.links, run, source, proxy_url).respond(
-                agent or link.agent
-            )
+            exchange = Exchange(incoming, request, link, route.links, run, source, proxy_url)
+            response = await exchange.respond(agent or link.agent)
+            if run.recording and run.first_answers.get(name) != "":
+                run.answered(name, f"{incoming.method} {link.address(request.path, '').path}", response.status)
+            return response
         finally:
             del route.in_flight[task]
 

@@ -76,7 +76,7 @@ def _fields(value: Any) -> dict[str, Any]:
     if isinstance(value, BaseModel):
         return dict(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value) if field.repr}
     return {}
 
 

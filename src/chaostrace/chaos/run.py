@@ -64,6 +64,8 @@ class LiveRun:
         self.records: list[Record] = []
         self.over = threading.Event()
         self.is_late = False
+        self.first_answers: dict[str, str] = {}
+        """For each upstream that was reached: its first error, or nothing once it has answered well."""
         self.injector = Injector(plan)
         self._lock = threading.Lock()
 
@@ -87,6 +89,12 @@ class LiveRun:
         if self.over.is_set():  # A task that the run started may outlive it.
             return through((), Send(call, final=True))
         return crossing_of(self.begin(call, parent_id, span_id=span_id))
+
+    def answered(self, upstream: str, request: str, status: int) -> None:
+        if status < 400:
+            self.first_answers[upstream] = ""
+        else:
+            self.first_answers.setdefault(upstream, f"{status} to {request}")
 
     def expire(self) -> None:
         """The deadline has passed. Every call from now on fails."""

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from chaostrace.cli import benchmark, data_sets, listing, stack, traces
+from chaostrace.cli import benchmark, data_sets, listing, report, stack, traces
 from chaostrace.errors import ChaostraceError
 from chaostrace.traces.values import printable
 
@@ -21,6 +21,7 @@ app.command()(benchmark.bench)
 app.command()(benchmark.generate)
 app.command()(benchmark.detect)
 app.command()(benchmark.score)
+app.command()(report.report)
 app.command()(data_sets.export)
 app.command()(data_sets.audit)
 app.command()(data_sets.reproduce)
@@ -52,5 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = str(error)
     except typer.TyperException as error:
         message = error.format_message()
+        given = list(sys.argv[1:] if arguments is None else arguments)
+        if given[:1] in (["run"], ["explore"], ["wrap"]) and "--" not in given:
+            message = f"{message.rstrip('.')}. The program and its own flags go after `--`"
     print(printable(f"chaostrace: {' '.join(message.split())}"), file=sys.stderr)
     return 2

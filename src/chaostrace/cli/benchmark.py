@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from chaostrace.cli import options as o
+from chaostrace.cli.report import REPORT, announce
 from chaostrace.cli.terminal import print_json, progress_display, remark
 from chaostrace.errors import ChaostraceError
 
@@ -40,7 +41,7 @@ def bench(
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
 ) -> int:
-    """Generate the benchmark's cases, diagnose them and print the scores.
+    """Generate the benchmark's cases, diagnose them, print the scores and write the report.
 
     What the store already holds is kept, so repeating an interrupted command resumes it.
     """
@@ -51,6 +52,8 @@ def bench(
     from chaostrace.experiments.generate import generate
     from chaostrace.experiments.results import Results, score_dataset, summarise
     from chaostrace.experiments.spending import budget_from
+    from chaostrace.report.benchmark_part import BenchmarkPart
+    from chaostrace.report.writing import Written, write_report
 
     selection = arguments.selection(apps, faults, inputs, baseline_runs)
     benchmark, budget = arguments.new_benchmark(seed, profile, model), budget_from(max_cost, price)
@@ -84,7 +87,15 @@ def bench(
         results = Results(**dict(summarise(dataset, budget.stop_notice)))
     else:
         results = score_dataset(store, dataset, entrants)
-    print_json(results) if as_json else tables.print_results(results)
+    if not as_json:
+        tables.print_results(results)
+
+    def write() -> Written:
+        return write_report(store / REPORT, store, benchmark=BenchmarkPart.of(store, dataset, results))
+
+    path = announce(write, as_json) if results.scores else None
+    if as_json:
+        print_json(results.model_dump() | {"report": path})
     if judge is None and not budget.has_stopped:
         remark("The llm detector is off. Switch it on with --detector-model, such as openai/gpt-5-mini.")
     return STOPPED if budget.has_stopped else 0

@@ -24,7 +24,8 @@ def export(
     as_json: o.Json = False,
 ) -> None:
     """Write the stored benchmark as a blind data set, with its labels apart and a data card."""
-    from chaostrace.cli import arguments, tables
+    from chaostrace.apps.scripted import made_by
+    from chaostrace.cli import arguments
     from chaostrace.experiments.sets.export import export
 
     selection = arguments.selection(apps, faults, inputs, baseline_runs, store)
@@ -34,7 +35,7 @@ def export(
     if as_json:
         print_json(card)
     else:
-        print(printable(f"Wrote {card.counts['cases']} cases from {tables.made_by(card.model)} to {out}"))
+        print(printable(f"Wrote {card.counts['cases']} cases from {made_by(card.model)} to {out}"))
         print(f"{out / 'README.md'} is the data card. The answers are in {out / 'labels.jsonl'}")
 
 
@@ -50,7 +51,8 @@ def audit(
     as_json: o.Json = False,
 ) -> int:
     """Try to get a data set's labels without diagnosing anything. Exits 1 if that works."""
-    from chaostrace.cli import arguments, tables
+    from chaostrace.apps.scripted import made_by
+    from chaostrace.cli import arguments
     from chaostrace.experiments.sets.auditing import audit_folder, audit_stored
 
     with progress_display() as progress:
@@ -67,7 +69,7 @@ def audit(
             rates = ("" if rate is None else f"{rate:.0%}" for rate in (check.accuracy, check.chance))
             rows.add_row(check.name, "ok" if check.passed else "LEAK", *rates, printable(check.detail))
         outcome = "No shortcut was found" if found.passed else "The labels leak"
-        console().print(rows, f"\n{outcome} in {found.cases} cases from {tables.made_by(found.model)}.", sep="\n")
+        console().print(rows, f"\n{outcome} in {found.cases} cases from {made_by(found.model)}.", sep="\n")
     return 0 if found.passed else 1
 
 
@@ -77,7 +79,7 @@ def reproduce(
     as_json: o.Json = False,
 ) -> int:
     """Run a stored case again from its record, with no model. Exits 1 if the injections or verdict differ."""
-    from chaostrace.cli import tables
+    from chaostrace.apps.scripted import made_by
     from chaostrace.detectors.content import brief
     from chaostrace.experiments.reproduce import reproduce
 
@@ -88,7 +90,7 @@ def reproduce(
     outcome = "Reproduced" if again.reproduced else "Not reproduced"
     lines = [
         f"{outcome}: {again.condition} in {again.app} ({again.trace_id})",
-        f"  Replayed {again.replayed} replies of {tables.made_by(again.model)}; {again.missed} requests had none",
+        f"  Replayed {again.replayed} replies of {made_by(again.model)}; {again.missed} requests had none",
         f"  Verdict: {again.verdict}, " + ("as before" if again.same_verdict else f"and it was {again.stored_verdict}"),
         f"  Injections: {len(again.injections)}, " + ("as before" if again.same_injections else "and they differ"),
     ]

@@ -37,13 +37,14 @@ def list_(
         _print_catalogues([what] if what else list(_CATALOGUES), as_json)
         return
 
-    from chaostrace.cli import arguments, tables
+    from chaostrace.apps.scripted import made_by
+    from chaostrace.cli import arguments
     from chaostrace.experiments.dataset import selected_attempts
 
     selection = arguments.selection(apps, faults, inputs, None, store)
     dataset = arguments.stored_dataset(store, selection, seed, profile, model)
     if not as_json:
-        console().print(f"From {tables.made_by(dataset.benchmark.model)}, seed {dataset.benchmark.seed}")
+        console().print(f"From {made_by(dataset.benchmark.model)}, seed {dataset.benchmark.seed}")
     if what == "cases":
         _print_records(
             dataset.labels,

@@ -2,16 +2,14 @@
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
-from chaostrace.chaos.plan import Rule
 from chaostrace.cli.terminal import console, table
 from chaostrace.experiments.stack.narration import headline, wrapped
 from chaostrace.experiments.stack.results import WORST_FIRST, Cell, Exploration, Failure
-from chaostrace.experiments.stack.trial import describe_rule
+from chaostrace.experiments.stack.trial import describe_rules
 from chaostrace.traces.values import printable
 
 _WORDS = {
@@ -42,7 +40,7 @@ def print_exploration(found: Exploration, command: str) -> None:
     hinted: set[str] = set()
     for number, failure in enumerate(found.failures, 1):
         unshrunk = "" if failure.shrunk else " (the budget ran out before it was fully shrunk)"
-        say(f"{number}. {failure.verdict}: {_described(failure.rules)}{unshrunk}", style=_WORDS[failure.verdict][1])
+        say(f"{number}. {failure.verdict}: {describe_rules(failure.rules)}{unshrunk}", style=_WORDS[failure.verdict][1])
         for line in _details(failure, hinted):
             say(line, 3)
     if found.failures:
@@ -54,7 +52,7 @@ def print_exploration(found: Exploration, command: str) -> None:
         say(reason, 2)
     if found.matrix:
         tally = ", ".join(f"{count} {verdict}" for verdict, count in Counter(c.verdict for c in found.matrix).items())
-        tried = f"{len(singles)} single faults and {len(found.matrix) - len(singles)} combinations"
+        tried = f"{len(found.matrix)} with faults ({len(found.matrix) - len(singles)} of them combined)"
         say(f"{found.runs} runs. Of {tried}: {tally}", 2)
     say(f"Calls seen: {', '.join(found.calls_seen) or 'none'}", 2)
     if found.untried:
@@ -70,10 +68,6 @@ def _details(failure: Failure, hinted: set[str]) -> Iterable[str]:
             hinted.add(hint)
             yield f"Hint: {hint}"
     yield f"Plan: {failure.plan}"
-
-
-def _described(rules: Sequence[Mapping[str, Any]]) -> str:
-    return " + ".join(describe_rule(Rule(**rule)) for rule in rules)
 
 
 def _print_matrix(cells: Sequence[Cell]) -> None:

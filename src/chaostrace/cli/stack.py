@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from chaostrace.cli import options as o
+from chaostrace.cli.report import announce
 from chaostrace.cli.terminal import interrupted, print_json, remark
 from chaostrace.errors import ChaostraceError
 
@@ -65,15 +66,13 @@ def run(
     plan, program = _plan(plan_path, seed, deadline, no_content), _program(command, stdin, junit)
     with _cleaning_up_on_termination():
         result = run_pair(plan, program, Options(plan_path, store, record, replay, live, remark), repeat)
-    if as_json:
-        print_json(result)
-    else:
+    if not as_json:
         print(f"\n{result}")
         if result.golden and result.faulted and result.injections:
             elsewhere = f" --store {shlex.quote(str(store))}" * (store != o.DEFAULT_STORE)
             pair = f"{result.faulted.trace_id[:12]} --reference {result.golden.trace_id[:12]}"
             print(f"\nSide by side: chaostrace show {pair}{elsewhere}")
-    return _concluded(result, plan_path, junit)
+    return _concluded(result, plan_path, junit, store, as_json)
 
 
 def explore(
@@ -121,8 +120,9 @@ def explore(
     options = Options(plan_path, store, record, replay, live, remark, None if max_cost is None else spending)
     with _cleaning_up_on_termination():
         found = explore(plan, program, options, search)
-    print_json(found) if as_json else print_exploration(found, censor_for(plan).secrets.redact(program.name))
-    return _concluded(found, plan_path, junit)
+    if not as_json:
+        print_exploration(found, censor_for(plan).secrets.redact(program.name))
+    return _concluded(found, plan_path, junit, store, as_json)
 
 
 def proxy(
@@ -210,7 +210,19 @@ def _program(command: list[str], stdin: Path | None, junit: Path | None) -> "Pro
         raise ChaostraceError(f"cannot read {stdin}: {error.strerror}") from None
 
 
-def _concluded(report: "Result | Exploration", plan_path: Path, junit: Path | None) -> int:
+def _concluded(report: "Result | Exploration", plan_path: Path, junit: Path | None, store: Path, as_json: bool) -> int:
+    from chaostrace.report.stack_part import stack_parts
+    from chaostrace.report.writing import Written, write_report
+
+    def write() -> Written:
+        parts = stack_parts(store, report.stored_as)
+        return write_report(
+            store / "reports" / f"{parts[0].stored.command}-{report.stored_as}.html", store, stack=parts
+        )
+
+    path = announce(write, as_json) if report.stored_as else None
+    if as_json:
+        print_json(report.model_dump() | {"report": path})
     if junit:
         from chaostrace.experiments.stack.junit import write_junit
 

@@ -4,7 +4,7 @@ import csv
 import sys
 from collections.abc import Iterator, Sequence
 
-from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
+from chaostrace.apps.scripted import UNKNOWN_MODEL, made_by
 from chaostrace.cli.score_tables import BUILDERS, Cell, Number, Table, name_of
 from chaostrace.cli.terminal import console, print_json, remark, table
 from chaostrace.errors import unknown
@@ -14,12 +14,6 @@ from chaostrace.scoring.metrics import Score
 from chaostrace.traces.values import markdown_cell, printable
 
 _SKIPPED_SHOWN = 20
-
-
-def made_by(model: str | None) -> str:
-    if model in (None, "unknown"):
-        return "an unknown model"
-    return "the scripted model (not a real LLM)" if model == SCRIPTED_MODEL else f"the model {model}"
 
 
 def chosen(names: Sequence[str]) -> list[str]:
@@ -102,7 +96,7 @@ def _footnotes(results: Results) -> Iterator[str]:
         yield from (f"  {count} times: {' '.join(reason.split())}" for reason, count in score.failures.items())
     for first in results.scores[:1]:
         yield f"False alarms are over {first.controls} controls; the rest are over {first.faulty_cases} faulty cases."
-        if results.model not in (None, "unknown"):
+        if results.model not in (None, UNKNOWN_MODEL):
             yield "These traces are our own, so the scores are not comparable with the paper's."
 
 
@@ -151,7 +145,7 @@ def _print_csv(tables: Sequence[Table], model: str | None) -> None:
     for number, each in enumerate(tables):
         out.writerows([[]] * bool(number))
         out.writerow(map(_spreadsheet_cell, [*each.header, "Model"]))
-        out.writerows(map(_spreadsheet_cell, [*row, model or "unknown"]) for row in each.rows)
+        out.writerows(map(_spreadsheet_cell, [*row, model or UNKNOWN_MODEL]) for row in each.rows)
 
 
 def _spreadsheet_cell(cell: Cell) -> str | float | None:

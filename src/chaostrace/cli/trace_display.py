@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
-from chaostrace.cli.tables import made_by
+from chaostrace.apps.scripted import made_by
 from chaostrace.cli.terminal import console, print_json
 from chaostrace.detectors.alignment import Pair, align, first_divergence, outline
 from chaostrace.detectors.content import brief, readable

@@ -16,7 +16,7 @@ Baseline = Annotated[
 Reference = Annotated[str | None, Option(metavar="FILE", help="One clean run of the same prompt: a file or stored id.")]
 
 
-def _report_skip(path: Path, reason: str) -> None:
+def report_skip(path: Path, reason: str) -> None:
     console(stderr=True).print(f"Passed over {path}: {reason}", soft_wrap=True)
 
 
@@ -28,7 +28,7 @@ def import_(
     """Read trace files, or a data set with its labels, into the store. Importing twice adds nothing."""
     from chaostrace.experiments.sets.reading import import_all
 
-    result = import_all(store, files, _report_skip)
+    result = import_all(store, files, report_skip)
     if as_json:
         print_json(result)
         return
@@ -83,10 +83,10 @@ def diagnose(
     with open_contenders([detector], judge, view, (), detector_timeout) as (chosen,):
         if judge and not chosen.model:
             raise ChaostraceError(f"the {detector} detector uses no model. Add --detector hybrid or --detector llm")
-        clean = clean_runs_from(baseline or (), reference, store, _report_skip)
+        clean = clean_runs_from(baseline or (), reference, store, report_skip)
         diagnoses = (
             (trace, chosen.detector(trace, baseline=known.baseline, reference=known.reference))
-            for trace in traces_from(sources, store, _report_skip)
+            for trace in traces_from(sources, store, report_skip)
             for known in [clean.apart_from(trace)]
         )
         if as_json:
@@ -111,8 +111,8 @@ def show(
     from chaostrace.detectors.evidence import evidence
     from chaostrace.experiments.sources import clean_runs_from, clean_runs_of_case, traces_from
 
-    clean = clean_runs_from(baseline or (), reference, store, _report_skip)
-    traces = list(traces_from([source], store, _report_skip))
+    clean = clean_runs_from(baseline or (), reference, store, report_skip)
+    traces = list(traces_from([source], store, report_skip))
     if span is not None:
         trace_display.print_span(traces, span, as_json)
         return

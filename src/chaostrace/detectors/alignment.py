@@ -33,7 +33,7 @@ class Pair:
         """`changed` means the same question with another answer, or an error on one side only."""
         if self.span is None or self.twin is None:
             return "missing" if self.span is None else "added"
-        if self.span.is_error != self.twin.is_error:
+        if self.span.is_error != self.twin.is_error or _was_cut(self.span) != _was_cut(self.twin):
             return "changed"
         if _value(self.span.output) == _value(self.twin.output):
             return "same"
@@ -101,6 +101,10 @@ def _paired(depth: int, spans: Sequence[Span], twins: Sequence[Span]) -> Iterato
         yield Pair(depth, span, twins[partner[number]] if number in partner else None)
         if number in partner:
             yield from missing_after(partner[number])
+
+
+def _was_cut(span: Span) -> bool:
+    return span.attributes.get("gen_ai.response.finish_reasons") == []
 
 
 def _identity(span: Span) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from chaostrace.detectors.chance import guess
 from chaostrace.detectors.diagnosis import SETTINGS, Detector, Setting
@@ -15,6 +16,7 @@ from chaostrace.errors import ChaostraceError, unknown
 
 DESCRIPTIONS = {
     "evidence": "Learns what is normal from clean runs, and blames the origin of what departs from it",
+    "evidence_specific": "The same, but it names a field fault even where one of the benchmark's ten would fit",
     "rules": "Plain thresholds on errors, durations, sizes, repeats and result keys",
     "llm": "A model reads the trace and ranks the fault types. Needs --detector-model",
     "hybrid": "A model judges what evidence found, and the spans around it. Needs --detector-model",
@@ -47,7 +49,7 @@ def contenders(
     settings: Sequence[str] = (),
     outside: Sequence[Contender] = (),
 ) -> list[Contender]:
-    """The named detectors. With no names: every one that can run. `settings` narrows those that each runs in."""
+    """The named detectors. With no names: the usual ones that can run. `settings` narrows those that each runs in."""
     available = [Contender("evidence", evidence), Contender("rules", rules), Contender("random", guess, ("single",))]
     if model:
         llm = LlmDetector(model, view)
@@ -62,7 +64,8 @@ def contenders(
             )
         )
         available.append(Contender("hybrid", HybridDetector(model), SETTINGS, model.name, model=model))
-    by_name = {contender.name: contender for contender in (*available, *outside)}
+    specific = Contender("evidence_specific", partial(evidence, specific=True))
+    by_name = {contender.name: contender for contender in (*available, specific, *outside)}
     for name in names:
         if name not in DESCRIPTIONS and name not in by_name:
             raise unknown("detector", name, DESCRIPTIONS)

@@ -31,7 +31,7 @@ def cluster(address: str, sources: Sequence[str], endpoints: Endpoints, queued: 
         raise ChaostraceError('--scheduler needs Dask. In a chaostrace checkout: pip install ".[dask]"') from None
     dask: Any = distributed
     try:
-        client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = dask.Client(address, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise ChaostraceError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     # The scheduler's traffic is not encrypted unless it is set up to be, so each worker uses its own key.

@@ -82,6 +82,7 @@ def detect(
     *,
     repeats: int = 1,
     concurrency: int = DEFAULT_CONCURRENCY,
+    only_missing: bool = False,
     budget: Budget | None = None,
     progress: Progress = no_progress,
 ) -> list[Entrant]:
@@ -89,7 +90,11 @@ def detect(
     ledger, budget = Ledger(store), budget or Budget()
     entrants = {_entrant(c, setting, dataset): (c, setting) for c in chosen for setting in c.settings}
     passes = {entrant: ledger.begin_pass(entrant, c.fingerprint) for entrant, (c, _) in entrants.items()}
-    made = {(entrant, *key) for entrant in entrants for key in ledger.made_in(entrant, passes[entrant])}
+    made = {
+        (entrant, *key)
+        for entrant in entrants
+        for key in ledger.made_in(entrant, None if only_missing else passes[entrant])
+    }
     wanted = {
         label.trace_id: todo
         for label in dataset.labels
@@ -119,7 +124,6 @@ def detect(
             entrant, repeat, future = asked.popleft()
             keep(entrant, repeat, future.result())
 
-    progress("Diagnoses", done, total)
     pool = ThreadPoolExecutor(concurrency)
     try:
         for case, (entrant, repeat) in (

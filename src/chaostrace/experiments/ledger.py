@@ -41,6 +41,15 @@ class Answer(NamedTuple):
     diagnosis: Diagnosis
 
 
+class StoredExperiment(NamedTuple):
+    id: int
+    command: str
+    subject: str
+    plan: str | None
+    ended_at: float
+    record: str
+
+
 class Ledger:
     """`DIR/ledger.sqlite`."""
 
@@ -126,10 +135,10 @@ class Ledger:
             db.execute("INSERT OR IGNORE INTO unfinished_passes VALUES (?, ?, ?, ?, ?)", new)
             return str(db.execute(f"SELECT pass FROM unfinished_passes WHERE {_ENTRANT}", entrant).fetchone()[0])
 
-    def made_in(self, entrant: Entrant, pass_id: str) -> list[tuple[str, int]]:
-        """The trace id and the repeat of each diagnosis."""
+    def made_in(self, entrant: Entrant, pass_id: str | None) -> list[tuple[str, int]]:
+        """The trace id and the repeat of each diagnosis of that pass, or of any."""
         with self._open() as db:
-            query = f"SELECT trace_id, repeat FROM diagnoses WHERE {_ENTRANT} AND pass = ?"
+            query = f"SELECT trace_id, repeat FROM diagnoses WHERE {_ENTRANT} AND pass = coalesce(?, pass)"
             return db.execute(query, (*entrant, pass_id)).fetchall()
 
     def end_passes(self, entrants: Iterable[Entrant]) -> None:
@@ -154,9 +163,22 @@ class Ledger:
                     found[Entrant(*entrant)][repeat][trace_id] = Diagnosis.model_validate_json(record)
         return {entrant: [repeats[n] for n in range(max(repeats) + 1)] for entrant, repeats in found.items()}
 
-    def add_experiment(self, command: str, subject: str, record: str) -> None:
+    def add_experiment(self, command: str, subject: str, plan: str | None, record: str) -> int:
         with self._open(create=True) as db:
-            db.execute("INSERT INTO experiments VALUES (NULL, ?, ?, ?, ?)", (command, subject, time.time(), record))
+            row = (command, subject, plan, time.time(), record)
+            return db.execute("INSERT INTO experiments VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
+
+    def experiments(self, only: int | None = None) -> list[StoredExperiment]:
+        """The latest first."""
+        with self._open() as db:
+            rows = db.execute("SELECT * FROM experiments WHERE id = coalesce(?, id) ORDER BY id DESC", [only])
+            return [StoredExperiment(*row) for row in rows]
+
+    def trace_ids(self) -> set[str]:
+        """Those of every benchmark's attempts, and those that are about to be."""
+        query = "SELECT json_extract(record, '$.trace_id') FROM attempts UNION SELECT trace_id FROM arriving"
+        with self._open() as db:
+            return {trace_id for (trace_id,) in db.execute(query)}
 
     @contextmanager
     def _open(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:

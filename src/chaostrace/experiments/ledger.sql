@@ -50,6 +50,7 @@ CREATE TABLE IF NOT EXISTS experiments (
     id INTEGER PRIMARY KEY,
     command TEXT NOT NULL,  -- run or explore
     subject TEXT NOT NULL,
+    plan TEXT,  -- its path, if it was a file and the subject is a command
     ended_at REAL NOT NULL,
     record TEXT NOT NULL  -- the command's JSON
 );

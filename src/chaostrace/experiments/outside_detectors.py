@@ -28,6 +28,7 @@ from chaostrace.traces.values import well_formed
 ENTRY_POINTS = "chaostrace.detectors"
 DEFAULT_TIMEOUT_SECONDS = 60.0
 _LOAD_SECONDS = 300
+_EXIT_SECONDS = 2
 
 
 class OutsideDetector:
@@ -46,7 +47,7 @@ class OutsideDetector:
         try:
             return self._workers[setting].diagnose(trace, baseline, reference, self._timeout_seconds)
         except (TimeoutError, EOFError, OSError) as error:
-            code = self._workers.pop(setting).close()
+            code = self._workers.pop(setting).close(0 if isinstance(error, TimeoutError) else _EXIT_SECONDS)
             late = f"it gave no answer within {self._timeout_seconds:g} s"
             failure = late if isinstance(error, TimeoutError) else f"its process ended with code {code}"
             return Diagnosis(trace_id=trace.trace_id, failure=failure)
@@ -85,9 +86,9 @@ class _Worker:
         diagnosis: Diagnosis = self._pipe.recv()
         return diagnosis
 
-    def close(self) -> int | None:
+    def close(self, wait_seconds: float = _EXIT_SECONDS) -> int | None:
         self._pipe.close()
-        self._process.join(0.2)
+        self._process.join(wait_seconds)
         self._process.kill()
         self._process.join()
         return self._process.exitcode

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from chaostrace.faults.base import Call, Fault, Forward, Reply, Steps
 from chaostrace.faults.json_values import Document
 
+_NUMBER_IN_PROSE = re.compile(r"(?<![\w.-])\d{1,15}(?:\.\d{1,6})?(?![\w-])")
+
 Operator = Callable[[str, random.Random], str]
 """Returns the text unchanged when it finds nothing to work on."""
 
@@ -56,14 +58,22 @@ def drop_field(document: Document, rng: random.Random) -> bool:
 
 @_edit
 def shift_number(document: Document, rng: random.Random) -> bool:
+    if not document.is_json and (numbers := list(_NUMBER_IN_PROSE.finditer(document.root.value))):
+        found, text = rng.choice(numbers), document.root.value
+        shifted = _shifted(float(found[0]) if "." in found[0] else int(found[0]), rng)
+        document.root.put(f"{text[: found.start()]}{shifted}{text[found.end() :]}")
+        return True
     places = document.places(int, float)
     if places:
         place = rng.choice(places)
-        number = place.value
-        decimals = len(repr(number).partition(".")[2])
-        shifted = type(number)(round(number * rng.choice((rng.uniform(0.4, 0.85), rng.uniform(1.15, 2.5))), decimals))
-        place.put(shifted if shifted != number else number + 1)
+        place.put(_shifted(place.value, rng))
     return bool(places)
+
+
+def _shifted(number: float, rng: random.Random) -> float:
+    decimals = len(repr(number).partition(".")[2])
+    shifted = type(number)(round(number * rng.choice((rng.uniform(0.4, 0.85), rng.uniform(1.15, 2.5))), decimals))
+    return shifted if shifted != number else number + 1
 
 
 @_edit

@@ -1,8 +1,8 @@
 """Tries to get a data set's labels without diagnosing anything."""
 
-import itertools
 import json
 import re
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -183,10 +183,11 @@ def _span_count(cases: Sequence[_Case], marks: Mapping[str, Marks]) -> Check:
         reference = marks.get(case.label.reference_id or "")
         return case.marks.spans / reference.spans if reference else 0
 
-    guessers = {
-        "the count, within an application": _by_neighbour(lambda case: (case.label.app, case.marks.spans)),
-        "the count, against the reference's": _by_neighbour(beyond_reference),
+    features: dict[str, Callable[[_Case], Any]] = {
+        "the count, within an application": lambda case: (case.label.app, case.marks.spans),
+        "the count, against the reference's": beyond_reference,
     }
+    guessers = {how: _by_neighbours(feature, len(cases) // 50 + 1) for how, feature in features.items()}
     found = _guessable("label from span count", cases, guessers)
     return found.model_copy(
         update={"passed": True, "detail": f"{found.detail}. Faults do change it, so it never fails"}
@@ -201,8 +202,8 @@ def _prompt_guessers(cases: Sequence[_Case], marks: Mapping[str, Marks]) -> dict
     return {
         "the same prompt": _by_value(lambda case: case.marks.prompt),
         "the words that the reference's prompt lacks": _by_value(added_words),
-        "how it starts": _by_neighbour(lambda case: case.marks.prompt),
-        "how it ends": _by_neighbour(lambda case: case.marks.prompt[::-1]),
+        "how it starts": _by_neighbours(lambda case: case.marks.prompt),
+        "how it ends": _by_neighbours(lambda case: case.marks.prompt[::-1]),
     }
 
 
@@ -214,8 +215,8 @@ def _id_guessers() -> dict[str, _Guesser]:
     }
 
     def of(what: str, text: Callable[[_Case], str]) -> Iterator[tuple[str, _Guesser]]:
-        yield f"the order of the {what}", _by_neighbour(text)
-        yield f"the end of the {what}", _by_neighbour(lambda case: text(case)[::-1])
+        yield f"the order of the {what}", _by_neighbours(text)
+        yield f"the end of the {what}", _by_neighbours(lambda case: text(case)[::-1])
         for place in range(32 if what == "trace id" else 0):
             yield f"digit {place + 1} of the {what}", _by_value(partial(_digit, place))
 
@@ -233,8 +234,8 @@ def _time_guessers(cases: Sequence[_Case]) -> dict[str, _Guesser]:
         turns[case] = seen[case.label.app, case.label.task]
         seen[case.label.app, case.label.task] += 1
     return {
-        "the run that started next": _by_neighbour(lambda case: case.marks.start_ns),
-        "the application's next run": _by_neighbour(lambda case: (case.label.app, case.marks.start_ns)),
+        "the run that started next": _by_neighbours(lambda case: case.marks.start_ns),
+        "the application's next run": _by_neighbours(lambda case: (case.label.app, case.marks.start_ns)),
         "its turn within its task": _by_value(turns.__getitem__),
     }
 
@@ -251,13 +252,15 @@ def _by_value(feature: Callable[[_Case], Hashable]) -> _Guesser:
     return hits
 
 
-def _by_neighbour(feature: Callable[[_Case], Any]) -> _Guesser:
-    """Guess the label of the case that comes next in this order."""
+def _by_neighbours(feature: Callable[[_Case], Any], reach: int = 1) -> _Guesser:
+    """Guess the commonest label among the cases within `reach` on either side, in this order."""
 
     def hits(cases: Sequence[_Case]) -> int:
         # Ties fall in an order that has nothing to do with ids or labels.
         ordered = sorted(cases, key=lambda case: (feature(case), stable_hash(case.label.trace_id)))
-        return sum(case.answer == following.answer for case, following in itertools.pairwise(ordered))
+        answers = [case.answer for case in ordered]
+        around = (answers[at + 1 : at + 1 + reach] + answers[max(at - reach, 0) : at] for at in range(len(answers)))
+        return sum([answer] == statistics.multimode(near)[:1] for answer, near in zip(answers, around, strict=True))
 
     return hits
 

@@ -1,6 +1,6 @@
 """The answers, which are kept apart from the traces."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
@@ -37,3 +37,9 @@ class Label(BaseModel):
     model: str | None = None
     """The model that drove the application."""
     split: Literal["train", "test"] | None = None
+
+    @property
+    def severity(self) -> Severity | None:
+        """A case with several faults is as easy as its harshest."""
+        given = [fault.severity for fault in self.faults if fault.severity]
+        return max(given, key=get_args(Severity).index, default=None)

@@ -110,7 +110,7 @@ def score(
             "per_fault": {fault: mean(c.asserts(fault) for c in having[fault]) for fault in in_order(having)},
             "levels": {level: _level_score(faulty, level) for level in LEVELS},
             "confusion": _confusion(cases),
-            "by_severity": _shares(faulty, _severity, get_args(Severity), len(passes)),
+            "by_severity": _shares(faulty, lambda label: label.severity, get_args(Severity), len(passes)),
             "by_verdict": _shares(faulty, lambda label: label.verdict, get_args(Verdict), len(passes)),
             "faulty_cases": sum(bool(label.faults) for label in labels),
             "controls": sum(not label.faults for label in labels),
@@ -118,7 +118,7 @@ def score(
             "flaky_rate": mean(map(_is_flaky, repeated)) if len(passes) > 1 else None,
             "missing": len(cases) - len(given),
             "failed": failures.total(),
-            "failures": dict(failures.most_common(3)),
+            "failures": dict(failures.most_common(5)),
             "shortened": sum(diagnosis.shortened for diagnosis in given),
             "usage": usage,
             "per_diagnosis": _effort(given, usage),
@@ -169,11 +169,6 @@ def _confusion(cases: Iterable[Judged]) -> dict[str, dict[str, int]]:
         for true, answer in case.confusions():
             counts[true][answer] += 1
     return {true: {answer: counts[true][answer] for answer in in_order(counts[true])} for true in in_order(counts)}
-
-
-def _severity(label: Label) -> str | None:
-    """A case with several faults is as easy as its harshest."""
-    return max(filter(None, (fault.severity for fault in label.faults)), key=get_args(Severity).index, default=None)
 
 
 def _shares(

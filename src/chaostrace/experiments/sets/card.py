@@ -3,7 +3,7 @@
 from importlib import resources
 from typing import Literal
 
-from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
+from chaostrace.apps.scripted import made_by
 from chaostrace.experiments.benchmark import Benchmark
 from chaostrace.experiments.dataset import Skipped
 from chaostrace.traces.values import markdown_cell
@@ -42,9 +42,7 @@ def card_text(card: Card) -> str:
         files.joinpath("card.md")
         .read_text("utf-8")
         .format(
-            model="the scripted model, which is not a real LLM"
-            if card.model == SCRIPTED_MODEL
-            else markdown_cell(card.model),
+            model=markdown_cell(made_by(card.model)),
             seed=card.seed,
             profile=card.profile,
             versions=", ".join(f"{name} {' and '.join(each)}" for name, each in card.versions.items())

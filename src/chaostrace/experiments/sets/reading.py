@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from chaostrace.apps.scripted import UNKNOWN_MODEL
 from chaostrace.apps.spec import task_id
 from chaostrace.detectors.content import readable
 from chaostrace.errors import ChaostraceError
@@ -26,7 +27,6 @@ from chaostrace.traces.store import TraceStore
 from chaostrace.traces.trace import group_traces
 from chaostrace.validation import explained
 
-UNKNOWN_MODEL = "unknown"
 _THEIR_CASES = "*/*/case_*.json"
 
 

@@ -13,7 +13,7 @@ from chaostrace.experiments.stack.bookmark import Bookmark, Tried
 from chaostrace.experiments.stack.candidates import DEFAULT_FAULTS, candidates
 from chaostrace.experiments.stack.pairs import Experiment, Options, open_experiment
 from chaostrace.experiments.stack.plan_writing import write_plan
-from chaostrace.experiments.stack.reporting import unreached
+from chaostrace.experiments.stack.reporting import repeated_unchecked, repeats_note, unreached
 from chaostrace.experiments.stack.results import WORST_FIRST, Cell, Exploration, Failure
 from chaostrace.experiments.stack.shrinking import Rules, most_runs, shrink
 from chaostrace.experiments.stack.subject import Subject
@@ -49,7 +49,7 @@ def explore(plan: PlanFile, subject: Subject, options: Options, search: Search) 
             bookmark.save(experiment.takes if plan.capture_content else (), experiment.rig.censor.secrets)
         else:
             bookmark.remove()
-        return found.model_copy(update={"notes": (*found.notes, *notes, *experiment.stored(found))})
+        return experiment.stored(found.model_copy(update={"notes": (*found.notes, *notes)}))
 
 
 class _Explorer:
@@ -58,6 +58,7 @@ class _Explorer:
     ) -> None:
         self._passed = bookmark.passed
         self._kept = 0
+        self._repeated: set[str] = set()
         self._experiment, self._options, self._search, self._subject = experiment, options, search, subject
         self._plan = experiment.plan
         self._cells: list[Cell] = []
@@ -142,6 +143,7 @@ class _Explorer:
             reasons=trial.reasons if is_void else tuple(trial.failings()),
             seconds=round(trial.observed.finish.seconds, 3),
         )
+        self._repeated.update(repeated_unchecked(self._plan, trial) if cell.accepted else ())
         if not is_void and not cell.accepted:
             self._failures.setdefault(_identity(trial), trial)
         usual = sum(rules[0].subject(each.call) is not None for each in self._experiment.golden.observed.records)
@@ -193,11 +195,13 @@ class _Explorer:
     def _failure(self, trial: Trial, is_shrunk: bool) -> Failure:
         rules = _fired(trial)
         plan = self._plan.model_copy(update={"rules": rules})
-        path = write_plan(self._search.folder, plan, trial.outcome, self._subject.name, trial.censor.secrets)
+        path, text = write_plan(self._search.folder, plan, trial.outcome, self._subject.name, trial.censor.secrets)
         written = tuple(rule.written() for rule in rules)
         result = self._experiment.result(trial)
         result = result.model_copy(update={"verdict": trial.outcome, "reasons": tuple(trial.failings())})
-        return Failure(verdict=trial.outcome, rules=written, shrunk=is_shrunk, plan=str(path), result=result)
+        return Failure(
+            verdict=trial.outcome, rules=written, shrunk=is_shrunk, plan=str(path), plan_text=text, result=result
+        )
 
     def _report(self, failures: Sequence[Failure], untried: int) -> Exploration:
         matrix = sorted(self._cells, key=lambda cell: WORST_FIRST.index(cell.verdict))
@@ -215,7 +219,10 @@ class _Explorer:
             calls_seen=calls_seen(self._experiment.golden.observed.records),
             matrix=tuple(matrix),
             failures=tuple(failures),
-            notes=tuple(unreached(self._plan, self._experiment.golden)),
+            notes=(
+                *unreached(self._plan, self._experiment.golden),
+                *[repeats_note(self._repeated)] * bool(self._repeated),
+            ),
         )
 
     def _inconclusive(self, reasons: Sequence[str], notes: Sequence[str]) -> Exploration:

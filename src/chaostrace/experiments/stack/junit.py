@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from chaostrace.chaos.plan import Rule
 from chaostrace.experiments.stack.results import Exploration, Result
-from chaostrace.experiments.stack.trial import describe_rule
+from chaostrace.experiments.stack.trial import describe_rules
 from chaostrace.files import write_whole
 from chaostrace.traces.values import printable, well_formed
 
@@ -62,7 +61,7 @@ def _of_result(result: Result) -> list[_Case]:
 def _of_exploration(found: Exploration) -> list[_Case]:
     cases = [
         _Case(
-            " + ".join(describe_rule(Rule(**rule)) for rule in cell.rules),
+            describe_rules(cell.rules),
             _tag(found, cell.verdict, cell.accepted),
             _message(cell.verdict, cell.reasons),
             seconds=cell.seconds,

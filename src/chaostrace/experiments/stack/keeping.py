@@ -13,6 +13,8 @@ def check_store(store: Path) -> None:
     TraceStore(store).add([])
 
 
-def keep(store: Path, subject: str, report: Result | Exploration, traces: Iterable[Trace]) -> None:
+def keep(store: Path, subject: str, plan: Path | None, report: Result | Exploration, traces: Iterable[Trace]) -> int:
+    """Returns its number in the store."""
     TraceStore(store).add(span for trace in traces for span in trace.spans)
-    Ledger(store).add_experiment("run" if isinstance(report, Result) else "explore", subject, report.model_dump_json())
+    command = "run" if isinstance(report, Result) else "explore"
+    return Ledger(store).add_experiment(command, subject, str(plan) if plan else None, report.model_dump_json())

@@ -98,7 +98,7 @@ def _cost(result: Result) -> Iterator[str]:
     golden, faulted = result.golden, result.faulted
     if not (golden and faulted and result.injections):
         return
-    yield f"{'Cost':<19}{'golden':>9}{'faulted':>9}{'change':>9}"
+    yield f"{'Cost, as seen':<19}{'golden':>9}{'faulted':>9}{'change':>9}"
     rows = [
         (f"{kind} calls", golden.calls.get(kind, 0), faulted.calls.get(kind, 0))
         for kind in golden.calls | faulted.calls

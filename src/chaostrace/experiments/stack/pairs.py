@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from chaostrace.chaos.cassette import GOLDEN, Take, Tape, load_cassette, save_cassette
 from chaostrace.chaos.plan import Plan
@@ -13,6 +14,7 @@ from chaostrace.errors import ChaostraceError, StoreError
 from chaostrace.experiments.spending import Budget
 from chaostrace.experiments.stack.diagnosing import Views, examine, views_of
 from chaostrace.experiments.stack.metering import paid_for
+from chaostrace.experiments.stack.program import Program
 from chaostrace.experiments.stack.reporting import result_of, summary_of, unreached
 from chaostrace.experiments.stack.results import WORST_FIRST, Exploration, Repeat, Result
 from chaostrace.experiments.stack.rig import Rig, open_rig
@@ -22,6 +24,8 @@ from chaostrace.files import check_writable
 from chaostrace.scoring.intervals import wilson_interval
 from chaostrace.seeding import stable_hash
 from chaostrace.traces.trace import Trace
+
+Report = TypeVar("Report", Result, Exploration)
 
 GOLDEN_SECONDS = 600
 SPARE_SECONDS = 15
@@ -120,17 +124,19 @@ class Experiment:
             golden=summary_of(golden, trace),
         )
 
-    def stored(self, report: Result | Exploration) -> tuple[str, ...]:
+    def stored(self, report: Report) -> Report:
         """Keep the traces and the report. A store that has become unusable gives a note, so the verdict is not lost."""
         if self._options.store is None:
-            return ()
+            return report
         from chaostrace.experiments.stack.keeping import keep
 
+        name = self.rig.censor.secrets.redact(self._subject.name)
+        plan_path = self._options.plan_path if isinstance(self._subject, Program) else None
         try:
-            keep(self._options.store, self.rig.censor.secrets.redact(self._subject.name), report, self.traces.values())
+            number = keep(self._options.store, name, plan_path, report, self.traces.values())
         except StoreError as error:
-            return (f"Nothing was stored: {error}.",)
-        return ()
+            return report.model_copy(update={"notes": (*report.notes, f"Nothing was stored: {error}.")})
+        return report.model_copy(update={"stored_as": number})
 
 
 @contextmanager
@@ -164,8 +170,7 @@ def deadline_of(plan: PlanFile) -> float | None:
 def run_pair(plan: PlanFile, subject: Subject, options: Options, repeat: int = 1) -> Result:
     """One golden run, and `repeat` faulted ones, each with the next seed. The result is that of the worst."""
     with open_experiment(plan, subject, options) as experiment:
-        result = experiment.spoilt_golden() or _faulted(experiment, options, repeat)
-        return result.model_copy(update={"notes": (*result.notes, *experiment.stored(result))})
+        return experiment.stored(experiment.spoilt_golden() or _faulted(experiment, options, repeat))
 
 
 def _faulted(experiment: Experiment, options: Options, repeat: int) -> Result:

@@ -12,8 +12,8 @@ from chaostrace.seeding import stable_hash
 from chaostrace.traces.values import printable
 
 
-def write_plan(folder: Path, plan: PlanFile, verdict: str, command: str, secrets: Secrets) -> Path:
-    """The name comes from the content, so that one search never overwrites what another found."""
+def write_plan(folder: Path, plan: PlanFile, verdict: str, command: str, secrets: Secrets) -> tuple[Path, str]:
+    """Its path and its YAML. The name comes from the content, so that no search overwrites what another found."""
     document = {"version": FORMAT_VERSION, **plan.model_dump(mode="json", exclude_defaults=True)}
     document["rules"] = document.pop("rules")
     comments = [f"Found by chaostrace explore: {verdict}. The command was: {secrets.redact(command)}"]
@@ -32,4 +32,4 @@ def write_plan(folder: Path, plan: PlanFile, verdict: str, command: str, secrets
     stem = re.sub(r"[^\w-]+", "_", words, flags=re.ASCII)[:80]
     path = folder / f"{stem}-{stable_hash(body) % 0x10000:04x}.yaml"
     write_whole(path, "".join(f"# {printable(' '.join(comment.split()))}\n" for comment in comments) + body)
-    return path
+    return path, body

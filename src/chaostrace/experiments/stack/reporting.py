@@ -1,14 +1,15 @@
 """Puts a trial, its golden run and its diagnosis together as a `Result`."""
 
+import difflib
 import tomllib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import resources
 
 from chaostrace.chaos.driver import describe_reply
 from chaostrace.chaos.injector import Injection, shortened
-from chaostrace.chaos.plan_file import PlanFile
+from chaostrace.chaos.plan_file import BOUNDARIES, PlanFile
 from chaostrace.chaos.run import Record
 from chaostrace.experiments.stack.diagnosing import Examined
 from chaostrace.experiments.stack.promise import SAME_OUTPUT, executions
@@ -94,26 +95,50 @@ def _hints(plan: PlanFile, trial: Trial, injections: tuple[Injected, ...]) -> It
 
 
 def unreached(plan: PlanFile, trial: Trial) -> Iterator[str]:
-    """Why calls that the plan counts on may not have been seen."""
-    general = _advice()["general"]
-    calls = [record.call for record in trial.observed.records]
-    reached = {call.upstream for call in calls}
+    """Why calls that the plan counts on may not have been seen, the likeliest cause first."""
+    general, observed = _advice()["general"], trial.observed
+    calls = [record.call for record in observed.records]
+    hit = {record.call.upstream for record in observed.records if record.armed}
+    refusing = {name: answer for name, answer in observed.first_answers.items() if answer and name not in hit}
+    for name, answer in refusing.items():
+        wording = general["unreachable" if answer.startswith("502") else "refusing"]
+        yield trial.censor.secrets.redact(wording.format(name=name, answer=answer))
+
+    idle = [observed.plan.rules[index] for index in trial.idle_rules if not observed.matches[index]]
+    asked_for = {use.name for record in observed.records if record.reply for use in record.reply.tool_uses}
+    for rule in idle:
+        seen = sorted({call.target for call in calls if call.boundary in rule.effect.boundaries})
+        if rule.target in asked_for - set(seen) and "tool" in rule.effect.boundaries:
+            yield general["local_tool"].format(name=rule.target)
+        elif nearest := difflib.get_close_matches(rule.target, set(seen) - {rule.target}, n=1):
+            yield f"Did you mean the target {nearest[0]}?"
+        elif not seen and (hint := general.get(f"no_{rule.effect.boundaries[0]}")):
+            yield hint
+
+    wanted = {boundary for rule in idle for boundary in rule.effect.boundaries}
     for name, upstream in plan.upstreams.items():
-        if name not in reached:
+        matters = BOUNDARIES[upstream.protocol] in wanted or not (observed.plan.rules or refusing)
+        if matters and name not in observed.first_answers and all(call.upstream != name for call in calls):
             wiring = general["unread" if upstream.variables else "no_variable"]
             yield wiring.format(name=name, variables=" or ".join(upstream.variables))
-    failures = (record.failure for record in trial.observed.records if record.failure)
-    yield from dict.fromkeys(
-        f"Check the plan's url: {message}." for kind, message in failures if kind == "ConnectError"
-    )
-    wanted = {trial.observed.plan.rules[index].effect.boundaries for index in trial.idle_rules}
-    for boundaries in sorted(wanted):
-        if not any(call.boundary in boundaries for call in calls) and (hint := general.get(f"no_{boundaries[0]}")):
-            yield hint
 
 
 def _notes(plan: PlanFile, trial: Trial, golden: Trial | None) -> Iterator[str]:
+    if trial.verdict == "tolerated" and (repeated := repeated_unchecked(plan, trial)):
+        yield repeats_note(repeated)
     seen = executions(trial.observed.records) + executions(golden.observed.records if golden else ())
     for name, most in plan.expect.max_executions.items():
         if most and name not in seen:
             yield f"max_executions names {name}, which was never called, so that limit checked nothing."
+
+
+def repeated_unchecked(plan: PlanFile, trial: Trial) -> list[str]:
+    """What was made to execute twice, when the promise looks only at the output and so could not tell."""
+    if plan.expect.command or plan.expect.invariant:
+        return []
+    repeats = (each for each in trial.injections if each.fault in ("duplicate_call", "lost_reply"))
+    return sorted({each.target for each in repeats if each.outcome == "applied"} - set(plan.expect.max_executions))
+
+
+def repeats_note(names: Iterable[str]) -> str:
+    return _advice()["general"]["repeated"].format(names=", ".join(sorted(names)))

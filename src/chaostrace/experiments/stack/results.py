@@ -14,6 +14,14 @@ class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class _Report(_Frozen):
+    verdict: Verdict
+    accepted: bool
+    """Whether it exits 0."""
+    reasons: tuple[str, ...] = ()
+    stored_as: int | None = Field(None, exclude=True, repr=False)
+
+
 class Injected(_Frozen):
     """A rule matched a call and changed it."""
 
@@ -51,13 +59,9 @@ class Repeat(_Frozen):
     seconds: float
 
 
-class Result(_Frozen):
+class Result(_Report):
     """A golden run and a faulted one. `str()` gives the report that the command prints."""
 
-    verdict: Verdict
-    accepted: bool
-    """Whether the plan's `accept` has the verdict."""
-    reasons: tuple[str, ...] = ()
     injections: tuple[Injected, ...] = ()
     findings: tuple[Finding, ...] = ()
     hints: tuple[str, ...] = ()
@@ -96,14 +100,13 @@ class Failure(_Frozen):
     """False if the budget ran out first."""
     plan: str
     """The file that replays it."""
+    plan_text: str
     result: Result
 
 
-class Exploration(_Frozen):
-    verdict: Verdict
-    """The worst that was seen."""
-    accepted: bool
-    reasons: tuple[str, ...] = ()
+class Exploration(_Report):
+    """Its verdict is the worst that was seen."""
+
     stopped: str | None = None
     """Why it ended before its work did."""
     runs: int

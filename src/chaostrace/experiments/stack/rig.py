@@ -2,9 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -39,7 +39,8 @@ class Observed:
     own_spans: Sequence[Span]
     """What the program itself exported."""
     tape: Tape | None
-    breaches: Sequence[Breach] = field(default_factory=tuple)
+    first_answers: Mapping[str, str]
+    breaches: Sequence[Breach]
 
 
 class Rig:
@@ -104,7 +105,9 @@ class Rig:
         run = stage.run
         records = list(run.records)
         broken = tuple(breaches(self.plan.expect, finish, records, golden))
-        return Observed(run.plan, finish, records, run.injector.matches, list(self._own_spans), tape, broken)
+        return Observed(
+            run.plan, finish, records, run.injector.matches, list(self._own_spans), tape, run.first_answers, broken
+        )
 
     def _expire(self, run: LiveRun) -> None:
         run.expire()

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from chaostrace.chaos.censor import Censor
 from chaostrace.chaos.injector import Injection
@@ -18,8 +19,9 @@ _NO_EFFECT = {
     "stream_cut": "the reply was not streamed, or had finished by then",
     "malformed_tool_call": "the model asked for no tool",
     "guardrail_bypass": "the guardrail blocked nothing",
-    "tool_misroute": "there was no other tool to reach. Tools are learnt from the client's tools/list",
+    "tool_misroute": "no other tool could take the call: none in its tools/list, or decorated beside it",
     "agent_misroute": "there was no other agent to reach",
+    "output_corruption": "the result has nothing that this operator alters. Leave out `operator` for one that fits",
     "memory_loss": "there was nothing earlier to lose",
 }
 
@@ -100,12 +102,21 @@ class Trial:
 
 
 def describe_rule(rule: Rule) -> str:
-    words = [rule.fault]
-    words += [f"on {rule.target}"] * (rule.target != "*") + [f"from {rule.agent}"] * (rule.agent != "*")
-    words += [f"at {rule.upstream}"] * (rule.upstream != "*")
-    details = [f"call {rule.call}"] * bool(rule.call) + [f"{rule.times} in a row"] * ((rule.times or 1) > 1)
-    details += [str(value) if key == "operator" else f"{key} {value}" for key, value in rule.params.items()]
+    return describe_written(rule.written())
+
+
+def describe_written(rule: Mapping[str, Any]) -> str:
+    """From a rule as it is stored, which may name a fault that cannot be loaded here."""
+    places = {"on": "target", "from": "agent", "at": "upstream"}
+    words = [rule["fault"], *(f"{word} {rule[key]}" for word, key in places.items() if key in rule)]
+    details = [f"call {rule['call']}"] if "call" in rule else []
+    details += [f"{rule['times']} in a row"] if rule.get("times", 1) > 1 else []
+    details += [str(value) if key == "operator" else f"{key} {value}" for key, value in rule.get("params", {}).items()]
     return ", ".join([" ".join(words), *details])
+
+
+def describe_rules(rules: Iterable[Mapping[str, Any]]) -> str:
+    return " + ".join(map(describe_written, rules))
 
 
 def calls_seen(records: Sequence[Record]) -> tuple[str, ...]:

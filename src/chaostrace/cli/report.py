@@ -1,0 +1,78 @@
+"""`report`, and the reports that other commands end with."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from chaostrace.cli import options as o
+from chaostrace.cli.terminal import print_json, progress_display, remark
+from chaostrace.cli.traces import Baseline, report_skip
+from chaostrace.errors import ChaostraceError
+from chaostrace.traces.values import printable
+
+if TYPE_CHECKING:
+    from chaostrace.report.writing import Written
+
+REPORT = "report.html"
+
+
+def report(
+    out: Annotated[Path | None, Option(metavar="FILE", help=f"Default: {REPORT} in the store.")] = None,
+    baseline: Baseline = None,
+    apps: o.Apps = None,
+    faults: o.Faults = None,
+    inputs: o.Inputs = None,
+    baseline_runs: o.BaselineRuns = None,
+    seed: o.Seed = None,
+    profile: o.Profile = None,
+    model: o.Model = None,
+    detectors: o.Detectors = None,
+    detector_model: o.DetectorModel = None,
+    detector_base_url: o.DetectorBaseUrl = None,
+    detector_context: o.DetectorContext = None,
+    store: o.Store = o.DEFAULT_STORE,
+    as_json: o.Json = False,
+) -> None:
+    """Write what the store holds as one HTML file that works offline. What is not yet diagnosed is diagnosed first."""
+    from chaostrace.cli import arguments
+    from chaostrace.experiments.detect import detect, open_contenders
+    from chaostrace.experiments.ledger import Ledger
+    from chaostrace.experiments.sources import clean_runs_from
+    from chaostrace.files import check_writable
+    from chaostrace.report.store_report import report_store
+
+    if out:
+        check_writable(out)
+    clean = clean_runs_from(baseline or (), None, store, report_skip)
+    judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
+    is_asked_for = any(each is not None for each in (apps, faults, inputs, baseline_runs, seed, profile, model))
+    dataset = None
+    with progress_display() as progress:
+        if is_asked_for or (Ledger(store).path.exists() and Ledger(store).benchmarks()):
+            selection = arguments.selection(apps, faults, inputs, baseline_runs, store)
+            dataset = arguments.stored_dataset(store, selection, seed, profile, model)
+            with open_contenders(o.names(detectors), judge, "structured") as chosen:
+                detect(store, dataset, chosen, only_missing=True, progress=progress)
+        written = report_store(out or store / REPORT, store, dataset, clean, progress)
+    if as_json:
+        print_json({"report": written.path, "traces": written.traces, "left_out": written.left_out})
+    else:
+        print(_notice(written))
+
+
+def announce(write: Callable[[], "Written"], as_json: bool) -> str | None:
+    """Write a command's report, and say where it is. A failure to do so must not cost the command its result."""
+    try:
+        written = write()
+    except ChaostraceError as error:
+        remark(f"No report was written: {error}")
+        return None
+    remark(_notice(written)) if as_json else print(_notice(written))
+    return str(written.path)
+
+
+def _notice(written: "Written") -> str:
+    cut = f" ({len(written.left_out):,} of {written.traces:,} traces have no waterfall, to keep it small)"
+    return printable(f"Report: {written.path}{cut * bool(written.left_out)}")

@@ -1,0 +1,124 @@
+"""A benchmark's scores and cases, for the page."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from chaostrace.apps.scripted import made_by
+from chaostrace.detectors.diagnosis import SETTINGS
+from chaostrace.experiments.benchmark import Selection
+from chaostrace.experiments.dataset import Dataset, each_trace, selected_attempts
+from chaostrace.experiments.ledger import Entrant, Ledger
+from chaostrace.experiments.results import CHANCE_LINES, Results, score_dataset
+from chaostrace.report.waterfall import Detail
+from chaostrace.scoring.comparison import Gain
+from chaostrace.scoring.judging import judge
+from chaostrace.scoring.labels import Label
+from chaostrace.scoring.metrics import Answers, Score, in_order
+
+_AT_A_TIME = 30
+
+
+def title_of(who: Entrant | Score | Gain) -> str:
+    setting = "reference" if isinstance(who, Gain) else who.setting
+    return f"{Entrant(who.detector, who.variant or '', '').title}, {setting}"
+
+
+@dataclass(frozen=True)
+class BenchmarkPart:
+    store: Path
+    dataset: Dataset
+    results: Results
+    scores: Sequence[Score]
+    """Those of real detectors."""
+    answers: Mapping[str, Answers]
+    """The first repeat of each of `scores`, by its title."""
+    leader: str
+    """Whose answers are shown at first."""
+
+    @classmethod
+    def of(cls, store: Path, dataset: Dataset, results: Results | None = None) -> "BenchmarkPart":
+        results = results or score_dataset(store, dataset)
+        scores = [each for each in results.scores if each.detector not in CHANCE_LINES] or results.scores[:1]
+        stored = Ledger(store).diagnoses({label.trace_id for label in dataset.labels})
+        by_title = {title_of(entrant): repeats[0] for entrant, repeats in stored.items()}
+        leader = max(scores, key=lambda each: (each.detector == "evidence", SETTINGS.index(each.setting or "single")))
+        answers = {title_of(each): by_title.get(title_of(each), {}) for each in scores}
+        return cls(store, dataset, results, scores, answers, title_of(leader))
+
+    @property
+    def chance(self) -> list[Score]:
+        return [each for each in self.results.scores if each.detector in CHANCE_LINES]
+
+    @property
+    def faults(self) -> list[str]:
+        return list(self.scores[0].per_fault)
+
+    @property
+    def every_answer(self) -> list[str]:
+        return in_order(answer for score in self.scores for answer in self.answers_given(score))
+
+    def answers_given(self, score: Score) -> list[str]:
+        return in_order([*score.confusion, *(answer for row in score.confusion.values() for answer in row)])
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "id": label.trace_id,
+                "app": label.app,
+                "verdict": label.verdict,
+                "faults": [[fault.fault, fault.component] for fault in label.faults],
+                "severity": label.severity,
+                "answers": [_answer(label, answers) for answers in self.answers.values()],
+            }
+            for label in self.dataset.labels
+        ]
+
+    def details(self) -> Iterator[Detail]:
+        """The cases that the leader got wrong come first, in case not all of them fit."""
+        leading = self.answers[self.leader]
+        labels = sorted(self.dataset.labels, key=lambda label: judge(label, leading.get(label.trace_id)).is_right)
+        records = {
+            run.trace_id: (run.broken_promise, run.injections, run.plan is not None)
+            for run in selected_attempts(self.store, self.dataset.benchmark, Selection())
+        }
+        for start in range(0, len(labels), _AT_A_TIME):
+            batch = labels[start : start + _AT_A_TIME]
+            ids = list({each: None for label in batch for each in (label.trace_id, label.reference_id) if each})
+            traces = {trace.trace_id: trace for trace in each_trace(self.store, ids)}
+            for label in batch:
+                broken_promise, injections, has_plan = records[label.trace_id]
+                facts = {
+                    "Application": label.app,
+                    "Task": label.task,
+                    "Verdict": label.verdict,
+                    "Broken promise": broken_promise,
+                    "Made by": made_by(label.model),
+                }
+                truth = []
+                for index, fault in enumerate(label.faults):
+                    hit = next((each for each in injections if each.rule == index and each.outcome == "applied"), None)
+                    truth.append(fault.model_dump() | ({"before": hit.before, "after": hit.after} if hit else {}))
+                verb = "reproduce" if has_plan else "show"
+                yield Detail(
+                    traces[label.trace_id],
+                    None if label.reference_id == label.trace_id else traces.get(label.reference_id or ""),
+                    " and ".join(f"{fault.fault} in {fault.component}" for fault in label.faults) or "A control",
+                    [(name, value) for name, value in facts.items() if value],
+                    {name: each[label.trace_id] for name, each in self.answers.items() if label.trace_id in each},
+                    truth,
+                    command=f"chaostrace {verb} {label.trace_id} --store {shlex.quote(str(self.store))}",
+                )
+
+
+def _answer(label: Label, answers: Answers) -> list[Any]:
+    """Whether it is right, its first finding, and its cells of the confusion matrix."""
+    judged = judge(label, answers.get(label.trace_id))
+    said = [f"{first.fault} in {first.component}" for first in judged.findings[:1]]
+    return [
+        judged.is_right,
+        said[0] if said else "healthy" if judged.answered else "no answer",
+        list(judged.confusions()),
+    ]

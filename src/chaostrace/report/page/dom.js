@@ -1,0 +1,23 @@
+"use strict";
+
+const byId = (id) => document.getElementById(id);
+
+/** An element. Its children are nodes or strings, and a string is only ever text. */
+function h(tag, attributes, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes ?? {})) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  element.append(...children.flat(Infinity).filter((child) => child || child === 0));
+  return element;
+}
+
+const verdictBadge = (verdict) => verdict && h("span", { class: `verdict ${verdict}` }, verdict.replaceAll("_", " "));
+
+const count = (number) => number.toLocaleString("en");
+
+function duration(seconds) {
+  if (seconds >= 1) return `${seconds.toFixed(seconds >= 100 ? 0 : 2)} s`;
+  return `${(seconds * 1000).toFixed(seconds < 0.01 ? 1 : 0)} ms`;
+}

@@ -1,0 +1,64 @@
+"""Stored traces that have no label, with what `evidence` finds in them."""
+
+import os
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from chaostrace.chaos.secrets import Secrets
+from chaostrace.detectors.diagnosis import Diagnosis
+from chaostrace.detectors.evidence import evidence
+from chaostrace.experiments.dataset import each_trace
+from chaostrace.experiments.ledger import Ledger
+from chaostrace.experiments.progress import Progress
+from chaostrace.experiments.sources import CleanRuns
+from chaostrace.report.waterfall import Detail
+from chaostrace.traces.store import TraceStore, TraceSummary
+
+
+@dataclass(frozen=True)
+class Listed:
+    summary: TraceSummary
+    diagnosis: Diagnosis
+
+    @property
+    def started(self) -> str:
+        return f"{datetime.fromtimestamp(self.summary.start_ns / 1e9, UTC):%Y-%m-%d %H:%M}"
+
+
+@dataclass(frozen=True)
+class TracesPart:
+    store: Path
+    listed: Sequence[Listed]
+    """Those with a finding first."""
+    baseline_runs: int
+    secrets: Secrets
+    """Imported spans are stored as they came, but a report is made to be passed on."""
+
+    @classmethod
+    def of(cls, store: Path, spoken_for: Collection[str], clean: CleanRuns, progress: Progress) -> "TracesPart":
+        ledger = Ledger(store)
+        labelled = {*spoken_for, *(ledger.trace_ids() if ledger.path.exists() else ())}
+        summaries = [each for each in TraceStore(store).summaries() if each.trace_id not in labelled]
+        listed = []
+        for summary, trace in zip(summaries, each_trace(store, [each.trace_id for each in summaries]), strict=True):
+            listed.append(Listed(summary, evidence(trace, baseline=clean.apart_from(trace).baseline)))
+            progress("Unlabelled traces", len(listed), len(summaries))
+        secrets = Secrets()
+        secrets.learn(os.environ)
+        return cls(store, sorted(listed, key=lambda each: not each.diagnosis.findings), len(clean.baseline), secrets)
+
+    def details(self) -> Iterator[Detail]:
+        traces = each_trace(self.store, [each.summary.trace_id for each in self.listed])
+        for each, trace in zip(self.listed, traces, strict=True):
+            yield Detail(
+                trace,
+                None,
+                each.summary.root_name[:200],
+                [("Started (UTC)", each.started), ("Spans", f"{each.summary.spans:,}")],
+                {"evidence": each.diagnosis},
+                command=f"chaostrace show {trace.trace_id} --store {shlex.quote(str(self.store))}",
+                clean=self.secrets.redact,
+            )

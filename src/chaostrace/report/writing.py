@@ -1,0 +1,104 @@
+"""Puts the parts together as one file."""
+
+import base64
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import urlencode
+
+import jinja2
+
+from chaostrace.apps.scripted import made_by
+from chaostrace.experiments.progress import Progress, no_progress
+from chaostrace.experiments.stack.trial import describe_rules
+from chaostrace.files import write_whole
+from chaostrace.report.benchmark_part import BenchmarkPart, title_of
+from chaostrace.report.stack_part import StackPart
+from chaostrace.report.traces_part import TracesPart
+from chaostrace.report.waterfall import Detail, packed
+
+WATERFALL_BYTES = 12_000_000
+"""The room for waterfalls. Scores, lists and findings are always whole."""
+
+_SCRIPTS = ("dom.js", "diff.js", "case.js", "cases.js", "main.js")
+
+
+@dataclass(frozen=True)
+class Written:
+    path: Path
+    traces: int
+    left_out: list[str]
+    """The traces that are listed, and have no waterfall."""
+
+
+def write_report(
+    out: Path,
+    store: Path,
+    *,
+    benchmark: BenchmarkPart | None = None,
+    stack: Sequence[StackPart] = (),
+    traces: TracesPart | None = None,
+    progress: Progress = no_progress,
+) -> Written:
+    sources: list[tuple[list[str], Iterator[Detail]]] = [
+        (
+            [run.trace_id for result, _ in part.results() if (run := result.faulted or result.golden)],
+            part.details(store),
+        )
+        for part in stack
+    ]
+    if benchmark:
+        sources.append(([label.trace_id for label in benchmark.dataset.labels], benchmark.details()))
+    if traces:
+        sources.append(([each.summary.trace_id for each in traces.listed], traces.details()))
+    wanted = [trace_id for ids, _ in sources for trace_id in ids]
+    waterfalls = _as_many_as_fit([details for _, details in sources], len(wanted), progress)
+    left_out = [trace_id for trace_id in wanted if trace_id not in waterfalls]
+
+    files = resources.files(__package__).joinpath("page")
+    script = "\n".join(files.joinpath(name).read_text("utf-8") for name in _SCRIPTS)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"title_of": title_of, "described": describe_rules, "made_by": made_by, "cases": _cases_link}
+    html = environment.get_template("page.html").render(
+        benchmark=benchmark,
+        stack=stack,
+        traces=traces if traces and traces.listed else None,
+        waterfalls=waterfalls,
+        left_out=left_out,
+        style=files.joinpath("style.css").read_text("utf-8"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=version("chaostrace"),
+    )
+    write_whole(out, html)
+    return Written(out, len(wanted), left_out)
+
+
+def _as_many_as_fit(sources: list[Iterator[Detail]], total: int, progress: Progress) -> dict[str, str]:
+    """The sources take turns, so that a large one does not crowd out the others."""
+    waterfalls: dict[str, str] = {}
+    room = WATERFALL_BYTES
+    while sources:
+        source = sources.pop(0)
+        if (detail := next(source, None)) is None:
+            continue
+        room -= len(blob := packed(detail))
+        if room < 0:
+            break
+        waterfalls[detail.trace.trace_id] = blob
+        sources.append(source)
+        progress("Report", len(waterfalls), total)
+    return waterfalls
+
+
+def _cases_link(**filters: str) -> str:
+    return f"#cases?{urlencode(filters)}"

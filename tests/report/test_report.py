@@ -1,0 +1,228 @@
+"""The report, as a file and in a real browser."""
+
+import base64
+import gzip
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from chaostrace.cli import main
+from chaostrace.traces.store import TraceStore
+from support import span, tool_trace
+
+HOSTILE = '</script><img src=x onerror="document.title=1"><!--'
+IMPORTED_ID = "ab" * 16
+PROGRAM = f"""
+import chaostrace
+
+@chaostrace.tool
+def charge(euros):
+    return {{"charged": euros, "note": {HOSTILE!r} + "x" * 9000}}
+
+try:
+    charge(42)
+except ConnectionError:
+    charge(42)
+print("paid")
+"""
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+
+
+@pytest.fixture(scope="module")
+def store(benchmark_store, tmp_path_factory):
+    """A benchmark that is not yet diagnosed by every detector, an exploration, and an imported trace."""
+    folder = tmp_path_factory.mktemp("report")
+    store = shutil.copytree(benchmark_store, folder / "store")
+    (folder / "plan.yaml").write_text("expect: {max_executions: {charge: 1}}")
+    search = ["explore", folder / "plan.yaml", "--faults", "tool_failure,connection_reset,lost_reply", "--budget", 5]
+    assert main([*map(str, search), "--store", str(store), "--", sys.executable, "-c", PROGRAM]) == 1
+    failing = {"is_error": True, "error": f"503 unavailable {HOSTILE}", "input": '{"api_key": "hunter2"}'}
+    TraceStore(store).add(tool_trace((HOSTILE, failing), trace_id=IMPORTED_ID).spans)
+    assert main(["report", "--store", str(store)]) == 0
+    return store
+
+
+@pytest.fixture(scope="module")
+def labels(store):
+    assert main(["export", "--store", str(store), "--out", str(store / "set"), "--baseline-runs", "0"]) == 0
+    return [json.loads(line) for line in (store / "set/labels.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+async def browser():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        pytest.skip("there is no Chromium on PATH")
+    from playwright.async_api import async_playwright
+
+    async with async_playwright() as playwright:
+        launched = await playwright.chromium.launch(executable_path=program, args=FLAGS)
+        yield launched
+        await launched.close()
+
+
+@pytest.fixture
+async def page(browser, store):
+    """Whatever a test does, the page must log no error and request nothing but itself."""
+    page, trouble = await browser.new_page(viewport={"width": 1366, "height": 768}, color_scheme="dark"), []
+    address = (store / "report.html").as_uri()
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("request", lambda request: request.url.startswith(address) or trouble.append(request.url))
+    await page.goto(address)
+    yield page
+    assert await page.title() == "chaostrace report"
+    await page.close()
+    assert trouble == []
+
+
+async def shown(page, selector):
+    await page.locator(selector).first.wait_for()
+    return await page.locator(selector).all_inner_texts()
+
+
+async def test_a_cell_lists_its_cases_and_the_filters_narrow_them(page):
+    assert "the scripted model (not a real LLM)" in (await shown(page, "#view-benchmark .lede"))[0]
+    assert await page.locator(".bars .whisker").count() > 0
+    assert await page.locator(".bars .chance").count() > 0
+    await page.click("#recall tr:has-text('tool_misroute') a >> nth=0")
+    rows = await shown(page, "#case-rows tr")
+    assert len(rows) == 5
+    assert all("tool_misroute in" in row for row in rows)
+
+    await page.select_option("[name=app]", "book_writer")
+    await shown(page, "#case-count:has-text('1 of 55')")
+    await page.click("text=Clear")
+    await shown(page, "#case-count:has-text('55 of 55')")
+    counts = []
+    for result in ("wrong", "right"):
+        await page.select_option("[name=detector]", "rules, single")
+        await page.select_option("[name=result]", result)
+        await shown(page, f"#case-rows .{result}")
+        assert set(await shown(page, "#case-rows .result")) == {result}
+        counts.append(await page.locator("#case-rows tr").count())
+    assert sum(counts) == 55
+
+
+async def test_a_confusion_cell_has_as_many_cases_as_it_says(page):
+    await page.select_option("#confusion-choice", "rules, single")
+    cell = page.locator("[data-confusion]:visible a.loss").first
+    number = int(await cell.inner_text())
+    await cell.click()
+    assert len(await shown(page, "#case-rows tr")) == number
+
+
+async def test_a_case_opens_on_its_fault_and_the_keyboard_opens_other_spans(page, labels):
+    label = next(each for each in labels if [fault["fault"] for fault in each["faults"]] == ["context_overflow"])
+    await page.click("nav >> text=Cases")
+    await page.locator(f"#case-rows a[href*='{label['trace_id']}']").press("Enter")
+    (selected,) = await shown(page, ".row[aria-selected=true]")
+    assert all(word in selected for word in (label["faults"][0]["component"], "injected", "blamed", "first divergence"))
+    (details,) = await shown(page, "#span")
+    assert label["faults"][0]["span_id"] in details
+    assert re.search(r"[\d,]+ more characters cut", details)
+    assert await page.locator("#span ins").count() > 0
+    assert await page.locator("#answers pre").count() == 2
+    assert (await shown(page, "#view-case .command code"))[0].startswith(f"chaostrace reproduce {label['trace_id']}")
+
+    await page.locator(".row[aria-selected=true]").press("Home")
+    assert await shown(page, "#span") != [details]
+    rows = await page.locator(".rows .row").count()
+    await page.keyboard.press("ArrowLeft")
+    assert await page.locator(".rows .row").count() == 1
+    await page.keyboard.press("ArrowRight")
+    await page.check("#every-span")
+    assert await page.locator(".rows .row").count() > rows
+    await page.locator(".rows .row:has(.kind.llm)").first.click()
+    assert "[system]" in (await shown(page, "#span"))[0]
+    await page.go_back()
+    assert len(await shown(page, "#case-rows tr")) == 55
+
+
+async def test_the_matrix_leads_to_a_shrunk_plan_and_its_run(page):
+    await page.click("nav >> text=Your stack")
+    assert [row.split() for row in await shown(page, ".matrix tbody tr")] == [
+        ["lost_reply", "silent"],
+        ["tool_failure", "loud"],
+        ["connection_reset", "ok"],
+    ]
+    await page.click(".matrix a.failed_silently")
+    assert "{fault: lost_reply, target: charge, call: 1}" in (await shown(page, ".failure:focus pre"))[0]
+    await page.click(".failure:focus a.open")
+    assert HOSTILE.replace('"', '\\"') in (await shown(page, "#span"))[0]
+    assert await page.locator("img").count() == 0
+
+
+async def test_a_trace_with_no_label_is_searchable_and_its_text_stays_text(page):
+    await page.click("nav >> text=Traces")
+    assert f"tool_failure in {HOSTILE}" in (await shown(page, "#trace-rows tr"))[0]
+    await page.fill("#trace-search", "no such thing")
+    assert await page.locator("#trace-rows tr:visible").count() == 0
+    await page.fill("#trace-search", IMPORTED_ID[:8].upper())
+    await page.click("#trace-rows a")
+    (details,) = await shown(page, "#span")
+    assert (HOSTILE in details, "[redacted]" in details, "hunter2" in details) == (True, True, False)
+    assert await page.locator("img").count() == 0
+
+
+async def test_the_theme_follows_the_system_and_no_view_overflows_a_narrow_window(page, labels):
+    background = "getComputedStyle(document.body).backgroundColor"
+    dark = await page.evaluate(background)
+    await page.click("text=Light theme")
+    assert await page.evaluate(background) != dark
+    await page.set_viewport_size({"width": 380, "height": 700})
+    for view in ("benchmark", "cases", "stack", "traces", f"case/{labels[0]['trace_id']}", "case/none"):
+        await page.evaluate("view => location.hash = view", view)
+        await shown(page, f"#view-{view.partition('/')[0]} h1")
+        assert await page.evaluate("document.documentElement.scrollWidth") <= 380, view
+
+
+def test_the_file_lists_imported_traces_as_plain_text(store):
+    html = (store / "report.html").read_text()
+    assert f"<code>{IMPORTED_ID}</code>" in html
+    assert "tool_failure in &lt;/script&gt;" in html
+    assert not re.search(r"https?://|<img", re.sub(r"&lt;.*?&gt;", "", html))
+
+
+def test_a_large_store_keeps_its_scores_and_says_what_it_left_out(cli, store, monkeypatch):
+    def scores(path):
+        return re.search(r'id="view-benchmark".*?</section>', Path(path).read_text(), re.DOTALL)[0]
+
+    monkeypatch.setattr("chaostrace.report.writing.WATERFALL_BYTES", 200_000)
+    written = cli("report", "--store", store, "--out", "small.html", "--json").json
+    html = Path("small.html").read_text()
+    assert 0 < len(written["left_out"]) == written["traces"] - html.count('id="trace-') + 2
+    assert " ".join(written["left_out"]) in html
+    assert IMPORTED_ID not in written["left_out"]
+    assert scores("small.html") == scores(store / "report.html")
+
+
+def test_a_deep_and_long_trace_is_cut_with_a_note(cli, monkeypatch):
+    monkeypatch.setattr("chaostrace.report.waterfall.MOST_ROWS", 100)
+    TraceStore(Path(".chaostrace")).add(span(f"s{n}", n, 3000, parent=f"s{n - 1}") for n in range(1500))
+    assert cli("report").out == "Report: .chaostrace/report.html\n"
+    blob = re.search(r'id="trace-a+">(.*?)<', Path(".chaostrace/report.html").read_text())[1]
+    assert json.loads(gzip.decompress(base64.b64decode(blob)))["rowsLeftOut"] == 1400
+
+
+def test_bench_and_run_say_where_their_report_is(cli, benchmark_store):
+    flags = ("--apps", "sql_assistant", "--inputs", 1, "--baseline-runs", 4, "--detector", "rules")
+    assert Path(cli("bench", *flags, "--store", benchmark_store, "--json").json["report"]).exists()
+    Path("plan.yaml").write_text("rules: [{fault: connection_reset, call: 1}]")
+    path = cli("run", "plan.yaml", "--", sys.executable, "-c", PROGRAM).out.splitlines()[-1].removeprefix("Report: ")
+    assert "chaostrace run plan.yaml -- " in Path(path).read_text()
+
+
+def test_there_must_be_something_to_report_and_somewhere_to_put_it(cli, store):
+    assert "there are no traces" in cli("report").refusal
+    assert "it is a folder" in cli("report", "--store", store, "--out", ".").refusal
