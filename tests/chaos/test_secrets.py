@@ -29,7 +29,13 @@ def test_a_secret_field_goes_and_the_json_still_parses(depth):
 
 
 @pytest.mark.parametrize(
-    "text", ["sk-" + "a" * 20, "Bearer " + "a" * 20, "postgres://me:aaa@db/x", "{'access_token': 'aaa'}"]
+    "text",
+    [
+        *(prefix + "a" * 35 for prefix in ("sk-", "ghp_", "ghs_", "github_pat_", "xoxb-", "AIza", "Bearer ")),
+        *(f"{{'{name}': 'aaa'}}" for name in ("access_token", "PassWd", "client_secret", "Authorization", "apiKey")),
+        "eyJaaaaaaaaa.eyJaaaaaaaaa.aaa",
+        "postgres://me:aaa@db/x",
+    ],
 )
 def test_known_shapes_go(text):
     assert "aaa" not in Secrets().redact(text)

@@ -3,9 +3,10 @@
 import os
 import re
 from dataclasses import dataclass, replace
+from functools import cache
 
 from chaostrace.chaos.plan_file import PlanFile
-from chaostrace.chaos.secrets import Secrets
+from chaostrace.chaos.secrets import Secrets, redact_all
 from chaostrace.traces.span import Span
 from chaostrace.traces.values import portable
 
@@ -34,8 +35,11 @@ class Censor:
             error = str(span.attributes.get("error.type", "error")) if span.is_error else None
             resource = {key: value for key, value in span.resource.items() if _SAYS_NO_CONTENT.search(key)}
             span = replace(span, input=None, output=None, error=error, attributes=kept, events=(), resource=resource)
+        redact = cache(self.secrets.redact)  # A span's content is in its attributes too.
         fields = ("name", "error", "input", "output", "attributes", "events", "resource")
-        return replace(span, **{name: self.secrets.redact_all(getattr(span, name)) for name in fields})
+        given = {name: value for name in fields if (value := getattr(span, name))}
+        clean = redact_all(given, redact)
+        return span if clean == given else replace(span, **clean)
 
 
 def censor_for(plan: PlanFile) -> Censor:

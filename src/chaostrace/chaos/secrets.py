@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
@@ -26,6 +26,8 @@ _SHAPES = re.compile(
     r"|(?<=[Bb]earer )[\w.~+/=-]{16,}"
     r"|(?<=://)[^\s/:@\"']{1,200}:[^\s/@\"']{1,200}(?=@)"
 )
+_SHAPE_SIGNS = ("sk-", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "xox", "AKIA", "AIza", "eyJ", "earer ", "://")
+_FIELD_SIGNS = ("key", "passw", "secret", "token", "authorization")
 _FIELD_NAMES = (
     r"(?:api[_-]?key|password|passwd|secret|secret[_-]?key|(?:access|refresh|auth|api|session|bearer)[_-]?token"
     r"|authorization|private[_-]?key)"
@@ -41,9 +43,15 @@ def names_a_secret(name: str) -> bool:
     return bool(_NAME.search(name.lower())) and not _NOT_SECRET.search(name.lower())
 
 
+@lru_cache(maxsize=1024)
+def _is_secret_field(name: str) -> bool:
+    return bool(_FIELD.search(name))
+
+
 class Secrets:
     def __init__(self) -> None:
         self._forms: dict[str, None] = {}
+        self._longest_first: list[str] = []
         self._learnt: set[str] = set()
 
     def learn(self, named: Mapping[str, str]) -> None:
@@ -68,11 +76,17 @@ class Secrets:
         self._forms = dict(
             list((self._forms | dict.fromkeys(f for f in forms if len(f) >= _SHORTEST)).items())[-_MOST:]
         )
+        self._longest_first = sorted(self._forms, key=len, reverse=True)
 
     def redact(self, text: str) -> str:
-        for form in sorted(self._forms, key=len, reverse=True):
+        if len(text) < _SHORTEST:
+            return text
+        for form in self._longest_first:
             text = text.replace(form, REDACTED)
-        return _FIELDS.sub(rf"\1{REDACTED}", _SHAPES.sub(REDACTED, text))
+        # Looking for a word is far quicker than trying a pattern at every character.
+        if any(map(text.__contains__, _SHAPE_SIGNS)):
+            text = _SHAPES.sub(REDACTED, text)
+        return _FIELDS.sub(rf"\1{REDACTED}", text) if any(map(text.lower().__contains__, _FIELD_SIGNS)) else text
 
     def redact_stream(self, events: Sequence[str]) -> list[str]:
         """A model that repeats a credential streams it a few characters at a time, so the deltas are read as one."""
@@ -89,13 +103,14 @@ class Secrets:
             clean.append(self.redact(event))
         return clean
 
-    def redact_all(self, value: Any) -> Any:
-        """Every string in a value made of lists, tuples and mappings."""
-        if isinstance(value, str):
-            return self.redact(value)
-        if isinstance(value, Mapping):
-            return {
-                key: REDACTED if isinstance(item, str | list) and _FIELD.search(key) else self.redact_all(item)
-                for key, item in value.items()
-            }
-        return type(value)(map(self.redact_all, value)) if isinstance(value, list | tuple) else value
+
+def redact_all(value: Any, redact: Callable[[str], str]) -> Any:
+    """Every string in a value made of lists, tuples and dicts."""
+    if isinstance(value, str):
+        return redact(value)
+    if isinstance(value, dict):
+        return {
+            key: REDACTED if isinstance(item, str | list) and _is_secret_field(key) else redact_all(item, redact)
+            for key, item in value.items()
+        }
+    return type(value)(redact_all(item, redact) for item in value) if isinstance(value, list | tuple) else value

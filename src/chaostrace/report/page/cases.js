@@ -15,7 +15,7 @@ function showCases(query) {
   const right = matching.filter((each) => each.answers[column][0]).length;
   byId("case-count").textContent =
     `${count(matching.length)} of ${count(allCases.length)} cases. ` +
-    `${wanted.detector} gets ${count(right)} of them right: fault and component, or silence on a control.`;
+    `The detector gets ${count(right)} of them right: the fault and the component, or silence on a control.`;
 
   const [rows, more] = [byId("case-rows"), byId("more-cases")];
   rows.replaceChildren();

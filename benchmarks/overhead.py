@@ -1,0 +1,127 @@
+"""CPU for a benchmark run beside the bare application, and for `evidence` beside the run that it diagnoses."""
+
+import argparse
+import asyncio
+import itertools
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from chaostrace.apps import APP_NAMES, load_app
+from chaostrace.apps.runtime.host import serve
+from chaostrace.apps.runtime.session import Wiring
+from chaostrace.chaos.plan import Plan
+from chaostrace.detectors.evidence import evidence
+from chaostrace.experiments.lab import open_lab
+from chaostrace.traces.store import TraceStore
+from chaostrace.traces.trace import Trace
+
+TASKS = 3
+RUNS_OF_A_TASK = 4
+BASELINE_RUNS = 12
+CASES_FOR_A_REFERENCE = 11
+
+
+def jobs(app):
+    return list(itertools.product(itertools.islice(app.tasks(0), TASKS), range(RUNS_OF_A_TASK)))
+
+
+async def bare_seconds():
+    """No proxy, and no tracer provider. So it has a process of its own."""
+    apps = list(map(load_app, APP_NAMES))
+    async with serve(apps) as host:
+
+        async def run(app, task, seed):
+            outcome = await host.run(app, task, Wiring(lambda _, service: host.url(app, service), "scripted", seed))
+            assert outcome.answer
+
+        await run(apps[0], *jobs(apps[0])[0])
+        started = time.process_time()
+        for app in apps:
+            for task, seed in jobs(app):
+                await run(app, task, seed)
+        return time.process_time() - started
+
+
+async def captured(store):
+    """Seconds from the first call to the stored spans and replies; and each application's runs and baseline."""
+    apps, seconds, made = list(map(load_app, APP_NAMES)), 0.0, []
+    async with open_lab(apps) as lab:
+        await lab.warm_up(apps[0])
+        for app in apps:
+            started = time.process_time()
+            runs = [await lab.run(app, task, Plan(), sample_seed=seed) for task, seed in jobs(app)]
+            for run in runs:
+                run.replies.packed(None)
+            store.add(span for run in runs for span in run.trace.spans)
+            seconds += time.process_time() - started
+            others = itertools.islice(app.tasks(1), BASELINE_RUNS)
+            baseline = [(await lab.run(app, task, Plan(), sample_seed=0)).trace for task in others]
+            made.append(([run.trace for run in runs], tuple(baseline)))
+    return seconds, made
+
+
+def evidence_seconds(made):
+    """For each case, with its share of the learning: a reference serves 11 cases, and a baseline five references."""
+    total = 0.0
+    for traces, baseline in made:
+        learning = timed(evidence, traces[0], baseline=baseline)
+        for start in range(0, len(traces), RUNS_OF_A_TASK):
+            reference, first, *others = traces[start : start + RUNS_OF_A_TASK]
+            with_learning = timed(evidence, first, baseline=baseline, reference=reference)
+            alone = sum(timed(evidence, each, baseline=baseline, reference=reference) for each in others) / len(others)
+            total += alone + (with_learning - alone + learning / 5) / CASES_FOR_A_REFERENCE
+    return total / (TASKS * len(made))
+
+
+def timed(function, *arguments, **keywords):
+    started = time.process_time()
+    function(*arguments, **keywords)
+    return time.process_time() - started
+
+
+def long_trace(traces, spans):
+    """Real runs, one after another under one root."""
+    made, now_ns = [], 0
+    root = replace(traces[0].roots[0], span_id="root", start_ns=0)
+    for number, trace in enumerate(itertools.cycle(traces)):
+        if len(made) >= spans:
+            return Trace([replace(root, end_ns=now_ns), *made])
+        shift_ns = now_ns - trace.spans[0].start_ns
+        for span in trace.spans:
+            ids = {
+                "span_id": f"{number}-{span.span_id}",
+                "parent_id": f"{number}-{span.parent_id}" if span.parent_id else "root",
+            }
+            made.append(replace(span, **ids, start_ns=span.start_ns + shift_ns, end_ns=span.end_ns + shift_ns))
+        now_ns += round(trace.seconds * 1e9)
+    return None
+
+
+def main():
+    runs = len(APP_NAMES) * TASKS * RUNS_OF_A_TASK
+    bare = float(subprocess.check_output([sys.executable, __file__, "--bare"])) / runs
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, made = asyncio.run(captured(TraceStore(Path(folder))))
+    whole, diagnosis = seconds / runs, evidence_seconds(made)
+    traces, baseline = made[0]
+    short, long = (
+        timed(evidence, long_trace(traces[1:], spans), baseline=baseline, reference=long_trace(traces[:-1], spans))
+        for spans in (5_000, 50_000)
+    )
+    print("| CPU | ms | Beside | ms | Ratio |\n|---|--:|---|--:|--:|")
+    for name, ours, other, theirs in (
+        ("A run, proxied, captured and stored", whole, "The bare application", bare),
+        ("`evidence`, with a reference", diagnosis, "That run", whole),
+        ("`evidence`, on a pair of 50,000 spans", long, "A pair of 5,000", short),
+    ):
+        print(f"| {name} | {ours * 1000:,.0f} | {other} | {theirs * 1000:,.0f} | {ours / theirs:.2f} |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bare", action="store_true", help=argparse.SUPPRESS)
+    print(asyncio.run(bare_seconds())) if parser.parse_args().bare else main()
