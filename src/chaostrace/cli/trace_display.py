@@ -1,7 +1,7 @@
 """Traces and diagnoses, for a terminal."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -57,7 +57,8 @@ def print_trace(trace: Trace, reference: Trace | None, diagnosis: Diagnosis, eve
         span = pair.span or pair.twin
         assert span is not None
         is_blamed = pair.span is not None and span.span_id in blamed
-        depths = [depth for depth in depths if depth < pair.depth]
+        while depths and depths[-1] >= pair.depth:
+            depths.pop()
         if every_span or not has_known or span.kind != "other" or not depths or is_blamed:
             row = _row(pair, span, len(depths), is_blamed, aligned=reference is not None)
             out.print(row, no_wrap=True, overflow="ellipsis")
@@ -73,7 +74,7 @@ def print_trace(trace: Trace, reference: Trace | None, diagnosis: Diagnosis, eve
         out.print(printable(f"Note: {note}"), style="dim")
 
 
-def print_span(traces: Sequence[Trace], prefix: str, as_json: bool) -> None:
+def print_span(traces: Iterable[Trace], prefix: str, as_json: bool) -> None:
     matches = [span for trace in traces for span in trace.spans if span.span_id.startswith(prefix.lower())]
     if len(matches) != 1:
         raise ChaostraceError(

@@ -56,7 +56,10 @@ def collect(
 
 
 def diagnose(
-    sources: Annotated[list[str], Argument(metavar="FILE...", help="Trace files, folders or stored trace ids.")],
+    sources: Annotated[
+        list[str] | None, Argument(metavar="FILE...", help="Trace files, folders or stored trace ids.")
+    ] = None,
+    stored: Annotated[bool, Option("--stored", help="Diagnose every trace in the store.")] = False,
     baseline: Baseline = None,
     reference: Reference = None,
     detector: Annotated[
@@ -79,6 +82,8 @@ def diagnose(
     from chaostrace.experiments.detect import open_contenders
     from chaostrace.experiments.sources import clean_runs_from, traces_from
 
+    if not sources and not stored:
+        raise ChaostraceError("there is nothing to diagnose. Give trace files, folders or stored ids, or --stored")
     judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
     with open_contenders([detector], judge, view, (), detector_timeout) as (chosen,):
         if judge and not chosen.model:
@@ -86,7 +91,7 @@ def diagnose(
         clean = clean_runs_from(baseline or (), reference, store, report_skip)
         diagnoses = (
             (trace, chosen.detector(trace, baseline=known.baseline, reference=known.reference))
-            for trace in traces_from(sources, store, report_skip)
+            for trace in traces_from(sources or (), store, report_skip, every_stored=stored)
             for known in [clean.apart_from(trace)]
         )
         if as_json:
@@ -112,7 +117,7 @@ def show(
     from chaostrace.experiments.sources import clean_runs_from, clean_runs_of_case, traces_from
 
     clean = clean_runs_from(baseline or (), reference, store, report_skip)
-    traces = list(traces_from([source], store, report_skip))
+    traces = traces_from([source], store, report_skip)
     if span is not None:
         trace_display.print_span(traces, span, as_json)
         return

@@ -10,8 +10,9 @@ from chaostrace.experiments.benchmark import Selection
 from chaostrace.experiments.dataset import each_trace, load_dataset
 from chaostrace.experiments.ledger import Ledger
 from chaostrace.traces.files import OnSkip, read_spans
+from chaostrace.traces.staging import staged
 from chaostrace.traces.store import TraceStore
-from chaostrace.traces.trace import Trace, group_traces
+from chaostrace.traces.trace import Trace
 
 _TRACE_ID = re.compile(r"[0-9a-fA-F]{4,32}")
 
@@ -28,18 +29,22 @@ class CleanRuns:
         return CleanRuns(others, None if is_own else self.reference)
 
 
-def traces_from(sources: Sequence[str], store: Path, on_skip: OnSkip | None = None) -> Iterator[Trace]:
+def traces_from(
+    sources: Sequence[str], store: Path, on_skip: OnSkip | None = None, *, every_stored: bool = False
+) -> Iterator[Trace]:
     """Each trace once: those in the files, and then the stored ones. A source that exists on disk is a path."""
     ids = [source for source in sources if _TRACE_ID.fullmatch(source) and not Path(source).exists()]
     paths = [Path(source) for source in sources if source not in ids]
     stored = [TraceStore(store).resolve(prefix) for prefix in ids]
     # A trace's spans may be spread over files, so all are read before any trace is whole.
-    in_files = group_traces(read_spans(paths, on_skip)) if paths else []
-    if paths and not in_files:
-        raise ChaostraceError(f"there are no spans in {', '.join(map(str, paths))}")
-    yield from in_files
-    seen = {trace.trace_id for trace in in_files}
-    yield from each_trace(store, [trace_id for trace_id in dict.fromkeys(stored) if trace_id not in seen])
+    with staged(read_spans(paths, on_skip)) as in_files:
+        if paths and not in_files:
+            raise ChaostraceError(f"there are no spans in {', '.join(map(str, paths))}")
+        yield from in_files.traces()
+        if every_stored:
+            yield from (trace for trace in TraceStore(store).traces() if trace.trace_id not in in_files)
+        else:
+            yield from each_trace(store, [trace_id for trace_id in dict.fromkeys(stored) if trace_id not in in_files])
 
 
 def clean_runs_from(

@@ -14,7 +14,7 @@ import duckdb
 
 from chaostrace.errors import ChaostraceError, StoreError
 from chaostrace.traces.span import Span
-from chaostrace.traces.trace import Trace, group_traces
+from chaostrace.traces.trace import MAX_SPANS, Trace, TraceTooLargeError, group_traces
 from chaostrace.traces.values import well_formed
 
 FORMAT_VERSION = 1
@@ -22,6 +22,7 @@ BUSY_WAIT_SECONDS = 10.0
 _POLL_SECONDS = 0.01
 _BATCH_SPANS = 5000
 _BATCH_CHARACTERS = 8_000_000
+_LOADED_SPANS = 10_000
 _ENCODE = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 _COLUMNS = [field.name for field in fields(Span)]
@@ -36,6 +37,13 @@ _INSERT = f"""
     ANTI JOIN (SELECT trace_id, span_id FROM span_records WHERE trace_id BETWEEN ? AND ?) USING (trace_id, span_id)
 """
 _OF_TRACES = "FROM span_records WHERE trace_id IN (SELECT unnest(from_json(?, '[\"VARCHAR\"]')))"
+# DuckDB reads every column of every row before it joins, but applies a range as it scans. So the ids alone are read
+# first, to find where the rows lie. One of the two ranges is narrow for traces that are close in id or in arrival.
+_EXTENTS = f"""
+    SELECT trace_id, count(*), min(rowid), max(rowid) {_OF_TRACES} AND trace_id BETWEEN ? AND ? GROUP BY trace_id
+"""
+_LOAD = f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} AND trace_id BETWEEN ? AND ? AND rowid BETWEEN ? AND ?"
+_SIZES = f"SELECT trace_id, count(*) FROM span_records GROUP BY trace_id ORDER BY count(*) > {MAX_SPANS}, min(rowid)"
 # The root is the earliest span whose parent is not stored. If the parents form a cycle, it is the earliest span.
 _SUMMARIES = """
     SELECT span.trace_id,
@@ -90,10 +98,32 @@ class TraceStore:
             db.execute(f"DELETE {_OF_TRACES}", [json.dumps(trace_ids)])
 
     def load(self, trace_ids: Sequence[str]) -> dict[str, Trace]:
-        """The stored traces among `trace_ids`."""
+        """The stored traces among `trace_ids`. One that has grown past `MAX_SPANS` is refused."""
+        wanted = [json.dumps(trace_ids), min(trace_ids, default=""), max(trace_ids, default="")]
         with self._open() as db:
-            rows = db.execute(f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES}", [json.dumps(trace_ids)]).fetchall()
+            extents = db.execute(_EXTENTS, wanted).fetchall()
+            if not extents:
+                return {}
+            for trace_id, spans, _, _ in extents:
+                if spans > MAX_SPANS:
+                    raise TraceTooLargeError(trace_id)
+            first_row, last_row = min(extent[2] for extent in extents), max(extent[3] for extent in extents)
+            rows = db.execute(_LOAD, [*wanted, first_row, last_row]).fetchall()
         return {trace.trace_id: trace for trace in group_traces(map(_span, rows))}
+
+    def traces(self) -> Iterator[Trace]:
+        """Every stored trace in order of arrival, loaded a few at a time with the file left free in between.
+
+        Those that are too large come last, so that their refusal costs no other trace.
+        """
+        with self._open() as db:
+            sizes = db.execute(_SIZES).fetchall()
+        if not sizes:
+            raise self._no_traces()
+        for trace_ids in _loads(sizes):
+            loaded = self.load(trace_ids)
+            # Another process may have removed one meanwhile.
+            yield from (loaded.pop(trace_id) for trace_id in trace_ids if trace_id in loaded)
 
     def summaries(self) -> list[TraceSummary]:
         """Every stored trace, in start order."""
@@ -173,6 +203,18 @@ def _batches(spans: Iterable[Span]) -> Iterator[dict[tuple[str, str], str]]:
             batch, characters = {}, 0
     if batch:
         yield batch
+
+
+def _loads(sizes: Iterable[tuple[str, int]]) -> Iterator[list[str]]:
+    trace_ids: list[str] = []
+    total = 0
+    for trace_id, spans in sizes:
+        if trace_ids and total + spans > _LOADED_SPANS:
+            yield trace_ids
+            trace_ids, total = [], 0
+        trace_ids.append(trace_id)
+        total += spans
+    yield trace_ids
 
 
 def _span(row: tuple[Any, ...]) -> Span:

@@ -4,7 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from chaostrace.errors import ChaostraceError
 from chaostrace.traces.span import Kind, Span
+
+MAX_SPANS = 250_000
+"""In one trace that is read from files or from the store, since a trace is held in memory whole."""
+
+
+class TraceTooLargeError(ChaostraceError):
+    def __init__(self, trace_id: str) -> None:
+        super().__init__(trace_id)  # So that it survives the pickling between processes.
+        self.trace_id = trace_id
+
+    def __str__(self) -> str:
+        return (
+            f"trace {self.trace_id} is over the limit of {MAX_SPANS:,} spans in one trace. "
+            "Give each run a trace of its own, or record fewer spans"
+        )
 
 
 class Trace:
