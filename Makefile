@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup bench test test-model lint
+.PHONY: setup bench test test-model test-wheel lint
 
 # uv installs the locked versions. It lives in the virtual environment, so Python and make are all that is needed.
 $(BIN)/uv:
@@ -26,6 +26,9 @@ test: setup
 
 test-model: setup .models/venv/installed
 	SMOLLM2_PYTHON=$(CURDIR)/.models/venv/bin/python $(BIN)/pytest -s tests/real_model $(ARGS)
+
+test-wheel: setup
+	$(BIN)/python tests/check_wheel.py $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+import traceback
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from chaostrace.errors import ChaostraceError
 
 def load_object(reference: str) -> Any:
     """The module is looked for among the installed ones, and then in the working directory."""
+    if ".py:" in reference:
+        raise ChaostraceError(f"cannot load {reference}. Name the module, not its file, as in mine:name")
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
     try:
@@ -22,3 +25,8 @@ def load_object(reference: str) -> Any:
 def registered(group: str) -> dict[str, str]:
     """The installed entry points of a group, each as `module:name`."""
     return {point.name: f"{point.module}:{point.attr}" for point in entry_points(group=group)}
+
+
+def where_raised(error: BaseException) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"raised {type(error).__name__} at {Path(place.filename).name}:{place.lineno}: {error}"

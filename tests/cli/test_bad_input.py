@@ -3,6 +3,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import filelock
 import pytest
@@ -49,6 +50,16 @@ from support import http_server, refusing_url
 def test_bad_input_gets_one_line_and_stores_nothing(cli, tmp_path, arguments, message):
     assert message in cli(*arguments.split()).refusal
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("part", ["draw_task", "prepare"])
+def test_a_mistake_in_a_user_s_application_is_one_line(cli, tmp_path, part):
+    example = (Path(__file__).parents[2] / "examples/own_app/refunds.py").read_text()
+    broken = f"import dataclasses\nAPP = dataclasses.replace(APP, name='{part}', {part}=lambda given: given.nothing)"
+    (tmp_path / f"{part}_app.py").write_text(example + broken)
+    finished = cli("generate", "--apps", f"{part}_app:APP", "--inputs", 1, "--baseline-runs", 0, "--workers", 1)
+    assert (finished.code, "Traceback" in finished.err) == (2, False)
+    assert f"the application {part} raised AttributeError at {part}_app.py:" in finished.err
 
 
 def test_an_unreachable_model(cli):

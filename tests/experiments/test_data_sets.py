@@ -12,7 +12,8 @@ import pytest
 from chaostrace.cli import main
 from chaostrace.experiments.benchmark import Benchmark, Selection
 from chaostrace.experiments.dataset import each_trace, load_dataset
-from chaostrace.scoring.audit import audit, marks_of
+from chaostrace.scoring.audit import audit
+from chaostrace.scoring.marks import marks_of
 from chaostrace.traces.trace import Trace
 
 TWO_APPS = ("--apps", "sql_assistant,social_media_manager")
@@ -135,6 +136,14 @@ def in_root(change):
     return plant
 
 
+def on_the_hit_span(change):
+    def plant(label, trace, number):
+        hit = [trace.get(fault.span_id) for fault in label.faults]
+        return label, Trace([*trace.spans, *(replace(span, **change(span)) for span in hit)])
+
+    return plant
+
+
 def in_trace_id(label, trace, number):
     return label.model_copy(update={"trace_id": f"{label.trace_id[:9]}{number:x}{label.trace_id[10:]}"}), trace
 
@@ -156,6 +165,9 @@ ONE_TOOL = {}
         ("keys only under a fault", in_root(lambda root, label, n: {"attributes": {"x": 1} if label.faults else {}})),
         ("label from prompt", in_root(lambda root, label, n: {"input": f"{root.input} ticket-{n}"})),
         ("label from start time", in_root(lambda root, label, n: {"start_ns": n * 10**9 + root.start_ns % 1000})),
+        ("label from an attribute", in_root(lambda root, label, n: {"resource": {**root.resource, "build": f"1.{n}"}})),
+        ("marks on the span that was hit", on_the_hit_span(lambda span: {"name": f"{span.name} *"})),
+        ("marks on the span that was hit", on_the_hit_span(lambda span: {"events": ({"name": "hook"},)})),
         ("label from ids", in_trace_id),
         ("location from app", on_one_tool),
     ],
@@ -164,7 +176,7 @@ def test_a_planted_leak_is_caught(dataset, traces, check, plant):
     numbers = {name: number for number, name in enumerate(sorted(set(map(answer, dataset.labels))))}
     planted = [plant(label, traces[label.trace_id], numbers[answer(label)]) for label in dataset.labels]
     marks = {label.reference_id: marks_of(traces[label.reference_id]) for label in dataset.labels}
-    marks |= {label.trace_id: marks_of(trace) for label, trace in planted}
+    marks |= {label.trace_id: marks_of(trace, [each.span_id for each in label.faults]) for label, trace in planted}
     found = audit([label for label, _ in planted], marks, {})
     assert check in [each.name for each in found.checks if not each.passed]
     assert not found.passed

@@ -77,12 +77,14 @@ def test_an_entry_point_s_detector_sees_only_what_its_setting_allows(cli, monkey
     assert results["scores"][0]["levels"]["agent"]["coverage"] > 0
     assert [each["setting"] for each in results["comparisons"]] == ["single", "baseline", "reference"]
     assert results["reference_gains"][0]["over"] == "baseline"
+    assert len(cli("score", "--detector", "nosy", "--json").json["scores"]) == 3 + 1
     assert "nosy" in cli("list", "detectors").out
 
 
 @pytest.mark.usefixtures("flags")
 def test_a_crash_a_hang_and_a_bad_answer_each_cost_one_case(cli):
-    assert cli("detect", "--detector", "mine:unruly", "--setting", "single", "--detector-timeout", 2).code == 0
+    finished = cli("detect", "--detector", "mine:unruly", "--setting", "single", "--detector-timeout", 2)
+    assert "5 diagnoses failed" in finished.out
     (score, _) = cli("score", "--json").json["scores"]
     assert (score["failed"], score["missing"], len(calls())) == (5, 0, 11)
     out = cli("score").out

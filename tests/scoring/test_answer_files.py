@@ -108,6 +108,8 @@ def test_files_as_people_save_them_give_the_same_scores(scored, save):
         ('{"trace_id": "d4", "findings": [{"fault": "gremlins", "component": "x"}]}', "unknown fault 'gremlins'"),
         ('{"trace_id": "d4", "alternatives": [{"fault": "hang"}]}', "hang needs a `component`"),
         ('{"trace_id": "d4", "findings": "none"}', "must be a list of objects"),
+        ('{"trace_id": "d4", "finding": []}', "Did you mean that by `finding`?"),
+        ('{"trace_id": "d4", "faults": []}', "Did you mean that by `faults`?"),
         ('{"findings": []}', "with a `trace_id`"),
         ('{"trace_id": "d4",', "invalid JSON"),
         pytest.param("[" * 100_000, "invalid JSON", id="deep"),

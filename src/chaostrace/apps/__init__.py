@@ -2,11 +2,12 @@
 
 import importlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from chaostrace.apps.spec import App
 from chaostrace.errors import ChaostraceError, unknown
-from chaostrace.plugins import load_object, registered
+from chaostrace.plugins import load_object, registered, where_raised
 
 APP_NAMES = ("sql_assistant", "book_writer", "social_media_manager", "landing_page_generator", "recruitment_assistant")
 ENTRY_POINTS = "chaostrace.apps"
@@ -41,6 +42,20 @@ def load_app(name: str) -> App:
 def source_of(name: str) -> str:
     """What another process must give `load_app` to get the same application."""
     return _OUTSIDE[name][0] if name in _OUTSIDE else name
+
+
+@contextmanager
+def explaining_mistakes(name: str) -> Iterator[None]:
+    """An exception under a user's application is theirs to fix, and becomes one line. Under ours it is our bug."""
+    try:
+        yield
+    except Exception as raised:
+        error: BaseException = raised
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if name not in _OUTSIDE or isinstance(error, ChaostraceError):
+            raise
+        raise ChaostraceError(f"the application {name} {where_raised(error)}") from None
 
 
 def _check(app: App) -> None:

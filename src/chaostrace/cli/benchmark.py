@@ -171,7 +171,7 @@ def detect(
     from chaostrace.cli import arguments, tables
     from chaostrace.experiments.detect import detect, open_contenders
     from chaostrace.experiments.forecast import Forecast, with_detection
-    from chaostrace.experiments.results import summarise
+    from chaostrace.experiments.results import count_failures, summarise
     from chaostrace.experiments.spending import budget_from
 
     budget = budget_from(max_cost, price)
@@ -199,7 +199,7 @@ def detect(
     if as_json:
         print_json(summary.model_dump() | {"diagnosed": [entrant._asdict() for entrant in entrants]})
     else:
-        tables.print_diagnosed(summary, [contender.name for contender in chosen])
+        tables.print_diagnosed(summary, [each.name for each in chosen], count_failures(store, dataset, entrants))
     return STOPPED if budget.has_stopped else 0
 
 
@@ -212,6 +212,9 @@ def score(
         list[Path] | None, Option(metavar="FILE", help="Another detector's predictions, to compare with.")
     ] = None,
     compare: Annotated[str | None, Option(metavar="A,B", help="Two stored detectors to compare, case by case.")] = None,
+    detectors: Annotated[
+        list[str] | None, Option("--detector", metavar="NAMES", help="Only these stored ones.")
+    ] = None,
     split: Annotated[Literal["train", "test"] | None, Option(help="Score only this side of the split.")] = None,
     shown: Annotated[
         list[str] | None,
@@ -230,17 +233,20 @@ def score(
 ) -> None:
     """Score the stored diagnoses of the benchmark that was generated last, or a file of predictions."""
     from chaostrace.cli import arguments, tables
-    from chaostrace.experiments.results import score_dataset, score_files
+    from chaostrace.experiments.results import score_dataset, score_files, stored_entrants
 
     wanted = tables.chosen(o.names(shown))
     if labels or predictions or against:
         if not (labels and predictions):
             raise ChaostraceError("scoring a file needs both --labels and --predictions")
-        if any(each is not None for each in (compare, apps, faults, inputs, baseline_runs, seed, profile, model)):
+        if any(
+            each is not None for each in (compare, detectors, apps, faults, inputs, baseline_runs, seed, profile, model)
+        ):
             raise ChaostraceError("--labels reads no store, so only --against and --split can narrow or compare it")
         results = score_files(labels, predictions, against or (), split)
     else:
         selection = arguments.selection(apps, faults, inputs, baseline_runs, store)
         dataset = arguments.stored_dataset(store, selection, seed, profile, model).only(split)
-        results = score_dataset(store, dataset, compare=o.names([compare or ""]))
+        only = stored_entrants(store, dataset, o.names(detectors)) if detectors else None
+        results = score_dataset(store, dataset, only, o.names([compare or ""]))
     print_json(results) if as_json else tables.print_results(results, wanted, form)

@@ -9,11 +9,12 @@ from chaostrace.cli.score_tables import BUILDERS, Cell, Number, Table, name_of
 from chaostrace.cli.terminal import console, print_json, remark, table
 from chaostrace.errors import unknown
 from chaostrace.experiments.forecast import Forecast
-from chaostrace.experiments.results import Results, Summary
+from chaostrace.experiments.results import CHANCE_LINES, Results, Summary
 from chaostrace.scoring.metrics import Score
 from chaostrace.traces.values import markdown_cell, printable
 
 _SKIPPED_SHOWN = 20
+_FEW_TASKS = 10
 
 
 def chosen(names: Sequence[str]) -> list[str]:
@@ -27,8 +28,9 @@ def print_summary(summary: Summary) -> None:
     _say(*_summary_lines(summary))
 
 
-def print_diagnosed(summary: Summary, detectors: Sequence[str]) -> None:
+def print_diagnosed(summary: Summary, detectors: Sequence[str], failed: int) -> None:
     done = f"Diagnosed {summary.cases} cases from {made_by(summary.model)} with {', '.join(detectors)}"
+    done += f". {failed} diagnoses failed, and `score` says why" * bool(failed)
     _say(summary.stopped or f"{done}. Next: chaostrace score")
 
 
@@ -55,18 +57,19 @@ def print_results(results: Results, wanted: Sequence[str] = (), form: str = "tex
     elif results.comparisons:
         usual.insert(0, "overall")
     tables = [each for name in wanted or usual for each in BUILDERS[name](results) if each.rows]
+    footnotes = list(_footnotes(results, bool(results.comparisons) or "intervals" in wanted))
     if form == "csv":
         _print_csv(tables, results.model)
-        for line in _footnotes(results):
+        for line in footnotes:
             remark(line)
     elif form == "markdown":
         blocks = [*map(markdown_cell, _summary_lines(results)), *map(_markdown, tables)]
-        print(*blocks, *map(markdown_cell, _footnotes(results)), sep="\n\n")
+        print(*blocks, *map(markdown_cell, footnotes), sep="\n\n")
     else:
         print_summary(results)
         for each in tables:
             _print_text(each, titled=bool(wanted) or "First" in each.header)
-        _say(*([""] * bool(tables)), *_footnotes(results))
+        _say(*([""] * bool(tables)), *footnotes)
 
 
 def _say(*lines: str) -> None:
@@ -89,13 +92,16 @@ def _summary_lines(summary: Summary) -> Iterator[str]:
         yield summary.stopped
 
 
-def _footnotes(results: Results) -> Iterator[str]:
+def _footnotes(results: Results, uses_intervals: bool) -> Iterator[str]:
     for score in results.scores:
         if notes := list(_notes(score)):
             yield f"{', '.join(filter(None, (name_of(score), score.setting)))}: {'; '.join(notes)}"
-        yield from (f"  {count} times: {' '.join(reason.split())}" for reason, count in score.failures.items())
+        yield from (f"  {count} x {' '.join(reason.split())}" for reason, count in score.failures.items())
     for first in results.scores[:1]:
-        yield f"False alarms are over {first.controls} controls; the rest are over {first.faulty_cases} faulty cases."
+        yield f"Controls: {first.controls}, for false alarms. Faulty cases: {first.faulty_cases}, for the other rates."
+        if uses_intervals and first.tasks < _FEW_TASKS:
+            least_p = 2 / 2**first.tasks
+            yield f"Tasks: only {first.tasks}. Intervals are then too narrow, and p cannot fall below {least_p:.2g}."
         if results.model not in (None, UNKNOWN_MODEL):
             yield "These traces are our own, so the scores are not comparable with the paper's."
 
@@ -108,6 +114,8 @@ def _notes(score: Score) -> Iterator[str]:
     ):
         if count:
             yield f"{count} {what}"
+    if score.type_top1 and score.levels["component"].coverage == 0 and score.detector not in CHANCE_LINES:
+        yield "no finding has a true component, which is a bare name such as run_query"
     if score.flaky_rate is not None:
         yield f"{score.flaky_rate:.0%} of faulty cases are flaky over {score.repeats} repeats"
     if usage := score.usage:

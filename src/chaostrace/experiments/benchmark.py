@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from chaostrace.apps import APP_NAMES, load_app
+from chaostrace.apps import APP_NAMES, explaining_mistakes, load_app
 from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
 from chaostrace.apps.spec import Task
 from chaostrace.errors import ChaostraceError
@@ -85,7 +85,8 @@ class Endpoints:
 def tasks_for(app: str, seed: int, count: int, *, baseline: bool) -> list[Task]:
     """A prompt's hash assigns it to baselines or to cases, so the two never share one, at any count or seed."""
     of_this_half: Iterator[Task] = (task for task in load_app(app).tasks(seed) if int(task.id, 16) % 2 == baseline)
-    tasks = list(itertools.islice(of_this_half, count))
+    with explaining_mistakes(app):
+        tasks = list(itertools.islice(of_this_half, count))
     if len(tasks) < count:
         flag = "--baseline-runs" if baseline else "--inputs"
         raise ChaostraceError(f"{app} has only {len(tasks)} tasks for {flag}, and {count} were asked for")

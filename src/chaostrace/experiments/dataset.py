@@ -53,7 +53,9 @@ def find_benchmark(store: Path, *, seed: int | None, profile: str | None, model:
     for found in stored:
         if seed in (None, found.seed) and profile in (None, found.profile) and model in (None, found.model):
             return found
-    held = "; ".join(f"--seed {b.seed} --profile {b.profile} --model {b.model}" for b in stored) or "no cases"
+    if not stored:
+        raise ChaostraceError(f"there are no cases in {store}. Run `chaostrace generate`, or set --store")
+    held = "; ".join(f"--seed {b.seed} --profile {b.profile} --model {b.model}" for b in stored)
     raise ChaostraceError(f"{store} has no such benchmark. It holds: {held}. Run `chaostrace generate`")
 
 

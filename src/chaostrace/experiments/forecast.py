@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from chaostrace.apps import load_app
+from chaostrace.apps import explaining_mistakes, load_app
 from chaostrace.chaos.plan import Plan
 from chaostrace.detectors.catalogue import Contender
 from chaostrace.experiments.benchmark import REFERENCE, Benchmark, Selection
@@ -72,7 +72,8 @@ async def _sampled(runs: Counter[str], seed: int) -> tuple[int, int, int]:
         for app in apps:
             for number, task in zip(range(_SAMPLE_RUNS), app.tasks(seed), strict=False):
                 replies = Replies()
-                await lab.run(app, task, Plan(), sample_seed=number, replies=replies)
+                with explaining_mistakes(app.name):
+                    await lab.run(app, task, Plan(), sample_seed=number, replies=replies)
                 weight, (tokens_in, tokens_out) = runs[app.name] / _SAMPLE_RUNS, replies.tokens()
                 calls += weight * len(replies.recorded)
                 read, written = read + weight * tokens_in, written + weight * tokens_out

@@ -9,7 +9,6 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -20,7 +19,7 @@ from pydantic import BaseModel
 
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.errors import ChaostraceError
-from chaostrace.plugins import load_object
+from chaostrace.plugins import load_object, where_raised
 from chaostrace.scoring.answer_files import diagnosis_from
 from chaostrace.traces.trace import Trace
 from chaostrace.traces.values import well_formed
@@ -141,9 +140,7 @@ def _answer(detector: Any, trace: Trace, baseline: Sequence[Trace], reference: T
         if inspect.iscoroutine(answer):
             answer = asyncio.run(answer)
     except (Exception, SystemExit) as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        failure = f"it raised {type(error).__name__} at {Path(place.filename).name}:{place.lineno}: {error}"
-        return Diagnosis(trace_id=trace.trace_id, failure=well_formed(failure))
+        return Diagnosis(trace_id=trace.trace_id, failure=well_formed(f"it {where_raised(error)}"))
     seconds = time.perf_counter() - started
     answer = _plain({"findings": answer} if isinstance(answer, list | tuple) else answer)
     try:
@@ -151,7 +148,9 @@ def _answer(detector: Any, trace: Trace, baseline: Sequence[Trace], reference: T
             raise ChaostraceError(f"it is {type(answer).__name__}, and not a Diagnosis or a list of findings")
         return diagnosis_from(trace.trace_id, {**answer, "seconds": seconds})
     except ChaostraceError as error:
-        return Diagnosis(trace_id=trace.trace_id, failure=f"its answer could not be read: {error}"[:200])
+        return Diagnosis(
+            trace_id=trace.trace_id, failure=f"its answer could not be read: {error}".partition(" Choose")[0]
+        )
 
 
 def _plain(value: Any) -> Any:

@@ -60,11 +60,12 @@ def reproduce(store: Path, prefix: str) -> Reproduction:
         promise_kept=run.outcome.broken_promise is None,
         golden_promise_kept=stored.verdict != "inconclusive",
     )
+    has_decoy = any(each.rule >= len(stored.faults) for each in stored.injections)
     before, after = _applied(stored.injections), _applied(run.injections)
     return Reproduction(
         trace_id=trace_id,
         app=stored.app,
-        condition=stored.condition,
+        condition=" and ".join(fault.fault for fault in stored.faults) or stored.condition,
         model=benchmark.model,
         reproduced=before == after and now == stored.verdict and not replies.misses,
         same_injections=before == after,
@@ -75,7 +76,7 @@ def reproduce(store: Path, prefix: str) -> Reproduction:
         injections=after,
         replayed=replies.replayed,
         missed=len(replies.misses),
-        notes=list(_changed_versions(stored)),
+        notes=[*_changed_versions(stored), *["One of its rules is a harmless decoy."] * has_decoy],
     )
 
 

@@ -1,7 +1,7 @@
 """A benchmark's counts and scores, as `--json` prints them."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -73,6 +73,25 @@ def score_dataset(
     )
 
 
+def stored_entrants(store: Path, dataset: Dataset, detectors: Sequence[str]) -> list[Entrant]:
+    stored = Ledger(store).diagnoses({label.trace_id for label in dataset.labels})
+    _check_stored(detectors, stored)
+    return [entrant for entrant in stored if entrant.detector in detectors]
+
+
+def count_failures(store: Path, dataset: Dataset, entrants: Sequence[Entrant]) -> int:
+    stored = Ledger(store).diagnoses({label.trace_id for label in dataset.labels})
+    passes = (answers for entrant in entrants for answers in stored.get(entrant, ()))
+    return sum(diagnosis.failure is not None for answers in passes for diagnosis in answers.values())
+
+
+def _check_stored(detectors: Sequence[str], entrants: Iterable[Entrant]) -> None:
+    known = dict.fromkeys(entrant.detector for entrant in entrants)
+    for name in detectors:
+        if name not in known:
+            raise unknown("stored detector", name, known)
+
+
 def score_files(labels_path: Path, predictions: Sequence[Path], against: Sequence[Path], split: str | None) -> Results:
     """Several files of predictions are repeats of one detector."""
     labels = read_labels(labels_path)
@@ -86,6 +105,7 @@ def score_files(labels_path: Path, predictions: Sequence[Path], against: Sequenc
     results = Results(model=models.pop() if len(models) == 1 else None, cases=len(labels), verdicts=_verdicts(labels))
     results.scores = [score(labels, *ours, detector=name, setting=None)]
     if theirs:
+        results.scores.append(score(labels, *theirs, detector=against[0].stem, setting=None))
         rates = differences(labels, ours, theirs)
         results.comparisons = [Comparison(first=name, second=against[0].stem, setting=None, rates=rates)]
     return results
@@ -96,9 +116,7 @@ def _compared(
 ) -> Iterator[Comparison]:
     if len(names) != 2:
         raise ChaostraceError("--compare takes two detectors, such as evidence,rules")
-    for name in names:
-        if name not in (known := dict.fromkeys(entrant.detector for entrant in answers)):
-            raise unknown("stored detector", name, known)
+    _check_stored(names, answers)
     firsts, seconds = ([entrant for entrant in answers if entrant.detector == name] for name in names)
     pairs = [(first, second) for first in firsts for second in seconds if first.setting == second.setting]
     if not pairs:

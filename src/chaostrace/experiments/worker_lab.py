@@ -6,9 +6,10 @@ import logging
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING
 
-from chaostrace.apps import load_app
+from chaostrace.apps import APP_NAMES, explaining_mistakes, load_app
 from chaostrace.experiments.benchmark import Endpoints
 from chaostrace.experiments.jobs import Job, JobResult
 
@@ -27,7 +28,8 @@ class WorkerLab:
         loop, lab, _ = self._started.result()
         from chaostrace.experiments.cases import carry_out
 
-        return asyncio.run_coroutine_threadsafe(carry_out(job, lab), loop).result()
+        with explaining_mistakes(job.app):
+            return asyncio.run_coroutine_threadsafe(carry_out(job, lab), loop).result()
 
     def close(self) -> None:
         if self._started.exception() is None:
@@ -39,8 +41,12 @@ class WorkerLab:
             from chaostrace.experiments.lab import open_lab
 
             apps = [load_app(source) for source in sources]
-            async with open_lab(apps, endpoints) as lab:
-                await lab.warm_up(apps[0])
+            async with AsyncExitStack() as exits:
+                with explaining_mistakes(next((app.name for app in apps if app.name not in APP_NAMES), "")):
+                    lab = await exits.enter_async_context(open_lab(apps, endpoints))
+                # A mistake here shows again in the application's first job, which reports it.
+                with suppress(Exception):
+                    await lab.warm_up(apps[0])
                 # A full collection over the SDKs' long-lived objects would stall a run for a tenth of a second.
                 gc.freeze()
                 closing = asyncio.Event()

@@ -53,6 +53,11 @@ class BenchmarkPart:
         return [each for each in self.results.scores if each.detector in CHANCE_LINES]
 
     @property
+    def has_rival_variants(self) -> bool:
+        """Whether a detector and a setting are not enough to tell the scores apart."""
+        return len({(each.detector, each.setting) for each in self.scores}) < len(self.scores)
+
+    @property
     def faults(self) -> list[str]:
         return list(self.scores[0].per_fault)
 
@@ -114,11 +119,7 @@ class BenchmarkPart:
 
 
 def _answer(label: Label, answers: Answers) -> list[Any]:
-    """Whether it is right, its first finding, and its cells of the confusion matrix."""
+    """Whether it is right, its findings, and its cells of the confusion matrix."""
     judged = judge(label, answers.get(label.trace_id))
-    said = [f"{first.fault} in {first.component}" for first in judged.findings[:1]]
-    return [
-        judged.is_right,
-        said[0] if said else "healthy" if judged.answered else "no answer",
-        list(judged.confusions()),
-    ]
+    said = ", then ".join(f"{each.fault} in {each.component}" for each in judged.findings[:3])
+    return [judged.is_right, said or ("healthy" if judged.answered else "no answer"), list(judged.confusions())]

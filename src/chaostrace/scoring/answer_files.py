@@ -1,5 +1,6 @@
 """Label and prediction files: JSON lines, made by any program."""
 
+import difflib
 import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -42,6 +43,12 @@ def read_predictions(path: Path, known_ids: Collection[str]) -> dict[str, Diagno
 
 def diagnosis_from(trace_id: str, record: Mapping[str, Any]) -> Diagnosis:
     """Only `fault` and `component` must be right. An optional key of another type is someone else's, and is ignored."""
+    if record.keys().isdisjoint(("findings", "fault")):
+        # Read as it stands, such a line would say "healthy".
+        for key in difflib.get_close_matches("findings", [str(key) for key in record], n=1) or record.keys() & {
+            "faults"
+        }:
+            raise ChaostraceError(f"there is no `findings`. Did you mean that by `{key}`?")
     findings = [record] if "findings" not in record and "fault" in record else record.get("findings")
     optional: dict[str, Any] = _of_type(record, failure=str, seconds=int | float)
     with suppress(ValidationError):

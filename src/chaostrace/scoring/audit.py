@@ -1,6 +1,5 @@
 """Tries to get a data set's labels without diagnosing anything."""
 
-import json
 import re
 import statistics
 from collections import Counter, defaultdict
@@ -13,25 +12,13 @@ from pydantic import BaseModel
 
 from chaostrace.scoring.intervals import binomial_tail
 from chaostrace.scoring.labels import Label
+from chaostrace.scoring.marks import IN_PATHS, Marks
 from chaostrace.seeding import stable_hash
-from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, UPSTREAM_NAMES
-from chaostrace.traces.span import Span
-from chaostrace.traces.trace import Trace
-
-# These three are plain English, and a real error says them.
-_ORDINARY = ("connection_reset", "hang", "latency")
-_NAMES = [name for name in (*ALL_FAULTS, *UPSTREAM_NAMES, NO_FAULT) if name not in _ORDINARY]
-_TELLTALES = "|".join(
-    [*(name.replace("_", "[_ .-]?") for name in _NAMES), "inject(?:ed|or)", "chaos", "fault[_ .-]?type"]
-)
-_IN_SPANS = re.compile(rf"(?<![a-z])(?:{_TELLTALES}|connection_reset)")
-_IN_PATHS = re.compile(rf"(?<![a-z])(?:{_TELLTALES}|(?:{'|'.join(_ORDINARY)}|control)(?![a-z]))")
-_BULK = re.compile(r"[A-Za-z0-9+/]{200,}")
-"""Base64 is random, and could spell anything."""
-_ERROR_KEYS = re.compile(r"error\.|exception\.|.*status_code$")
+from chaostrace.taxonomy import NO_FAULT
 
 _SIGNIFICANCE = 1e-4
 _LEAST_EDGE = 0.1
+_MOST_UNUSUAL = 0.25
 _LEAST_LOCATION_EDGE = 0.25
 _KINDS = ("tool", "delegation", "guardrail", "llm", "agent")
 
@@ -51,42 +38,6 @@ class Audit(BaseModel):
     checks: list[Check]
 
 
-@dataclass(frozen=True)
-class Marks:
-    """What the audit needs of a trace, so that traces need not stay in memory."""
-
-    words: frozenset[str]
-    keys: frozenset[str]
-    prompt: str
-    root_id: str
-    start_ns: int
-    spans: int
-    components: Mapping[str, frozenset[str]]
-
-
-def marks_of(trace: Trace) -> Marks:
-    components = defaultdict(set)
-    for span in trace.spans:
-        components[str(span.kind)].add(span.component or span.name)
-    keys = {key for span in trace.spans for key in (*span.attributes, *span.resource)}
-    root = trace.roots[0]
-    return Marks(
-        frozenset(word for span in trace.spans for word in _IN_SPANS.findall(_text_of(span))),
-        frozenset(key for key in keys if not _ERROR_KEYS.match(key)),
-        root.input or "",
-        root.span_id,
-        trace.spans[0].start_ns,
-        len(trace),
-        {kind: frozenset(names) for kind, names in components.items()},
-    )
-
-
-def _text_of(span: Span) -> str:
-    attributes = json.dumps([span.attributes, span.events, span.resource])
-    content = (text for text in (span.input, span.output) if text and text not in span.attributes.values())
-    return _BULK.sub(" ", " ".join([span.name, span.scope, span.error or "", attributes, *content])).lower()
-
-
 def audit(labels: Sequence[Label], marks: Mapping[str, Marks], names: Mapping[str, Sequence[str]]) -> Audit:
     """`marks` is by trace id, and has the clean runs too. `names` has each case's file path and any other id."""
     cases = [_Case(label, marks[label.trace_id], names.get(label.trace_id, ())) for label in labels]
@@ -96,7 +47,9 @@ def audit(labels: Sequence[Label], marks: Mapping[str, Marks], names: Mapping[st
         _label_words(cases, clean),
         _names_and_paths(cases),
         _attribute_keys(cases, clean),
+        _marked_spans(cases, clean),
         _location(cases),
+        _guessable("label from an attribute", cases, _tag_guessers(cases)),
         _guessable("label from prompt", cases, _prompt_guessers(cases, marks)),
         _guessable("label from ids", cases, _id_guessers()),
         _guessable("label from start time", cases, _time_guessers(cases)),
@@ -134,7 +87,7 @@ def _label_words(cases: Sequence[_Case], clean: Iterable[Marks]) -> Check:
 
 def _names_and_paths(cases: Sequence[_Case]) -> Check:
     texts = (text for case in cases for text in (case.label.trace_id, *case.names))
-    found = [text for text in texts if _IN_PATHS.search(text.lower())]
+    found = [text for text in texts if IN_PATHS.search(text.lower())]
     detail = f"{len(found)} have one, such as {found[0]}" if found else "none"
     return Check(name="label words in ids and paths", passed=not found, detail=detail)
 
@@ -146,6 +99,16 @@ def _attribute_keys(cases: Sequence[_Case], clean: Iterable[Marks]) -> Check:
     if not healthy:
         return Check(name="keys only under a fault", passed=True, detail="not checked: there is no healthy run")
     return Check(name="keys only under a fault", passed=not odd, detail=", ".join(odd[:5]) or "none, errors aside")
+
+
+def _marked_spans(cases: Sequence[_Case], clean: Iterable[Marks]) -> Check:
+    """A fault may lead to a call that healthy runs never make, but it lands on one that they do."""
+    usual = {name for each in (*clean, *(case.marks for case in cases if not case.label.faults)) for name in each.names}
+    faulty = [case for case in cases if case.label.faults]
+    odd = [min(names) for case in faulty if (names := case.marks.names_where_hit - usual)]
+    leaks = bool(usual) and len(odd) > _MOST_UNUSUAL * len(faulty)
+    detail = f"{len(odd)} have a name or an event that healthy runs lack, such as {odd[0]!r}" if odd else "none"
+    return Check(name="marks on the span that was hit", passed=not leaks, detail=detail)
 
 
 def _location(cases: Sequence[_Case]) -> Check:
@@ -205,6 +168,16 @@ def _prompt_guessers(cases: Sequence[_Case], marks: Mapping[str, Marks]) -> dict
         "how it starts": _by_neighbours(lambda case: case.marks.prompt),
         "how it ends": _by_neighbours(lambda case: case.marks.prompt[::-1]),
     }
+
+
+def _tag_guessers(cases: Sequence[_Case]) -> dict[str, _Guesser]:
+    """An attribute that describes one call may rightly show its fault. One that tags every run alike should not."""
+    everywhere = set.intersection(*(set(case.marks.tags) for case in cases))
+    return {key: _by_value(partial(_tag, key)) for key in sorted(everywhere)} or {"there is none": lambda _: 0}
+
+
+def _tag(key: str, case: _Case) -> str:
+    return case.marks.tags[key]
 
 
 def _id_guessers() -> dict[str, _Guesser]:

@@ -74,6 +74,7 @@ class Score(BaseModel):
     by_verdict: dict[str, Share]
     faulty_cases: int
     controls: int
+    tasks: int
     repeats: int
     flaky_rate: float | None
     """The share of faulty cases whose component coverage spreads by more than `FLAKY_SPREAD` over the repeats."""
@@ -114,6 +115,7 @@ def score(
             "by_verdict": _shares(faulty, lambda label: label.verdict, get_args(Verdict), len(passes)),
             "faulty_cases": sum(bool(label.faults) for label in labels),
             "controls": sum(not label.faults for label in labels),
+            "tasks": len(by_task(cases, lambda case: 0)),
             "repeats": len(passes),
             "flaky_rate": mean(map(_is_flaky, repeated)) if len(passes) > 1 else None,
             "missing": len(cases) - len(given),

@@ -10,7 +10,8 @@ from chaostrace.experiments.dataset import Dataset, each_trace, load_dataset
 from chaostrace.experiments.progress import Progress, no_progress
 from chaostrace.experiments.sets.card import CARD, LABELS
 from chaostrace.experiments.sets.reading import import_data_set, is_data_set
-from chaostrace.scoring.audit import Audit, audit, marks_of
+from chaostrace.scoring.audit import Audit, audit
+from chaostrace.scoring.marks import marks_of
 
 
 def audit_stored(
@@ -19,8 +20,9 @@ def audit_stored(
     if not dataset.labels:
         raise ChaostraceError(f"{store} has no cases to audit")
     trace_ids, marks = dataset.trace_ids, {}
+    hit = {label.trace_id: [fault.span_id for fault in label.faults] for label in dataset.labels}
     for done, trace in enumerate(each_trace(store, trace_ids), 1):
-        marks[trace.trace_id] = marks_of(trace)
+        marks[trace.trace_id] = marks_of(trace, hit.get(trace.trace_id, ()))
         progress("Traces", done, len(trace_ids))
     return audit(dataset.labels, marks, names or {})
 

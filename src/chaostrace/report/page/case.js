@@ -64,12 +64,14 @@ function truthView(truth) {
   return [shown, truth.length > 3 && h("p", { class: "muted" }, `and ${truth.length - 3} more, marked below`)];
 }
 
+const withCode = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
+
 function findingsView(diagnosis) {
   if (!diagnosis || diagnosis.failure) return [h("p", {}, `Not diagnosed. ${diagnosis?.failure ?? ""}`)];
   const found = diagnosis.findings.map(({ fault, component, confidence, source, evidence }) => {
     const details = [confidence != null && `confidence ${confidence.toFixed(2)}`, source && `at ${source}`];
     const title = h("strong", {}, `${fault} in ${component} `);
-    return h("p", { class: "finding" }, title, h("span", { class: "muted" }, details.filter(Boolean).join(", ")), h("br"), evidence);
+    return h("p", { class: "finding" }, title, h("span", { class: "muted" }, details.filter(Boolean).join(", ")), h("br"), withCode(evidence));
   });
   const notes = diagnosis.notes.map((note) => h("p", { class: "muted" }, note));
   return [...(found.length ? found : [h("p", {}, "No fault found.")]), ...notes];

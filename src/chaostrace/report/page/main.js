@@ -15,6 +15,9 @@ async function route() {
   for (const each of document.querySelectorAll(".view")) each.hidden = each !== view;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = `view-${link.hash.slice(1)}` === view.id ? "page" : null;
 
+  // A long value may differ only below the fold of its box.
+  for (const box of view.querySelectorAll(".brief pre")) box.scrollTop = (box.querySelector("ins, del")?.offsetTop ?? 0) - 20;
+
   const target = view.id === "view-stack" && id && byId(id);
   if (target) {
     target.closest("details").open = true;

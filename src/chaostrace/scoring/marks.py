@@ -1,0 +1,79 @@
+"""What could give a trace's label away."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, UPSTREAM_NAMES
+from chaostrace.traces.span import Span
+from chaostrace.traces.trace import Trace
+
+# These three are plain English, and a real error says them.
+_ORDINARY = ("connection_reset", "hang", "latency")
+_NAMES = [name for name in (*ALL_FAULTS, *UPSTREAM_NAMES, NO_FAULT) if name not in _ORDINARY]
+_TELLTALES = "|".join(
+    [*(name.replace("_", "[_ .-]?") for name in _NAMES), "inject(?:ed|or)", "chaos", "fault[_ .-]?type"]
+)
+_IN_SPANS = re.compile(rf"(?<![a-z])(?:{_TELLTALES}|connection_reset)")
+IN_PATHS = re.compile(rf"(?<![a-z])(?:{_TELLTALES}|(?:{'|'.join(_ORDINARY)}|control)(?![a-z]))")
+_BULK = re.compile(r"[A-Za-z0-9+/]{200,}")
+"""Base64 is random, and could spell anything."""
+_ERROR_KEYS = re.compile(r"error\.|exception\.|.*status_code$")
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What the audit needs of a trace, so that traces need not stay in memory."""
+
+    words: frozenset[str]
+    keys: frozenset[str]
+    prompt: str
+    root_id: str
+    start_ns: int
+    spans: int
+    components: Mapping[str, frozenset[str]]
+    tags: Mapping[str, str]
+    """The attributes that have one value throughout the trace."""
+    names: frozenset[str]
+    """Of its spans and their events."""
+    names_where_hit: frozenset[str]
+
+
+def marks_of(trace: Trace, hit_span_ids: Collection[str | None] = ()) -> Marks:
+    values = defaultdict(set)
+    for span in trace.spans:
+        for key, value in (*span.attributes.items(), *span.resource.items(), ("scope", span.scope)):
+            values[key].add(str(value)[:100])
+    components = defaultdict(set)
+    for span in trace.spans:
+        components[str(span.kind)].add(span.component or span.name)
+    keys = {key for span in trace.spans for key in (*span.attributes, *span.resource)}
+    root = trace.roots[0]
+    return Marks(
+        frozenset(word for span in trace.spans for word in _IN_SPANS.findall(_text_of(span))),
+        frozenset(key for key in keys if not _ERROR_KEYS.match(key)),
+        root.input or "",
+        root.span_id,
+        trace.spans[0].start_ns,
+        len(trace),
+        {kind: frozenset(names) for kind, names in components.items()},
+        {
+            key: min(each)
+            for key, each in values.items()
+            if len(each) == 1 and key in keys and not _ERROR_KEYS.match(key)
+        },
+        _names(trace.spans),
+        _names(span for span in trace.spans if span.span_id in hit_span_ids),
+    )
+
+
+def _names(spans: Iterable[Span]) -> frozenset[str]:
+    return frozenset(name for span in spans for name in (span.name, *(e["name"] for e in span.events))) - {"exception"}
+
+
+def _text_of(span: Span) -> str:
+    attributes = json.dumps([span.attributes, span.events, span.resource])
+    content = (text for text in (span.input, span.output) if text and text not in span.attributes.values())
+    return _BULK.sub(" ", " ".join([span.name, span.scope, span.error or "", attributes, *content])).lower()
