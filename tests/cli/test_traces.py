@@ -81,6 +81,8 @@ def test_show_finds_a_benchmark_case_s_reference(cli, benchmark_store):
         ("diagnose good.json --reference both.jsonl", "--reference must be one trace"),
         ("diagnose good.json --detector hybrid", "needs --detector-model"),
         ("diagnose good.json --detector-model openai/x", "uses no model"),
+        ("diagnose", "Give trace files, folders or stored ids, or --stored"),
+        ("diagnose --stored", "no traces in .chaostrace"),
         ("diagnose abcdef", "no traces in .chaostrace"),
         ("show good.json --span c", "0 spans have an id"),
         ("diagnose good.json cut.json --json", "cut.json: "),
@@ -113,3 +115,24 @@ def test_a_trace_is_not_its_own_clean_run(cli):
     assert faults(cli("diagnose", "wrong.json", *clean, "--json").json) == [
         ("output_corruption", "get_price", "b" * 16)
     ]
+
+
+def test_diagnose_keeps_the_order_of_first_appearance_and_joins_a_trace_s_parts(cli, tmp_path):
+    def part(number, index):
+        request = json.loads(otlp(number))
+        del request["resourceSpans"][0]["scopeSpans"][0]["spans"][1 - index]
+        return json.dumps(request)
+
+    (tmp_path / "mixed.jsonl").write_text("\n".join([part(9, 0), part(2, 1), part(7, 1), part(2, 0), part(9, 1)]))
+    shown = cli("show", "mixed.jsonl", "--json").json_lines
+    assert [(line["trace_id"][0], len(line["spans"])) for line in shown] == [("9", 2), ("2", 2), ("7", 1)]
+    assert [line["trace_id"][0] for line in cli("diagnose", "mixed.jsonl", "--json").json_lines] == list("927")
+
+
+def test_stored_diagnoses_every_trace_once_in_order_of_arrival(cli):
+    for file in "down.json", "both.jsonl", "good.json":
+        cli("import", file)
+    lines = cli("diagnose", "--stored", "--json").json_lines
+    assert [(line["trace_id"][0], len(line["findings"])) for line in lines] == [("3", 1), ("4", 0), ("5", 0), ("1", 0)]
+    lines = cli("diagnose", "good.json", "wrong.json", "5555", "--stored", "--json").json_lines
+    assert [line["trace_id"][0] for line in lines] == list("12345")

@@ -1,8 +1,12 @@
 import random
 from collections import Counter
+from typing import get_args
 
 from chaostrace.detectors.alignment import align
+from chaostrace.traces.span import Kind
+from chaostrace.traces.trace import Trace
 from detectors.library import build, step, steps
+from support import span
 
 
 def differences(run, reference):
@@ -38,3 +42,32 @@ def test_every_span_of_both_traces_appears_once():
         assert Counter(pair.span.span_id for pair in pairs if pair.span) == {s.span_id: 1 for s in trace.spans}
         assert Counter(pair.twin.span_id for pair in pairs if pair.twin) == {s.span_id: 1 for s in reference.spans}
         assert {pair.difference for pair in align(trace, trace)} == {"same"}
+
+
+def random_tree(rng):
+    """Of any depth, with few names so that siblings compete for twins, and with some missing and cyclic parents."""
+    size = rng.randrange(1, 60)
+    return Trace(
+        span(
+            str(number),
+            rng.randrange(5),
+            rng.randrange(5),
+            parent=str(rng.randrange(-1, size) if rng.random() < 0.1 else rng.randint(-1, number - 1)),
+            kind=rng.choice(get_args(Kind)[:3]),
+            component=rng.choice("ab"),
+            input=rng.choice([None, "", "green tea", "green tea leaves", '{"n": 1}']),
+            output=rng.choice([None, "4", "5"]),
+        )
+        for number in range(size)
+    )
+
+
+def test_every_span_of_two_random_trees_appears_once_and_below_its_parent():
+    for seed in range(200):
+        rng = random.Random(seed)
+        trace, reference = random_tree(rng), random_tree(rng)
+        pairs = align(trace, reference)
+        for tree, side in (trace, "span"), (reference, "twin"):
+            placed = [(each.span_id, pair.depth) for pair in pairs if (each := getattr(pair, side))]
+            expected = [(each.span_id, len(list(tree.ancestors(each)))) for each in tree.spans]
+            assert sorted(placed) == sorted(expected), seed

@@ -93,3 +93,25 @@ def test_an_absent_or_damaged_store(store):
     store.path.write_text("not a database")
     with pytest.raises(StoreError, match="cannot use"):
         store.add([])
+
+
+def test_traces_whose_spans_arrived_far_apart_load_whole(store, monkeypatch):
+    monkeypatch.setattr(store_module, "_LOADED_SPANS", 4)
+    for span_id in "12":
+        store.add(span(trace_id, span_id) for trace_id in "caebd")
+    assert {trace_id: len(trace) for trace_id, trace in store.load(["e", "z", "a"]).items()} == {"a": 2, "e": 2}
+    assert store.load([]) == store.load(["z"]) == {}
+    traces = store.traces()
+    first = next(traces)
+    store.remove(["b"])
+    assert sorted((trace.trace_id, len(trace)) for trace in (first, *traces)) == [(each, 2) for each in "acde"]
+
+
+def test_the_log_of_a_deleted_store_is_not_replayed_into_a_new_one(store):
+    store.add([span("a", "1")])
+    with duckdb.connect(store.path) as db:
+        db.execute("PRAGMA disable_checkpoint_on_shutdown; INSERT INTO span_records FROM span_records")
+    store.path.unlink()
+    assert [path.suffix for path in store.path.parent.iterdir()] == [".wal"]
+    store.add([span("b", "1")])
+    assert [trace.trace_id for trace in store.traces()] == ["b"]

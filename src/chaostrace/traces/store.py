@@ -1,10 +1,13 @@
 """Spans in DuckDB. The file is open only during an operation, because DuckDB shuts out every other process."""
 
+import errno
 import json
+import os
+import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from importlib import resources
 from pathlib import Path
@@ -23,6 +26,7 @@ _POLL_SECONDS = 0.01
 _BATCH_SPANS = 5000
 _BATCH_CHARACTERS = 8_000_000
 _LOADED_SPANS = 10_000
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _ENCODE = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 _COLUMNS = [field.name for field in fields(Span)]
@@ -43,7 +47,7 @@ _EXTENTS = f"""
     SELECT trace_id, count(*), min(rowid), max(rowid) {_OF_TRACES} AND trace_id BETWEEN ? AND ? GROUP BY trace_id
 """
 _LOAD = f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} AND trace_id BETWEEN ? AND ? AND rowid BETWEEN ? AND ?"
-_SIZES = f"SELECT trace_id, count(*) FROM span_records GROUP BY trace_id ORDER BY count(*) > {MAX_SPANS}, min(rowid)"
+_SIZES = "SELECT trace_id, count(*) FROM span_records GROUP BY trace_id ORDER BY count(*) > ?, min(rowid)"
 # The root is the earliest span whose parent is not stored. If the parents form a cycle, it is the earliest span.
 _SUMMARIES = """
     SELECT span.trace_id,
@@ -117,7 +121,7 @@ class TraceStore:
         Those that are too large come last, so that their refusal costs no other trace.
         """
         with self._open() as db:
-            sizes = db.execute(_SIZES).fetchall()
+            sizes = db.execute(_SIZES, [MAX_SPANS]).fetchall()
         if not sizes:
             raise self._no_traces()
         for trace_ids in _loads(sizes):
@@ -153,13 +157,32 @@ class TraceStore:
         try:
             if not write and not self.path.exists():
                 raise self._no_traces()
-            if write:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-            with _IN_PROCESS, self._connect(write) as db:
+            if write and not self.path.exists():
+                self._create()
+            with _IN_PROCESS, self._connect(write) as db, _interruptible(db):
                 self._check_format(db, write)
                 yield db
         except (duckdb.Error, OSError) as error:
-            raise StoreError(f"cannot use {self.path}: {' '.join(str(error).split())}") from error
+            cause = " ".join(str(error).split())
+            # DuckDB passes on the system's wording, and not its number.
+            if full := next((text for text in map(os.strerror, _DISK_FULL) if text in cause), None):
+                raise StoreError(
+                    f"cannot write {self.path}: {full}. Free some space, or choose another --store"
+                ) from error
+            raise StoreError(f"cannot use {self.path}: {cause}") from error
+
+    def _create(self) -> None:
+        """The file appears whole or not at all. DuckDB never again opens one whose headers were cut short."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if Path(f"{self.path}.wal").exists():
+            return  # The log of a deleted file, which DuckDB discards only if it makes the new one itself.
+        with tempfile.TemporaryDirectory(prefix=".new-", dir=self.path.parent) as folder:
+            draft = Path(folder, self.path.name)
+            duckdb.connect(draft).close()
+            # Unlike a rename, a link never replaces a file that another process has just made. On a file system with
+            # no links, DuckDB makes the file in place.
+            with suppress(OSError):
+                os.link(draft, self.path)
 
     def _connect(self, write: bool) -> duckdb.DuckDBPyConnection:
         give_up = time.monotonic() + self._wait_seconds
@@ -187,6 +210,18 @@ class TraceStore:
             raise StoreError(
                 f"{self.path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade chaostrace"
             )
+
+
+@contextmanager
+def _interruptible(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """DuckDB turns Ctrl-C into a `RuntimeError`, and leaves the query running, which closing would wait for."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) != "Query interrupted":
+            raise
+        db.interrupt()
+        raise KeyboardInterrupt from None
 
 
 def _batches(spans: Iterable[Span]) -> Iterator[dict[tuple[str, str], str]]:
