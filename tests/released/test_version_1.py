@@ -1,0 +1,67 @@
+"""What users stored with format version 1 must open in every later release. Never make this sample again."""
+
+import shutil
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+import pytest
+
+import chaostrace
+from support import refusing_url
+
+
+@pytest.fixture(autouse=True)
+def _unpacked(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("version_1.tar.xz"), tmp_path, filter="data")
+
+
+def test_the_store(cli):
+    assert [trace["spans"] for trace in cli("list", "traces", "--store", "store", "--json").json_lines] == [
+        62,
+        61,
+        57,
+        27,
+        2,
+        2,
+        2,
+        2,
+    ]
+    labels = cli("list", "cases", "--store", "store", "--json").json_lines
+    assert [(label["verdict"], len(label["faults"])) for label in labels] == [("tolerated", 0), ("failed_silently", 1)]
+    scores = cli("score", "--store", "store", "--json").json["scores"]
+    assert [(score["joint_top1"], score["missing"]) for score in scores] == [(1, 0)] * 7 + [(0, 0)]
+    assert cli("reproduce", labels[1]["trace_id"], "--store", "store", "--json").json["reproduced"]
+    written = cli("report", "--store", "store", "--json").json
+    assert (written["traces"], written["left_out"]) == (4, [])
+
+
+@pytest.mark.parametrize("folder", ["otlp_set", "their_set"])
+def test_a_data_set(cli, folder):
+    assert cli("import", folder, "--json").json == {"files": 4, "traces": 4, "spans": 207, "new_spans": 207, "cases": 2}
+    assert cli("list", "cases", "--json").json_lines == cli("list", "cases", "--store", "store", "--json").json_lines
+
+
+def test_the_plan_and_the_cassette(cli, monkeypatch):
+    with refusing_url() as nowhere:
+        monkeypatch.setenv("MODEL_URL", nowhere)
+        result = cli("run", "plan.yaml", "--replay", "cassette.json", "--json", "--", sys.executable, "agent.py").json
+    assert (result["verdict"], result["faulted"]["replayed"]) == ("tolerated", 1)
+
+
+def test_a_newer_store_is_refused_and_left_alone(cli):
+    with duckdb.connect("store/traces.duckdb") as db:
+        db.execute("UPDATE store_format SET version = 2")
+    with closing(sqlite3.connect("store/ledger.sqlite")) as db:
+        db.execute("PRAGMA user_version = 2")
+    before = {path: path.read_bytes() for path in Path("store").iterdir()}
+    for command in (["list", "traces"], ["score"], ["report"]):
+        assert "Upgrade chaostrace" in cli(*command, "--store", "store").refusal
+    assert {path: path.read_bytes() for path in Path("store").iterdir()} == before
+
+
+def test_every_public_name_is_there_and_in_the_manual():
+    manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
+    assert [name for name in chaostrace.__all__ if not getattr(chaostrace, name) or name not in manual] == []
