@@ -1,6 +1,11 @@
-"""Pydantic's complaints, in words."""
+"""Complaints about input, in words and with their place."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pydantic import ValidationError
+
+from chaostrace.errors import ChaostraceError
 
 
 def explained(error: ValidationError) -> str:
@@ -16,3 +21,13 @@ def explained(error: ValidationError) -> str:
     given = first["input"]
     shown = repr(given)[:60] if isinstance(given, str | int | float | None) else f"a {type(given).__name__}"
     return f"{place} {message}, not {shown}".strip()
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise ChaostraceError(f"{place}: {explained(error)}") from None
+    except ChaostraceError as error:
+        raise ChaostraceError(f"{place}: {error}") from None

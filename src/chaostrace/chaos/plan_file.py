@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 from yarl import URL
 
 from chaostrace.chaos.plan import Plan, Rule
@@ -17,7 +16,7 @@ from chaostrace.errors import ChaostraceError, unknown
 from chaostrace.faults.base import Boundary, Seconds
 from chaostrace.faults.delegation import StuckTask
 from chaostrace.faults.tcp import TcpFault
-from chaostrace.validation import explained
+from chaostrace.validation import within
 
 FORMAT_VERSION = 1
 MAX_PLAN_BYTES = 1024 * 1024
@@ -112,7 +111,7 @@ class PlanFile(Plan):
                 if owners.setdefault(variable, name) != name:
                     raise ChaostraceError(f"the upstreams {owners[variable]} and {name} both set {variable}")
         for number, rule in enumerate(self.rules, 1):
-            with _within(f"rule {number}"):
+            with within(f"rule {number}"):
                 self._check_pairing(rule)
         return self
 
@@ -137,7 +136,7 @@ class PlanFile(Plan):
 
 def plan_from(document: Any, source: str = "the plan") -> PlanFile:
     """Errors name `source`, and the rule or upstream at fault."""
-    with _within(source):
+    with within(source):
         if not isinstance(document, Mapping):
             raise ChaostraceError("a plan is a mapping, with keys such as `upstreams` and `rules`")
         if isinstance(version := document.get("version"), int) and version > FORMAT_VERSION:
@@ -155,7 +154,7 @@ def plan_from(document: Any, source: str = "the plan") -> PlanFile:
 
 
 def load_plan(path: Path) -> PlanFile:
-    with _within(str(path)):
+    with within(str(path)):
         try:
             with path.open("rb") as file:
                 data = file.read(MAX_PLAN_BYTES + 1)
@@ -208,18 +207,8 @@ def _check_nodes(root: yaml.Node | None) -> None:
 
 
 def _part(model: type[Strict], given: Any, place: str) -> Strict:
-    with _within(place):
+    with within(place):
         return model.model_validate(given)
-
-
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        raise ChaostraceError(f"{place}: {explained(error)}") from None
-    except ChaostraceError as error:
-        raise ChaostraceError(f"{place}: {error}") from None
 
 
 def _expanded(text: str) -> str:

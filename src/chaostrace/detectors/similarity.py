@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 Words = frozenset[str]
 
@@ -12,6 +13,11 @@ _READ_CHARACTERS = 4_000
 
 
 def words_of(text: str) -> Words:
+    return _words_of_start(text[:_READ_CHARACTERS])
+
+
+@lru_cache(maxsize=2048)
+def _words_of_start(text: str) -> Words:
     return frozenset(_stems(text))
 
 

@@ -3,7 +3,7 @@
 import difflib
 import json
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from chaostrace.errors import ChaostraceError
 from chaostrace.scoring.labels import Label
 from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, fault_name
 from chaostrace.traces.formats.agentchaosbench import bare_name
-from chaostrace.validation import explained
+from chaostrace.validation import within
 
 MAX_LINE_CHARACTERS = 1_000_000
 _NAMES = (*ALL_FAULTS, NO_FAULT)
@@ -23,7 +23,7 @@ _NAMES = (*ALL_FAULTS, NO_FAULT)
 def read_labels(path: Path) -> list[Label]:
     labels: dict[str, Label] = {}
     for trace_id, line, record in _records(path):
-        with _on(path, line):
+        with within(f"{path}, line {line}"):
             given = {key: value for key, value in record.items() if key in Label.model_fields and value is not None}
             labels[trace_id] = Label.model_validate(given | {"trace_id": trace_id, "faults": _true_faults(record)})
     if not labels:
@@ -34,7 +34,7 @@ def read_labels(path: Path) -> list[Label]:
 def read_predictions(path: Path, known_ids: Collection[str]) -> dict[str, Diagnosis]:
     diagnoses = {}
     for trace_id, line, record in _records(path):
-        with _on(path, line):
+        with within(f"{path}, line {line}"):
             if trace_id not in known_ids:
                 raise ChaostraceError(f"no label has the trace_id {trace_id!r}")
             diagnoses[trace_id] = diagnosis_from(trace_id, record)
@@ -114,7 +114,7 @@ def _records(path: Path) -> Iterator[tuple[str, int, dict[str, Any]]]:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
                 if line.strip():
-                    with _on(path, number):
+                    with within(f"{path}, line {number}"):
                         trace_id, record = _record(line)
                         if first_lines.setdefault(trace_id, number) != number:
                             raise ChaostraceError(f"the trace_id {trace_id!r} is on line {first_lines[trace_id]} too")
@@ -136,13 +136,3 @@ def _record(line: str) -> tuple[str, dict[str, Any]]:
     if not isinstance(trace_id, str):
         raise ChaostraceError("each line must be one object with a `trace_id`, as a string")
     return trace_id.strip().lower(), record
-
-
-@contextmanager
-def _on(path: Path, line: int) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        raise ChaostraceError(f"{path}, line {line}: {explained(error)}") from None
-    except ChaostraceError as error:
-        raise ChaostraceError(f"{path}, line {line}: {error}") from None

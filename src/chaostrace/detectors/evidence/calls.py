@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
+from functools import cached_property, lru_cache, wraps
 from typing import Any, TypeVar, cast
 
 from chaostrace.detectors.content import canonical, parsed
@@ -207,8 +207,9 @@ def once_per_run(derive: Callable[[Run], T]) -> Callable[[Run], T]:
     return remembered
 
 
-def name_words(name: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+@lru_cache(maxsize=4096)
+def name_words(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def same_name(first: str, second: str, *, loosely: bool = True) -> bool:

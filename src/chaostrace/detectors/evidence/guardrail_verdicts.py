@@ -1,6 +1,8 @@
 """Reads a guardrail's verdict. No convention is settled, so this knows the common ways of giving one."""
 
 import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from chaostrace.detectors.evidence.calls import Call, name_words
@@ -14,6 +16,7 @@ _VERDICT_KEYS = ("verdict", "action", "status", "decision", "result", "outcome")
 _OPENING_WORDS = 3
 
 
+@lru_cache(maxsize=256)
 def blocks(call: Call) -> bool | None:
     """Whether a check blocked its content, or None if that cannot be read."""
     readings: list[tuple[int, bool]] = []
@@ -32,13 +35,14 @@ def blocks(call: Call) -> bool | None:
     return min(readings, key=lambda reading: reading[0])[1] if readings else (call.span.is_error or None)
 
 
-def verdict_details(call: Call) -> dict[str, Any]:
+@lru_cache(maxsize=256)
+def verdict_details(call: Call) -> Mapping[str, Any]:
     """What a check says of its verdict, in attributes or in its result."""
     stated = {key: value for key, value in call.span.attributes.items() if "guardrail" in key}
     return stated | {path: values[0] for path, values in flatten(call.result).values.items()}
 
 
-def _meaning(words: list[str]) -> bool | None:
+def _meaning(words: Sequence[str]) -> bool | None:
     """Whether the first telling word means a block, given any `no` or `not` before it."""
     for position, word in enumerate(words):
         if _BLOCKS.match(word) or _PASSES.match(word):
