@@ -41,8 +41,8 @@ _INSERT = f"""
     ANTI JOIN (SELECT trace_id, span_id FROM span_records WHERE trace_id BETWEEN ? AND ?) USING (trace_id, span_id)
 """
 _OF_TRACES = "FROM span_records WHERE trace_id IN (SELECT unnest(from_json(?, '[\"VARCHAR\"]')))"
-# DuckDB reads every column of every row before it joins, but applies a range as it scans. So the ids alone are read
-# first, to find where the rows lie. One of the two ranges is narrow for traces that are close in id or in arrival.
+# The ids alone are read first, to count the spans and find where the rows lie. DuckDB then passes over what is outside
+# either range, which is nearly everything for traces that arrived together, or are close in id and were imported.
 _EXTENTS = f"""
     SELECT trace_id, count(*), min(rowid), max(rowid) {_OF_TRACES} AND trace_id BETWEEN ? AND ? GROUP BY trace_id
 """
