@@ -7,6 +7,7 @@ import pytest
 from chaostrace.detectors.evidence import evidence
 from chaostrace.traces.trace import Trace
 from detectors.library import book, build, named, step, steps
+from support import span
 
 MEMBER = 5000
 BASELINE = [build(steps(member)) for member in range(100, 124)]
@@ -433,3 +434,10 @@ def test_a_calculator_s_answer_is_checked(expression, answer, findings):
 
     baseline = [calculating(f"{number} / 3 + 10", f"{number / 3 + 10:.2f}") for number in range(8)]
     assert len(evidence(calculating(expression, answer), baseline=baseline).findings) == findings
+
+
+def test_an_error_that_passes_up_a_very_deep_trace_is_blamed_on_its_origin():
+    failing = {"is_error": True, "error": "503 Service Unavailable"}
+    agents = [span(f"agent{n}", n, 20_000 - n, parent=f"agent{n - 1}", kind="agent", **failing) for n in range(5_000)]
+    tool = span("search", 9_000, 9_001, parent="agent4999", kind="tool", **failing)
+    assert [finding.component for finding in evidence(Trace([*agents, tool])).findings] == ["search"]

@@ -215,6 +215,15 @@ def test_a_deep_and_long_trace_is_cut_with_a_note(cli, monkeypatch):
     assert json.loads(gzip.decompress(base64.b64decode(blob)))["rowsLeftOut"] == 1400
 
 
+def test_a_trace_past_the_span_limit_is_listed_and_costs_no_other(cli, monkeypatch):
+    monkeypatch.setattr("chaostrace.report.traces_part.MAX_SPANS", 2)
+    large, small = tool_trace(("a", {}), ("b", {})), tool_trace(("a", {}), trace_id=IMPORTED_ID)
+    TraceStore(Path(".chaostrace")).add([*large.spans, *small.spans])
+    written = cli("report", "--json").json
+    assert (written["traces"], written["left_out"]) == (2, [large.trace_id])
+    assert "limit" in Path(written["report"]).read_text().partition(large.trace_id)[2].partition("</tr>")[0]
+
+
 def test_bench_and_run_say_where_their_report_is(cli, benchmark_store):
     flags = ("--apps", "sql_assistant", "--inputs", 1, "--baseline-runs", 4, "--detector", "rules")
     assert Path(cli("bench", *flags, "--store", benchmark_store, "--json").json["report"]).exists()

@@ -14,7 +14,8 @@ commit, commits = duckdb.DuckDBPyConnection.commit, itertools.count(1)
 def stalling(db):
     if next(commits) == 3:
         threading.Timer(0.2, print, ["stalled"], dict(flush=True)).start()
-        db.execute("SELECT sum(hash(range)) FROM range(1_000_000_000_000)").fetchall()
+        while True:  # Many queries of a real one's length. DuckDB lets a task that is under way finish.
+            db.execute("SELECT sum(hash(range)) FROM range(50_000_000)").fetchall()
     return commit(db)
 duckdb.DuckDBPyConnection.commit = stalling
 """

@@ -16,6 +16,7 @@ from chaostrace.experiments.progress import Progress
 from chaostrace.experiments.sources import CleanRuns
 from chaostrace.report.waterfall import Detail
 from chaostrace.traces.store import TraceStore, TraceSummary
+from chaostrace.traces.trace import MAX_SPANS, TraceTooLargeError
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,13 @@ class TracesPart:
         ledger = Ledger(store)
         labelled = {*spoken_for, *(ledger.trace_ids() if ledger.path.exists() else ())}
         summaries = [each for each in TraceStore(store).summaries() if each.trace_id not in labelled]
-        listed = []
-        for summary, trace in zip(summaries, each_trace(store, [each.trace_id for each in summaries]), strict=True):
+        listed = [
+            Listed(each, Diagnosis(trace_id=each.trace_id, failure=str(TraceTooLargeError(each.trace_id))))
+            for each in summaries
+            if each.spans > MAX_SPANS
+        ]
+        readable = [each for each in summaries if each.spans <= MAX_SPANS]
+        for summary, trace in zip(readable, each_trace(store, [each.trace_id for each in readable]), strict=True):
             listed.append(Listed(summary, evidence(trace, baseline=clean.apart_from(trace).baseline)))
             progress("Unlabelled traces", len(listed), len(summaries))
         secrets = Secrets()
@@ -51,8 +57,9 @@ class TracesPart:
         return cls(store, sorted(listed, key=lambda each: not each.diagnosis.findings), len(clean.baseline), secrets)
 
     def details(self) -> Iterator[Detail]:
-        traces = each_trace(self.store, [each.summary.trace_id for each in self.listed])
-        for each, trace in zip(self.listed, traces, strict=True):
+        readable = [each for each in self.listed if each.diagnosis.failure is None]
+        traces = each_trace(self.store, [each.summary.trace_id for each in readable])
+        for each, trace in zip(readable, traces, strict=True):
             yield Detail(
                 trace,
                 None,

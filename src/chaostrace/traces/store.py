@@ -23,6 +23,7 @@ from chaostrace.traces.values import well_formed
 FORMAT_VERSION = 1
 BUSY_WAIT_SECONDS = 10.0
 _POLL_SECONDS = 0.01
+_ROW_GROUP_SPANS = 4096
 _BATCH_SPANS = 5000
 _BATCH_CHARACTERS = 8_000_000
 _LOADED_SPANS = 10_000
@@ -111,8 +112,8 @@ class TraceStore:
             for trace_id, spans, _, _ in extents:
                 if spans > MAX_SPANS:
                     raise TraceTooLargeError(trace_id)
-            first_row, last_row = min(extent[2] for extent in extents), max(extent[3] for extent in extents)
-            rows = db.execute(_LOAD, [*wanted, first_row, last_row]).fetchall()
+            stretches = _stretches((first, last) for _, _, first, last in extents)
+            rows = [row for stretch in stretches for row in db.execute(_LOAD, [*wanted, *stretch]).fetchall()]
         return {trace.trace_id: trace for trace in group_traces(map(_span, rows))}
 
     def traces(self) -> Iterator[Trace]:
@@ -188,7 +189,7 @@ class TraceStore:
         give_up = time.monotonic() + self._wait_seconds
         while True:
             try:
-                return duckdb.connect(self.path, read_only=not write, config={"autoinstall_known_extensions": False})
+                return _attached(self.path, write)
             except duckdb.IOException as error:
                 # DuckDB has no error type for a held lock. The second wording is the one on Windows.
                 if "set lock" not in str(error) and "already open" not in str(error):
@@ -222,6 +223,28 @@ def _interruptible(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
             raise
         db.interrupt()
         raise KeyboardInterrupt from None
+
+
+def _attached(path: Path, write: bool) -> duckdb.DuckDBPyConnection:
+    """Only ATTACH can set the size of a row group. Each commit rewrites the last one, whole and in memory."""
+    db = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": f"{path}.tmp"})
+    quoted = str(path.absolute()).replace("'", "''")
+    try:
+        mode = f"ROW_GROUP_SIZE {_ROW_GROUP_SPANS}" if write else "READ_ONLY"
+        return db.execute(f"ATTACH '{quoted}' AS store (TYPE duckdb, {mode}); USE store")
+    except BaseException:
+        db.close()
+        raise
+
+
+def _stretches(extents: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Ranges of rows that cover these, joined where they lie close together."""
+    joined: list[tuple[int, int]] = []
+    for first, last in sorted(extents):
+        if joined and first - joined[-1][1] < _ROW_GROUP_SPANS:
+            first, last = joined[-1][0], max(last, joined.pop()[1])
+        joined.append((first, last))
+    return joined
 
 
 def _batches(spans: Iterable[Span]) -> Iterator[dict[tuple[str, str], str]]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.calls import Call, Run, above_any
 from chaostrace.detectors.evidence.delivery import finest_name, reply_was_lost, said, was_cancelled
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
 from chaostrace.detectors.evidence.wording import TIMED_OUT
@@ -25,7 +25,7 @@ class Abandoned:
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
         cancelled = [call for call in run.calls if call.kind in _FAULTS and was_cancelled(call)]
         overdue = {call: confidence for call in cancelled if (confidence := self._overdue(call))}
-        waiting = {above for call in overdue for above in call.ancestors()}
+        waiting = above_any(overdue)
         for call, confidence in overdue.items():
             if call in waiting:
                 continue

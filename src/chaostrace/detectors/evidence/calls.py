@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, wraps
+from itertools import takewhile
 from typing import Any, TypeVar, cast
 
 from chaostrace.detectors.content import canonical, parsed
@@ -193,6 +194,14 @@ class Run:
         return Call(
             span, kind, name, parent, min(extent.start_ns, span.start_ns), max(extent.end_ns, span.end_ns), sent, got
         )
+
+
+def above_any(calls: Iterable[Call]) -> set[Call]:
+    """All of their ancestors. Each is visited once, however deep the trace."""
+    found: set[Call] = set()
+    for call in calls:
+        found.update(takewhile(lambda above: above not in found, call.ancestors()))
+    return found
 
 
 def once_per_run(derive: Callable[[Run], T]) -> Callable[[Run], T]:

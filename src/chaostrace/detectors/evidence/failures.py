@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from chaostrace.detectors.content import brief, readable
-from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.calls import Call, Run, above_any
 from chaostrace.detectors.evidence.delivery import finest_name, reply_was_lost
 from chaostrace.detectors.evidence.model_replies import model_error, recovered_model_calls
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
@@ -43,7 +43,7 @@ class Failures:
                     self._failed.add(call.request)
 
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
-        passed_on = {above for call in run.calls if call.error is not None for above in call.ancestors()}
+        passed_on = above_any(call for call in run.calls if call.error is not None)
         served = {call.request: call for call in run.tools if call.error is None}
         remote, recovered = _remote_tools(run), recovered_model_calls(run)
         captured = any(call.output for call in run.calls)
