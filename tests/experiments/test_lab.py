@@ -74,7 +74,7 @@ async def test_a2a_timeout(run, operator):
     attempts = calls(faulted, "sql_analyst", "delegation")
     assert [(span.attributes["error.type"], below(faulted, span)) for span in attempts] == [("TimeoutError", [])] * 2
     assert faulted.outcome.error == "sql_analyst did not answer within 0.3 s"
-    assert rejection("a2a_timeout", faulted) is None
+    assert rejection(faulted, [Rule(fault="a2a_timeout")]) is None
 
 
 @each_operator("tool_latency")
@@ -160,10 +160,10 @@ async def test_a_run_counts_only_if_its_fault_changed_something(run):
     harmless = await run("guardrail_bypass", target="request_policy", call=2)
     limits = Limits(delegation_seconds={"schema_scout": 0.2})
     too_late = await run("a2a_latency", params={"operator": "request", "seconds": 5}, limits=limits)
-    assert rejection("tool_failure", unmatched) == "the rule never matched"
-    assert rejection("guardrail_bypass", harmless) == "the rule matched, and changed nothing"
-    assert rejection("a2a_latency", too_late) == "a deadline passed, which no rule asked for"
-    assert rejection("no_fault", too_late) is not None
+    assert rejection(unmatched, [Rule(fault="tool_failure")]) == "the rule never matched"
+    assert rejection(harmless, [Rule(fault="guardrail_bypass")]) == "the rule matched, and changed nothing"
+    assert rejection(too_late, [Rule(fault="a2a_latency")]) == "a deadline passed, which no rule asked for"
+    assert rejection(too_late, []) is not None
 
 
 async def test_fifty_interleaved_runs_each_get_only_their_own_faults(run, golden):

@@ -159,7 +159,8 @@ def test_a_broken_set_up_is_no_verdict_and_is_still_torn_down(cli, plan, agent, 
 
 
 def test_a_missing_program_is_refused(cli, plan):
-    finished = cli("run", plan(SLOW), "--", "no-such-program")
+    assert "cannot start no-such-program" in cli("run", plan(SLOW), "--", "no-such-program").refusal
+    finished = cli("run", plan(SLOW, setup="true"), "--", "no-such-program")
     assert finished.code == 2
     assert "cannot start no-such-program" in finished.err
 

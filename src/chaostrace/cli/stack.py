@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+import shutil
 import signal
 import sys
 from collections.abc import Iterator
@@ -63,7 +64,8 @@ def run(
     """
     from chaostrace.experiments.stack.pairs import Options, run_pair
 
-    plan, program = _plan(plan_path, seed, deadline, no_content), _program(command, stdin, junit)
+    plan = _plan(plan_path, seed, deadline, no_content)
+    program = _program(plan, command, stdin, junit)
     with _cleaning_up_on_termination():
         result = run_pair(plan, program, Options(plan_path, store, record, replay, live, remark), repeat)
     if not as_json:
@@ -109,7 +111,8 @@ def explore(
     from chaostrace.experiments.stack.explore import Search, explore
     from chaostrace.experiments.stack.pairs import Options
 
-    plan, program = _plan(plan_path, seed, deadline, no_content), _program(command, stdin, junit)
+    plan = _plan(plan_path, seed, deadline, no_content)
+    program = _program(plan, command, stdin, junit)
     search = Search(out or store / "plans", budget, list(dict.fromkeys(o.names(faults))))
     spending = budget_from(max_cost, price)
     if dry_run:
@@ -198,10 +201,12 @@ def _plan(path: Path, seed: int | None, deadline: float | None, no_content: bool
     return load_plan(path).model_copy(update={key: value for key, value in given.items() if value is not None})
 
 
-def _program(command: list[str], stdin: Path | None, junit: Path | None) -> "Program":
+def _program(plan: "PlanFile", command: list[str], stdin: Path | None, junit: Path | None) -> "Program":
     from chaostrace.experiments.stack.program import Program
     from chaostrace.files import check_writable
 
+    if plan.setup is None and shutil.which(command[0]) is None:  # `setup` may be what builds it.
+        raise ChaostraceError(f"cannot start {command[0]}: there is no such program, or it is not executable")
     if junit:
         check_writable(junit)
     try:
