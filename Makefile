@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without cached bytecode, every worker and test process takes twice as long to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup bench test test-model test-wheel lint
 

@@ -25,7 +25,7 @@ def microseconds(function):
 def in_a_run(function):
     """With a rule armed, and every call recorded."""
     taken = []
-    chaostrace.run({"fault": "tool_failure", "call": 10**9}, lambda: taken.append(microseconds(function)))
+    chaostrace.run(lambda: taken.append(microseconds(function)), {"fault": "tool_failure", "call": 10**9})
     return taken[-1]
 
 

@@ -152,7 +152,7 @@ def main(agentbreak):
                     rounds[name].append(asyncio.run(one_round(*route)))
                     time.sleep(3 * (name == "chaostrace"))  # So that its capture does not slow the next one down.
         with duckdb.connect(folder / ".chaostrace/traces.duckdb", read_only=True) as db:
-            captured = db.sql("SELECT count(*) FROM spans").fetchone()[0]
+            captured = db.sql("SELECT count(*) FROM spans").fetchall()[0][0]
 
     medians = {name: [statistics.median(column) for column in zip(*each, strict=True)] for name, each in rounds.items()}
     print("| Through | Added p50, ms | Requests/s |\n|---|--:|--:|")

@@ -2,13 +2,18 @@
 
 import asyncio
 import json
+import os
 import socket
 import threading
 from contextlib import asynccontextmanager, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
+
+OUTSIDE_DATA = Path(os.environ.get("CHAOSTRACE_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
+"""Other people's files, which are not shipped. The tests that read them are skipped without them."""
 
 
 @asynccontextmanager

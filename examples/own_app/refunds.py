@@ -52,7 +52,6 @@ def broken_promise(task, answer, workspace):
 APP = App(
     name="refund_desk",
     description="Refunds damaged orders",
-    shape="supervisor",
     agents=[
         Agent("desk", "Takes requests", "Ask the clerk, then the cashier.", desk, delegates=["clerk", "cashier"]),
         Agent("clerk", "Finds orders", "Look up each order, and say what was paid.", clerk, tools=["find_order"]),

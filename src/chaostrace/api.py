@@ -22,8 +22,8 @@ SubjectLike = Callable[[], Any] | Sequence[PathLike]
 
 
 def run(
-    plan: PlanLike,
     subject: SubjectLike,
+    plan: PlanLike,
     *,
     repeat: int = 1,
     record: PathLike | None = None,
@@ -54,8 +54,8 @@ def run(
 
 
 async def run_async(
-    plan: PlanLike,
     subject: SubjectLike,
+    plan: PlanLike,
     *,
     repeat: int = 1,
     record: PathLike | None = None,

@@ -27,3 +27,8 @@ def unknown(what: str, value: str, choices: Iterable[str]) -> ChaostraceError:
 def without_secret(message: str, secret: str | None) -> str:
     """Some providers quote the caller's key in an error, and errors are printed and stored."""
     return message.replace(secret, "[redacted]") if secret else message
+
+
+def check_format(holder: object, version: object, newest: int, error: type[ChaostraceError] = ChaostraceError) -> None:
+    if isinstance(version, int) and version > newest:
+        raise error(f"{holder} has format {version}, and this release reads up to {newest}. Upgrade chaostrace")

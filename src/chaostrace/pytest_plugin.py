@@ -36,7 +36,7 @@ def chaos(request: pytest.FixtureRequest) -> "Chaos":
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
     # The proxy's addresses are set before fixtures run, since that is where clients are made.
-    if item.get_closest_marker("chaos") and "chaos" not in getattr(item, "fixturenames", ()):
+    if _has_plan(item) and "chaos" not in getattr(item, "fixturenames", ()):
         from chaostrace.pytest_support import MarkedTest
 
         item.stash[_MARKED] = MarkedTest(item)
@@ -51,7 +51,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
             yield
         return
     yield
-    if item.get_closest_marker("chaos") and not item.funcargs["chaos"].results:  # type: ignore[attr-defined]
+    if _has_plan(item) and not item.funcargs["chaos"].results:  # type: ignore[attr-defined]
         pytest.fail("the test takes the chaos fixture and never calls chaos.run, so no fault was injected", False)
 
 
@@ -63,3 +63,9 @@ def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
         if marked := item.stash.get(_MARKED, None):
             del item.stash[_MARKED]
             marked.close()
+
+
+def _has_plan(item: pytest.Item) -> bool:
+    """A bare marker may be the project's own tag for selecting tests."""
+    marker = item.get_closest_marker("chaos")
+    return marker is not None and bool(marker.args or marker.kwargs)

@@ -36,12 +36,12 @@ class Chaos:
     def run(self, subject: api.SubjectLike, plan: api.PlanLike | None = None, **options: Any) -> Result:
         __tracebackhide__ = True
         with _plainly():
-            return self._checked(api.run(self._plan(plan), subject, **self._options(options)))
+            return self._checked(api.run(subject, self._plan(plan), **self._options(options)))
 
     async def run_async(self, subject: api.SubjectLike, plan: api.PlanLike | None = None, **options: Any) -> Result:
         __tracebackhide__ = True
         with _plainly():
-            return self._checked(await api.run_async(self._plan(plan), subject, **self._options(options)))
+            return self._checked(await api.run_async(subject, self._plan(plan), **self._options(options)))
 
     def _plan(self, plan: api.PlanLike | None) -> api.PlanLike:
         return _plan_of(self._item) if plan is None else _located(self._item, plan)

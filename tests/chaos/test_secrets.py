@@ -11,7 +11,17 @@ def test_learnt_values_go_in_every_form():
     secrets.learn({"Authorization": "Token a/b+c=12345", "Cookie": "id=c00kie-value; theme=dark", "MY_API_KEY": "test"})
     secrets.learn({"Idempotency-Key": "order-12345", "MAX_TOKENS": "100000000", "KEYBOARD": "us-international"})
     secrets.learn_url(URL("https://user:pa55w0rd-1@example.com/?sig=s1gnature-1&page=second-page"))
-    for secret in ("a/b+c=12345", "a%2Fb%2Bc%3D12345", "c00kie-value", "pa55w0rd-1", "s1gnature-1"):
+    secrets.learn({"PGPASSWORD": "pg-value-1", "clientSecret": "client-value", "sessionToken": "session-value"})
+    for secret in (
+        "pg-value-1",
+        "client-value",
+        "session-value",
+        "a/b+c=12345",
+        "a%2Fb%2Bc%3D12345",
+        "c00kie-value",
+        "pa55w0rd-1",
+        "s1gnature-1",
+    ):
         assert secrets.redact(f"<{secret}>") == "<[redacted]>"
     harmless = "a test of dark order-12345 100000000 us-international second-page task-force-of-many-people"
     assert secrets.redact(harmless) == harmless

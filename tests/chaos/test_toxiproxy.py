@@ -24,10 +24,10 @@ from chaostrace.chaos.toxiproxy import open_toxiproxy
 from chaostrace.faults import FAULTS
 from real_clients import PATIENCE_SECONDS, Chat, failure, openai_client, served_over_tls, user
 from stack_servers import Model, served
-from support import http_server, refusing_url
+from support import OUTSIDE_DATA, http_server, refusing_url
 from toxiproxy_stand_in import stand_in
 
-RECORDED = Path(__file__).parents[2] / "../shared/data/toxiproxy-api.jsonl"
+RECORDED = OUTSIDE_DATA / "toxiproxy-api.jsonl"
 ANSWER = "You said ☕? in 1 messages."
 # Its golden run ends at once, and its faulted run waits for a reply that the toxic withholds.
 PROGRAM = """
@@ -141,7 +141,7 @@ def test_the_api_answers_as_a_real_server_was_recorded_to(toxiproxy):
     ids=["tcp_latency", "tcp_bandwidth", "tcp_slice"],
 )
 async def test_a_slow_connection_delivers_the_right_reply_late(toxiproxy, model, fault, params, least_seconds):
-    result = await chaostrace.run_async(plan_for(toxiproxy.address, model, fault, **params), ask)
+    result = await chaostrace.run_async(ask, plan_for(toxiproxy.address, model, fault, **params))
     assert (result.verdict, result.value) == ("tolerated", ANSWER)
     assert result.faulted.seconds > least_seconds
     assert result.injections[0].after.startswith("Toxiproxy's")
@@ -158,7 +158,7 @@ async def test_tcp_slice_reaches_the_caller_in_pieces_that_split_characters(toxi
 
     with http_server(upstream) as url:
         plan = plan_for(toxiproxy.address, Model(url), "tcp_slice", size_bytes=2, pause_seconds=0.005)
-        result = await chaostrace.run_async(plan, pieces)
+        result = await chaostrace.run_async(pieces, plan)
     assert b"".join(result.value) == upstream(None, None, None)[1]
     assert len(result.value) > 1
 
@@ -169,11 +169,11 @@ async def test_tcp_timeout_withholds_the_reply_until_one_side_gives_up(toxiproxy
             return (await client.responses.create(model="m", input="Tea?")).output_text
 
     limits = [None, None]
-    closed = await chaostrace.run_async(plan_for(toxiproxy.address, model, "tcp_timeout", seconds=0.2), agent)
+    closed = await chaostrace.run_async(agent, plan_for(toxiproxy.address, model, "tcp_timeout", seconds=0.2))
     assert failure(closed) == ("failed_loudly", "raised APIConnectionError")
     assert closed.faulted.seconds > 0.15
     limits = [None, 0.5]
-    left_open = await chaostrace.run_async(plan_for(toxiproxy.address, model, "tcp_timeout"), agent)
+    left_open = await chaostrace.run_async(agent, plan_for(toxiproxy.address, model, "tcp_timeout"))
     assert failure(left_open) == ("failed_loudly", "raised APITimeoutError")
 
 
@@ -187,7 +187,7 @@ async def test_tcp_reset_hits_only_its_call_and_reaches_the_caller_as_a_reset(to
     async def agent():
         return [await attempt() for _ in range(3)]
 
-    result = await chaostrace.run_async(plan_for(toxiproxy.address, model, "tcp_reset", call=2), agent, live=True)
+    result = await chaostrace.run_async(agent, plan_for(toxiproxy.address, model, "tcp_reset", call=2), live=True)
     assert (result.value, [injection.call for injection in result.injections]) == ([ANSWER, "reset", ANSWER], [2])
 
 
@@ -197,8 +197,8 @@ async def test_https_is_verified_against_the_upstream_s_name_through_the_detour(
         monkeypatch.setenv("SSL_CERT_FILE", authority)
         secure.url = secure.url.replace("127.0.0.1", "localhost")
         plan = partial(plan_for, toxiproxy.address, secure)
-        slow = await chaostrace.run_async(plan("tcp_latency", seconds=0.05), ask)
-        reset = await chaostrace.run_async(plan("tcp_reset"), ask)
+        slow = await chaostrace.run_async(ask, plan("tcp_latency", seconds=0.05))
+        reset = await chaostrace.run_async(ask, plan("tcp_reset"))
     assert (slow.verdict, slow.value) == ("tolerated", ANSWER)
     assert failure(reset) == ("failed_loudly", "raised APIConnectionError")
 
@@ -210,7 +210,7 @@ async def test_a_proxy_that_has_gone_makes_the_run_inconclusive(toxiproxy, model
             toxiproxy.api.post(f"/proxies/{name}", json={"enabled": False})
         return await ask()
 
-    result = await chaostrace.run_async(plan_for(toxiproxy.address, model, "tcp_latency", seconds=0.01), agent)
+    result = await chaostrace.run_async(agent, plan_for(toxiproxy.address, model, "tcp_latency", seconds=0.01))
     assert result.verdict == "inconclusive"
     assert "Toxiproxy no longer listens" in result.reasons[0]
 
@@ -226,7 +226,7 @@ def test_proxies_are_removed_after_an_exception(toxiproxy, model, error):
 
     made = []
     with suppress(KeyboardInterrupt):
-        chaostrace.run(plan_for(toxiproxy.address, model, "tcp_latency", seconds=0.01), agent)
+        chaostrace.run(agent, plan_for(toxiproxy.address, model, "tcp_latency", seconds=0.01))
     assert (made, toxiproxy.proxies()) == ([0, 1], {})
 
 
@@ -264,7 +264,7 @@ def test_the_next_run_sweeps_up_after_kill_9_and_leaves_other_proxies_alone(toxi
         )
     before = toxiproxy.proxies()
     del before[orphan]
-    result = chaostrace.run(plan_for(toxiproxy.address, model, "tcp_latency", seconds=0.01), ask)
+    result = chaostrace.run(ask, plan_for(toxiproxy.address, model, "tcp_latency", seconds=0.01))
     assert (result.verdict, sorted(before), toxiproxy.proxies()) == ("tolerated", sorted(others), before)
 
 

@@ -1,31 +1,29 @@
 """The evidence detector on public traces, which are not part of the project."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from chaostrace.detectors.evidence import evidence
 from chaostrace.traces.files import read_spans
 from chaostrace.traces.trace import group_traces
+from support import OUTSIDE_DATA
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
-
-pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public data is not beside the checkout")
+pytestmark = pytest.mark.skipif(not OUTSIDE_DATA.is_dir(), reason="the public data is not beside the checkout")
 
 
 def test_the_one_real_fault_in_seventeen_exports_is_found_and_nothing_else():
     found = [
         (entry["file"], finding.fault, finding.component)
-        for entry in json.loads((DATA / "traces/manifest.json").read_text())
-        for trace in group_traces(read_spans([DATA / "traces" / entry["file"]]))
+        for entry in json.loads((OUTSIDE_DATA / "traces/manifest.json").read_text())
+        for trace in group_traces(read_spans([OUTSIDE_DATA / "traces" / entry["file"]]))
         for finding in evidence(trace).findings
     ]
     assert found == [("otlp-jsonl/vercel-ai-sdk-model-error.jsonl", "llm_error", "nonexistent-model-id-12345")]
 
 
 def test_the_retail_practice_set(cli):
-    retail = DATA / "retail"
+    retail = OUTSIDE_DATA / "retail"
     labels = {label["trace_id"]: label for label in map(json.loads, (retail / "labels.jsonl").read_text().splitlines())}
     lines = cli("diagnose", retail / "cases.jsonl.gz", "--baseline", retail / "baseline.jsonl.gz", "--json").json_lines
     right = {}

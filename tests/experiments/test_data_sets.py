@@ -95,6 +95,7 @@ def test_a_set_in_their_own_layout_is_read(cli):
     labels = [case("tool_failure", "Shop/1", "ERROR"), case("no_fault", "Shop/2", "DEFAULT")]
     Path("set/labels.jsonl").write_text("\n".join(labels))
     assert cli("import", "set").code == cli("detect", "--detector", "evidence").code == 0
+    assert [cli("show", case["trace_id"]).code for case in cli("list", "cases", "--json").json_lines] == [0, 0]
     results = cli("score", "--json").json
     assert (results["model"], results["cases"]) == ("unknown", 2)
     assert [(each["joint_top1"], each["false_alarm_rate"]) for each in results["scores"][:3]] == [(1, 0)] * 3

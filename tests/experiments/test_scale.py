@@ -93,6 +93,7 @@ def test_a_dry_run_counts_what_is_missing_and_touches_nothing(cli, benchmark_sto
     assert (new["cases"], new["runs"], new["diagnoses"]) == (22, 28, 22 * 7)
     assert 5 * 28 < new["model_calls"] < 30 * 28
     assert new["cost_usd"] == pytest.approx((new["input_tokens"] + 2 * new["output_tokens"]) / 1e6)
+    assert cli("generate", *flags, "--price", "1,2").json["cost_usd"] == 0
     assert list(Path().iterdir()) == []
     assert cli("generate", *flags, "--store", benchmark_store).json["runs"] == 12
 

@@ -211,8 +211,7 @@ def test_a_deep_and_long_trace_is_cut_with_a_note(cli, monkeypatch):
     monkeypatch.setattr("chaostrace.report.waterfall.MOST_ROWS", 100)
     TraceStore(Path(".chaostrace")).add(span(f"s{n}", n, 3000, parent=f"s{n - 1}") for n in range(1500))
     assert cli("report").out == "Report: .chaostrace/report.html\n"
-    blob = re.search(r'id="trace-a+">(.*?)<', Path(".chaostrace/report.html").read_text())[1]
-    assert json.loads(gzip.decompress(base64.b64decode(blob)))["rowsLeftOut"] == 1400
+    assert waterfalls(".chaostrace/report.html")[0]["rowsLeftOut"] == 1400
 
 
 def test_a_trace_past_the_span_limit_is_listed_and_costs_no_other(cli, monkeypatch):
@@ -229,9 +228,32 @@ def test_bench_and_run_say_where_their_report_is(cli, benchmark_store):
     assert Path(cli("bench", *flags, "--store", benchmark_store, "--json").json["report"]).exists()
     Path("plan.yaml").write_text("rules: [{fault: connection_reset, call: 1}]")
     path = cli("run", "plan.yaml", "--", sys.executable, "-c", PROGRAM).out.splitlines()[-1].removeprefix("Report: ")
-    assert "chaostrace run plan.yaml -- " in Path(path).read_text()
+    assert "chaostrace run plan.yaml --seed=0 -- " in Path(path).read_text()
 
 
 def test_there_must_be_something_to_report_and_somewhere_to_put_it(cli, store):
     assert "there are no traces" in cli("report").refusal
     assert "it is a folder" in cli("report", "--store", store, "--out", ".").refusal
+
+
+def waterfalls(path):
+    blobs = re.findall(r'id="trace-\w+">(.*?)<', Path(path).read_text())
+    return [json.loads(gzip.decompress(base64.b64decode(blob))) for blob in blobs]
+
+
+def test_no_credential_of_an_imported_trace_is_passed_on(cli):
+    headers = {f"http.request.header.{name}": ["Basic hunter2"] for name in ("authorization", "x-api-key", "cookie")}
+    root = span("root", 0, 1, is_error=True, error=f"refused sk-hunter2{'a' * 20}")
+    TraceStore(Path(".chaostrace")).add([root, span("GET", 0, 1, parent="root", attributes=headers)])
+    path = cli("report", "--json").json["report"]
+    (shown,) = waterfalls(path)
+    assert "refused [redacted]" in shown["diagnoses"]["evidence"]["notes"][0]
+    assert "hunter2" not in json.dumps(shown) + Path(path).read_text()
+
+
+def test_the_command_of_a_run_has_its_flags_and_seed(cli):
+    Path("plan.yaml").write_text("rules: [{fault: connection_reset, call: 1}]")
+    Path("asked.txt").write_text("?")
+    flags = ["--seed", 5, "--stdin", "asked.txt", "--json"]
+    (shown,) = waterfalls(cli("run", "plan.yaml", *flags, "--", sys.executable, "-c", PROGRAM).json["report"])
+    assert shown["command"].startswith("chaostrace run plan.yaml --stdin=asked.txt --seed=5 -- ")

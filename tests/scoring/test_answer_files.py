@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from chaostrace.scoring.answer_files import diagnosis_from
+
 
 def fault(name, component, **more):
     return {"fault": name, "component": component, **more}
@@ -109,6 +111,7 @@ def test_files_as_people_save_them_give_the_same_scores(scored, save):
         ('{"trace_id": "d4", "alternatives": [{"fault": "hang"}]}', "hang needs a `component`"),
         ('{"trace_id": "d4", "findings": "none"}', "must be a list of objects"),
         ('{"trace_id": "d4", "finding": []}', "Did you mean that by `finding`?"),
+        ('{"trace_id": "d4", "prediction": "Tool_Failure"}', "Did you mean that by `prediction`?"),
         ('{"trace_id": "d4", "faults": []}', "Did you mean that by `faults`?"),
         ('{"findings": []}', "with a `trace_id`"),
         ('{"trace_id": "d4",', "invalid JSON"),
@@ -138,3 +141,9 @@ def test_tables_come_as_csv_and_markdown_and_a_name_stays_text(cli, scored):
     assert r"| =cmd\|\<b\> |  | 50% | 50% | 75% | 50% | 0% |" in markdown
     assert markdown.count("###") == 8
     assert "Localisation" in cli(*files, "--table", "all").out
+
+
+def test_a_number_that_json_cannot_hold_is_ignored():
+    finding = {"fault": "hang", "component": "search", "confidence": float("inf")}
+    diagnosis = diagnosis_from("a1", {"findings": [finding], "seconds": float("nan"), "shortened": True})
+    assert (diagnosis.seconds, diagnosis.findings[0].confidence, diagnosis.shortened) == (None, None, True)

@@ -32,7 +32,11 @@ def use_tool(name, arguments):
 
 
 def ask(messages):
-    body = {"model": "scripted", "messages": messages, "tools": [{"function": {"name": "get_price"}}]}
+    body = {
+        "model": "hosted" if "pays" in sys.argv else "scripted",
+        "messages": messages,
+        "tools": [{"function": {"name": "get_price"}}],
+    }
     headers = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
     return post(f"{os.environ['OPENAI_BASE_URL']}/chat/completions", body, headers)["choices"][0]["message"]
 

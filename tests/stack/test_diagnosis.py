@@ -140,7 +140,7 @@ def impatient(subject):
 
 def diagnosed(upstreams, subject, rule, *, live=False, **plan):
     """A busy machine can hold up any call, so a delay counts only where a long one was injected."""
-    result = chaostrace.run({"version": 1, "upstreams": upstreams, "rules": [rule], **plan}, subject, live=live)
+    result = chaostrace.run(subject, {"version": 1, "upstreams": upstreams, "rules": [rule], **plan}, live=live)
     assert result.golden.error is None
     assert bool(result.injections) == (rule["target"] != "no_such_tool")
     delayed = rule["target"] if rule["params"].get("seconds", 0) > 1 else None

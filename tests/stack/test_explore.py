@@ -8,6 +8,9 @@ import pytest
 import yaml
 
 from chaostrace.chaos.plan import Rule
+from chaostrace.chaos.plan_file import plan_from
+from chaostrace.chaos.secrets import Secrets
+from chaostrace.experiments.stack.plan_writing import write_plan
 from chaostrace.experiments.stack.shrinking import shrink
 
 ONE_CHARGE = {"expect": {"max_executions": {"charge_card": 1}}}
@@ -77,6 +80,7 @@ def test_a_search_that_could_show_nothing_is_inconclusive(cli, plan, agent, faul
 
 def test_a_cost_limit_stops_the_search_and_the_same_command_goes_on(cli, plan, agent, model):
     search = [plan(expect={"output_contains": "tool says"}), "--faults", "output_corruption", "--budget", 8]
+    agent = [*agent, "pays"]
     whole = explored(cli, *search, *agent)[1]
     asked_in_one_go, model.requests[:] = len(model.requests), []
     limited = [*search, "--max-cost", 0.2, "--price", "1000,1000", *agent]
@@ -98,6 +102,17 @@ def test_a_written_plan_leaves_out_a_url_s_credential(cli, plan, agent, shop):
     assert written.parent == Path("found")
     assert "s3cret" not in written.read_text()
     assert yaml.safe_load(written.read_text())["upstreams"]["shop"]["url"] == "${SHOP_UPSTREAM_URL}"
+
+
+def test_a_variable_does_not_shield_a_credential_beside_it(tmp_path):
+    upstreams = {
+        "shop": {"protocol": "mcp", "url": "${SHOP:-https://me:hunter2@shop.example}"},
+        "bank": {"protocol": "mcp", "url": "https://me:${PASSWORD}@bank.example"},
+    }
+    plan = plan_from({"upstreams": upstreams, "rules": [{"fault": "hang"}], "setup": f"reset sk-{'a' * 20} $HOME/db"})
+    written = yaml.safe_load(write_plan(tmp_path, plan, "failed_loudly", "agent", Secrets())[1])
+    assert [each["url"] for each in written["upstreams"].values()] == ["${SHOP_UPSTREAM_URL}", upstreams["bank"]["url"]]
+    assert written["setup"] == "reset [redacted] $HOME/db"
 
 
 def test_shrinking_drops_rules_and_finds_the_mildest_delay():

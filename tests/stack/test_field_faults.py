@@ -64,7 +64,7 @@ class Stack:
             "shop": {"protocol": "mcp", "url": self.shop.url, "env": "SHOP_URL"},
             "writer": {"protocol": "a2a", "url": self.writer.url, "env": "WRITER_URL"},
         }
-        return await chaostrace.run_async({"upstreams": upstreams, "rules": [rule], **keys}, afresh)
+        return await chaostrace.run_async(afresh, {"upstreams": upstreams, "rules": [rule], **keys})
 
     def limit(self, seconds):
         """A client's time limit. It is off in the golden run, which a busy machine could otherwise spoil."""

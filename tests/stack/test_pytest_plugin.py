@@ -81,7 +81,8 @@ def test_fixtures_see_the_proxy_passes(base_url):
 def test_command_fails(chaos):
     chaos.run([sys.executable, os.environ["AGENT"]])
 
-def test_unmarked_passes():
+@pytest.mark.chaos
+def test_a_bare_marker_passes():
     assert get_price("tea") == {"euros": 42}
     assert "OPENAI_BASE_URL" not in os.environ
     assert not {"langgraph", "mcp", "a2a", "openai", "litellm", "duckdb"} & set(sys.modules)

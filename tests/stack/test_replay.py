@@ -74,7 +74,7 @@ def test_a_replayed_stream_keeps_its_pace(model):
         return streamed("hello")[-1][0] - started
 
     result = chaostrace.run(
-        with_model(model, {"fault": "llm_latency", "params": {"seconds": 0.001}}), seconds_to_the_end
+        seconds_to_the_end, with_model(model, {"fault": "llm_latency", "params": {"seconds": 0.001}})
     )
     assert len(model.requests) == 1
     assert result.value >= 8 * model.pause_seconds
@@ -86,7 +86,7 @@ def test_a_retry_after_a_spoilt_reply_gets_the_golden_one(model):
             pass
         return "".join(choice.delta.content or "" for choice in choices)
 
-    result = chaostrace.run(with_model(model, {"fault": "stream_cut", "call": 1}), careful)
+    result = chaostrace.run(careful, with_model(model, {"fault": "stream_cut", "call": 1}))
     assert (result.verdict, result.faulted.calls, len(model.requests)) == ("tolerated", {"llm": 2}, 1)
 
 
@@ -97,7 +97,7 @@ def test_identical_requests_get_their_own_replies_in_order(model):
             return [client.chat.completions.create(model="scripted", messages=messages).id for _ in range(2)]
 
     result = chaostrace.run(
-        with_model(model, {"fault": "llm_rate_limit", "call": 2, "params": {"seconds": 0.01}}), twice
+        twice, with_model(model, {"fault": "llm_rate_limit", "call": 2, "params": {"seconds": 0.01}})
     )
     assert result.verdict == "tolerated"
     assert len(set(result.value)) == len(model.requests) == 2
@@ -106,6 +106,6 @@ def test_identical_requests_get_their_own_replies_in_order(model):
 def test_a_credential_that_is_streamed_in_pieces_stays_out_of_the_cassette(model, monkeypatch, tmp_path):
     monkeypatch.setenv("VAULT_PASSWORD", "correct horse battery")
     plan = with_model(model, {"fault": "stream_cut", "params": {"after_chunks": 7}})
-    chaostrace.run(plan, lambda: len(streamed("correct horse battery")), record=tmp_path / "c.json")
+    chaostrace.run(lambda: len(streamed("correct horse battery")), plan, record=tmp_path / "c.json")
     assert "horse" not in (tmp_path / "c.json").read_text()
-    assert chaostrace.run(plan, lambda: len(streamed("correct horse battery")), replay=tmp_path / "c.json").value == 7
+    assert chaostrace.run(lambda: len(streamed("correct horse battery")), plan, replay=tmp_path / "c.json").value == 7

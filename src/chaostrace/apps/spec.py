@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from chaostrace.apps.scripted.chat import Script
@@ -64,6 +64,7 @@ class Agent:
     """The system prompt. An agent whose workflow never calls the model has none, and no script."""
     script: Script | None = None
     """How the scripted model plays this agent."""
+    _: KW_ONLY
     tools: Sequence[str] = ()
     screens: Mapping[str, Screen] = field(default_factory=dict)
     """By tool name."""
@@ -77,7 +78,6 @@ class Agent:
 class App:
     name: str
     description: str
-    shape: str
     agents: Sequence[Agent]
     """The first one takes the user's request."""
     tools: Sequence[Callable[..., Mapping[str, Any]]]
@@ -86,8 +86,10 @@ class App:
     draw_task: Callable[[random.Random], Task]
     broken_promise: Callable[[Task, str, Workspace], str | None]
     """What is wrong with an answer and the files that came with it, or None if they are right."""
+    _: KW_ONLY
     prepare: Callable[[Workspace], None] = lambda workspace: None
     """Lays out a run's fresh state."""
+    shape: str | None = None
 
     @property
     def unscripted_agents(self) -> list[str]:

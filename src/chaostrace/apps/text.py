@@ -1,6 +1,7 @@
 """Packaged files, and the messages that agents exchange: prose with JSON objects in it."""
 
 import json
+import re
 from collections.abc import Mapping
 from functools import cache
 from importlib import resources
@@ -41,3 +42,8 @@ def data_in(text: str) -> dict[str, Any]:
 
 def bullets_in(text: str) -> list[str]:
     return [line[2:].strip() for line in text.splitlines() if line.startswith("- ")]
+
+
+def first_objection(patterns: Mapping[str, str], content: str) -> str | None:
+    """The first reason whose pattern is in `content`."""
+    return next((reason for reason, pattern in patterns.items() if re.search(pattern, content, re.I)), None)

@@ -11,9 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from chaostrace.chaos.protocols.message import EVENT_STREAM, Events, json_object
 from chaostrace.chaos.secrets import Secrets
-from chaostrace.errors import ChaostraceError
+from chaostrace.display import shared_start
+from chaostrace.errors import ChaostraceError, check_format
 from chaostrace.files import write_whole
-from chaostrace.traces.values import shared_start
 from chaostrace.validation import explained
 
 FORMAT_VERSION = 1
@@ -140,10 +140,7 @@ def load_cassette(path: Path) -> list[Take]:
     version = document.get("cassette") if isinstance(document, dict) else None
     if not isinstance(version, int):
         raise ChaostraceError(f"{path} is not a cassette. --record makes one")
-    if version > FORMAT_VERSION:
-        raise ChaostraceError(
-            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade chaostrace"
-        )
+    check_format(path, version, FORMAT_VERSION)
     try:
         return TAKES.validate_python(document.get("exchanges"))
     except ValidationError as error:

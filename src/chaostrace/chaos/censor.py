@@ -36,13 +36,17 @@ class Censor:
             resource = {key: value for key, value in span.resource.items() if _SAYS_NO_CONTENT.search(key)}
             span = replace(span, input=None, output=None, error=error, attributes=kept, events=(), resource=resource)
         redact = cache(self.secrets.redact)  # A span's content is in its attributes too.
-        fields = ("name", "error", "input", "output", "attributes", "events", "resource")
+        fields = ("name", "agent", "component", "error", "input", "output", "attributes", "events", "resource")
         given = {name: value for name in fields if (value := getattr(span, name))}
         clean = redact_all(given, redact)
         return span if clean == given else replace(span, **clean)
 
 
-def censor_for(plan: PlanFile) -> Censor:
+def environment_censor(*, keeps_content: bool = True) -> Censor:
     secrets = Secrets()
     secrets.learn(os.environ)
-    return Censor(secrets, plan.capture_content)
+    return Censor(secrets, keeps_content)
+
+
+def censor_for(plan: PlanFile) -> Censor:
+    return environment_censor(keeps_content=plan.capture_content)

@@ -64,15 +64,15 @@ def guardrail(
 ) -> Any:
     """Mark a check. Its first string argument is the content, and an exception is a block.
 
-    `passes` is what it returns for allowed content: by default None if its return annotation allows None, and otherwise
-    True. Any other result but None is a block, unless `blocks(result)` is given to say.
+    `passes` is what it returns for allowed content: by default True, or None if its return annotation allows None
+    and no bool. Any other result but None is a block, unless `blocks(result)` is given to say.
     """
 
     def options(marked: Callable[..., Any]) -> dict[str, Any]:
         allowed = passes
         if allowed is _FROM_ANNOTATION:
             returns = str(inspect.signature(marked).return_annotation)
-            allowed = None if "None" in returns or "Optional" in returns else True
+            allowed = None if ("None" in returns or "Optional" in returns) and "bool" not in returns else True
         return {"verdicts": Verdicts(allowed, blocks or (lambda result: result is not None and result != allowed))}
 
     return _marked(function, "guardrail", name, options)

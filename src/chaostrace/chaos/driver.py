@@ -134,7 +134,6 @@ def through(armed: Sequence[Armed], send: Send) -> Crossing:
             case Drop():
                 injection.applied(got, f"{'executed' if replies else 'not delivered'}, and the connection was reset")
                 yield step
-    injection.answered = True
     if isinstance(result, Forward):
         return (yield from onward(result, final=send.final))
     if not replies or result != replies[0]:

@@ -25,6 +25,7 @@ _JSON_TYPES = {
 }
 # Such an argument is no part of the call. It differs on every run, and holds the program's handles and credentials.
 _FROM_A_FRAMEWORK = re.compile(r"(?:Run|Tool)?Context(?:Wrapper)?\b|\b(?:Tool)?Runtime\b|RunnableConfig|Injected[A-Z]")
+_DESCRIPTION = re.compile(r"""[,=]\s*(["']).*?(?<!\\)\1""")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class Site:
         self.signature = inspect.signature(self.function)
         self.group[self.name] = self
         parameters = self.signature.parameters.values()
-        supplied = {each.name for each in parameters if _FROM_A_FRAMEWORK.search(str(each.annotation))}
+        types = {each.name: _DESCRIPTION.sub("", str(each.annotation)) for each in parameters}
+        supplied = {name for name, kind in types.items() if _FROM_A_FRAMEWORK.search(kind)}
         self._hidden = {"self", "cls", "ctx", *supplied, *self.hidden}
 
     def is_shown(self, name: str) -> bool:
@@ -113,7 +115,7 @@ class _FunctionCall:
             self._text_name = next((name for name in shown if isinstance(self._arguments[name], str)), None)
             payload = shown[self._text_name] if self._text_name else result_text(shown)
         peers = {name: peer.schema for name, peer in site.group.items() if site.can_reach(peer)}
-        self._call = Call(site.boundary, site.name, place.agent, payload, peers)
+        self._call = Call(site.boundary, site.name, place.agent, payload, peers=peers)
 
     def crossing(self) -> Crossing:
         return self._place.run.cross(self._call, self._place.span_id, self._span_id)

@@ -30,8 +30,6 @@ class Injection:
     """`error` is a bug in the fault, which invalidates the run."""
     before: str | None = None
     after: str | None = None
-    answered: bool = False
-    """False if the caller stopped waiting, or the upstream failed."""
 
     def applied(self, before: str | None, after: str) -> None:
         if self.outcome != "error":

@@ -12,7 +12,7 @@ from yarl import URL
 
 from chaostrace.chaos.plan import Plan, Rule
 from chaostrace.chaos.strict import Strict
-from chaostrace.errors import ChaostraceError, unknown
+from chaostrace.errors import ChaostraceError, check_format, unknown
 from chaostrace.faults.base import Boundary, Seconds
 from chaostrace.faults.delegation import StuckTask
 from chaostrace.faults.tcp import TcpFault
@@ -139,10 +139,7 @@ def plan_from(document: Any, source: str = "the plan") -> PlanFile:
     with within(source):
         if not isinstance(document, Mapping):
             raise ChaostraceError("a plan is a mapping, with keys such as `upstreams` and `rules`")
-        if isinstance(version := document.get("version"), int) and version > FORMAT_VERSION:
-            raise ChaostraceError(
-                f"it has version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade chaostrace"
-            )
+        check_format("it", document.get("version"), FORMAT_VERSION)
         parts: dict[str, Any] = {}
         if isinstance(rules := document.get("rules"), list | tuple):
             parts["rules"] = [_part(Rule, rule, f"rule {number}") for number, rule in enumerate(rules, 1)]

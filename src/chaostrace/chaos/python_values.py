@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -33,6 +34,11 @@ def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
 
 def result_text(value: Any) -> str:
     return value if isinstance(value, str) else _ENCODE(plain(value))
+
+
+def unread_types(value: Any) -> list[str]:
+    """The types in `value` of which `result_text` gives only the name."""
+    return [] if isinstance(value, str) else sorted(set(re.findall(r'"<(\w+)>"', result_text(value))))
 
 
 def like(original: Any, text: str) -> Any:

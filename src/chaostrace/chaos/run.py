@@ -1,6 +1,6 @@
-"""A run that is under way: the only thing in this package that changes."""
+"""A run that is under way, and the record of its calls."""
 
-import random
+import secrets
 import threading
 import time
 from dataclasses import dataclass, field
@@ -10,8 +10,6 @@ from chaostrace.chaos.injector import Armed, Injection, Injector
 from chaostrace.chaos.plan import Plan
 from chaostrace.faults.base import Call, Reply
 
-# The program under test may seed the shared generator, and must not see its own draws move.
-_IDS = random.Random()
 _POLLING_PAUSE_NS = 30 * 10**9
 
 
@@ -20,7 +18,8 @@ class DeadlinePassed(BaseException):
 
 
 def new_span_id() -> str:
-    return f"{_IDS.getrandbits(64):016x}"
+    # A generator's state would be copied into a forked child, which would then repeat its ids.
+    return secrets.token_hex(8)
 
 
 @dataclass(slots=True)

@@ -16,8 +16,8 @@ _SHORTEST = 8
 _MOST = 1_000
 
 _NAME = re.compile(
-    r"(?:^|[^a-z])(?:auth|authorization|cookie|(?:api|access|secret|private)?key|(?:access|auth|api)?token|secret|sig"
-    r"|signature|password|passwd|credentials?|pat)$"
+    r"(?:(?:^|[^a-z])(?:auth|key|sig|pat)|(?:api|access|secret|private)key|authorization|cookie|token|secret|signature"
+    r"|password|passwd|credentials?)$"
 )
 _NOT_SECRET = re.compile(r"idempotency|websocket|public")
 _SHAPES = re.compile(

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from chaostrace.cli import benchmark, data_sets, listing, report, stack, traces
+from chaostrace.display import printable
 from chaostrace.errors import ChaostraceError
-from chaostrace.traces.values import printable
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(stack.run)

@@ -197,7 +197,10 @@ def detect(
             )
     summary = summarise(dataset, budget.stop_notice)
     if as_json:
-        print_json(summary.model_dump() | {"diagnosed": [entrant._asdict() for entrant in entrants]})
+        print_json(
+            summary.model_dump()
+            | {"diagnosed": [each._asdict() | {"variant": each.variant or None} for each in entrants]}
+        )
     else:
         tables.print_diagnosed(summary, [each.name for each in chosen], count_failures(store, dataset, entrants))
     return STOPPED if budget.has_stopped else 0

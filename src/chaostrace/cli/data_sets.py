@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from chaostrace.cli import options as o
 from chaostrace.cli.terminal import console, print_json, progress_display, table
-from chaostrace.traces.values import printable
+from chaostrace.display import printable
 
 
 def export(

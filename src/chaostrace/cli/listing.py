@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import Argument
 
 from chaostrace.cli import options as o
 from chaostrace.cli.terminal import console, print_json, table
-from chaostrace.traces.values import printable
+from chaostrace.display import printable
+
+if TYPE_CHECKING:
+    from chaostrace.experiments.jobs import Attempt
 
 T = TypeVar("T")
 
@@ -62,11 +65,16 @@ def list_(
     else:
         runs = selected_attempts(store, dataset.benchmark, selection)
         _print_records(
-            (run.model_dump() | {"model": dataset.benchmark.model} for run in runs),
+            (_listed(run) | {"model": dataset.benchmark.model} for run in runs),
             as_json,
             ("Trace", "App", "Task", "Condition", "Verdict", "Why it does not count"),
             lambda run: [run[key] for key in ("trace_id", "app", "task", "condition", "verdict", "rejection")],
         )
+
+
+def _listed(run: "Attempt") -> dict[str, Any]:
+    listed = run.model_dump(exclude={"app_source", "task_number", "sample_seed", "limits"})
+    return listed | {"injections": [each | {"rule": each["rule"] + 1} for each in listed["injections"]]}
 
 
 def _print_traces(store: Path, as_json: bool) -> None:

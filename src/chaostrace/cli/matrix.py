@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from rich.text import Text
 
 from chaostrace.cli.terminal import console, table
+from chaostrace.display import printable
+from chaostrace.experiments.stack.describing import describe_rules
 from chaostrace.experiments.stack.narration import headline, wrapped
 from chaostrace.experiments.stack.results import WORST_FIRST, Cell, Exploration, Failure
-from chaostrace.experiments.stack.trial import describe_rules
-from chaostrace.traces.values import printable
 
 _WORDS = {
     "failed_silently": ("SILENT", "bold red"),

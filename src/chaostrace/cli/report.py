@@ -9,8 +9,8 @@ from typer import Option
 from chaostrace.cli import options as o
 from chaostrace.cli.terminal import print_json, progress_display, remark
 from chaostrace.cli.traces import Baseline, report_skip
+from chaostrace.display import printable
 from chaostrace.errors import ChaostraceError
-from chaostrace.traces.values import printable
 
 if TYPE_CHECKING:
     from chaostrace.report.writing import Written

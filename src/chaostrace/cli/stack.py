@@ -66,8 +66,9 @@ def run(
 
     plan = _plan(plan_path, seed, deadline, no_content)
     program = _program(plan, command, stdin, junit)
+    flags = _written(deadline=deadline, stdin=stdin, replay=replay, live=live, no_content=no_content)
     with _cleaning_up_on_termination():
-        result = run_pair(plan, program, Options(plan_path, store, record, replay, live, remark), repeat)
+        result = run_pair(plan, program, Options(plan_path, store, record, replay, live, remark, flags=flags), repeat)
     if not as_json:
         print(f"\n{result}")
         if result.golden and result.faulted and result.injections:
@@ -120,7 +121,8 @@ def explore(
         words = f"At most {budget} runs. Their model calls are not known until the golden run: --max-cost bounds them."
         print_json({"runs": budget, "model_calls": None}) if as_json else print(words)
         return 0
-    options = Options(plan_path, store, record, replay, live, remark, None if max_cost is None else spending)
+    flags = _written(stdin=stdin, replay=replay, live=live)
+    options = Options(plan_path, store, record, replay, live, remark, None if max_cost is None else spending, flags)
     with _cleaning_up_on_termination():
         found = explore(plan, program, options, search)
     if not as_json:
@@ -182,6 +184,11 @@ def wrap(
         return 0
 
     return asyncio.run(serve())
+
+
+def _written(**flags: object) -> list[str]:
+    given = ((name.replace("_", "-"), value) for name, value in flags.items() if value)
+    return [f"--{name}" if value is True else f"--{name}={value}" for name, value in given]
 
 
 def _remark_on(event: "Injection | str") -> None:

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from chaostrace.apps.scripted import UNKNOWN_MODEL, made_by
 from chaostrace.cli.score_tables import BUILDERS, Cell, Number, Table, name_of
 from chaostrace.cli.terminal import console, print_json, remark, table
+from chaostrace.display import markdown_cell, printable
 from chaostrace.errors import unknown
 from chaostrace.experiments.forecast import Forecast
 from chaostrace.experiments.results import CHANCE_LINES, Results, Summary
 from chaostrace.scoring.metrics import Score
-from chaostrace.traces.values import markdown_cell, printable
 
 _SKIPPED_SHOWN = 20
 _FEW_TASKS = 10

@@ -14,10 +14,10 @@ from chaostrace.cli.terminal import console, print_json
 from chaostrace.detectors.alignment import Pair, align, first_divergence, outline
 from chaostrace.detectors.content import brief, readable
 from chaostrace.detectors.diagnosis import Diagnosis
+from chaostrace.display import printable
 from chaostrace.errors import ChaostraceError
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
-from chaostrace.traces.values import printable
 
 _MARKS = {"same": " ", "reworded": " ", "changed": "~", "added": "+", "missing": "-"}
 _STYLES = {"changed": "yellow", "added": "cyan", "missing": "dim"}

@@ -12,7 +12,7 @@ SETTINGS: tuple[Setting, ...] = ("single", "baseline", "reference")
 
 
 class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class Finding(_Frozen):

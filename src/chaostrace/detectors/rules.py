@@ -1,7 +1,4 @@
-"""The `rules` detector: plain thresholds on sizes, repeats, errors, durations and result keys.
-
-It is the floor that other detectors are measured against, so it may be corrected but never weakened.
-"""
+"""The `rules` detector: plain thresholds on sizes, repeats, errors, durations and result keys."""
 
 import json
 import re

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chaostrace.detectors.diagnosis import Diagnosis
-from chaostrace.errors import StoreError
+from chaostrace.errors import StoreError, check_format
 from chaostrace.experiments.benchmark import Benchmark
 from chaostrace.experiments.jobs import Attempt
 from chaostrace.traces.store import BUSY_WAIT_SECONDS
@@ -188,11 +188,7 @@ class Ledger:
         try:
             with closing(sqlite3.connect(self.path, timeout=BUSY_WAIT_SECONDS)) as db, db:
                 found = db.execute("PRAGMA user_version").fetchone()[0]
-                if found > FORMAT_VERSION:
-                    raise StoreError(
-                        f"{self.path} has format {found}, and this release reads up to {FORMAT_VERSION}. "
-                        "Upgrade chaostrace"
-                    )
+                check_format(self.path, found, FORMAT_VERSION, StoreError)
                 if found == 0:
                     db.executescript(resources.files(__package__).joinpath("ledger.sql").read_text("utf-8"))
                 yield db

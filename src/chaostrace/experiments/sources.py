@@ -66,6 +66,7 @@ def clean_runs_of_case(store: Path, trace_id: str) -> CleanRuns:
         dataset = load_dataset(store, benchmark, Selection())
         for label in dataset.labels:
             if label.trace_id == trace_id:
-                reference, *baseline = each_trace(store, [str(label.reference_id), *dataset.baselines[label.app]])
-                return CleanRuns(baseline, reference)
+                has_reference = label.reference_id not in (None, trace_id)
+                reference = next(each_trace(store, [str(label.reference_id)])) if has_reference else None
+                return CleanRuns(list(each_trace(store, dataset.baselines.get(label.app, []))), reference)
     return CleanRuns()

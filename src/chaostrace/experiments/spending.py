@@ -16,13 +16,15 @@ class Budget:
 
     limit_usd: float | None = None
     stated_price: tuple[float, float] | None = None
-    """Dollars for a million tokens in and out. It stands in for any model's listed price."""
+    """Dollars for a million tokens in and out. It stands in for any real model's listed price."""
     spent_usd: float = 0.0
     has_stopped: bool = False
 
     def price(self, model: str) -> tuple[float, float] | None:
-        if self.stated_price or model == SCRIPTED_MODEL:
-            return self.stated_price or (0.0, 0.0)
+        if model == SCRIPTED_MODEL:
+            return 0.0, 0.0
+        if self.stated_price:
+            return self.stated_price
         listed = listed_price(model)
         return listed and (listed[0] * _MILLION, listed[1] * _MILLION)
 

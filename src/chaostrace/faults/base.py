@@ -4,7 +4,7 @@ import random
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -41,6 +41,7 @@ class Reply:
     text: str
     is_error: bool = False
     """For a guardrail: the content is blocked, and `text` says why."""
+    _: KW_ONLY
     tool_uses: tuple[ToolUse, ...] = ()
     status: int | None = None
     """The HTTP status of a model's error."""
@@ -60,6 +61,7 @@ class Call:
     """The caller, where it is known."""
     payload: Any = None
     """A tool's arguments, a model's turns, a delegation's text, or the content that a guardrail checks."""
+    _: KW_ONLY
     peers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The other targets that this call could reach, each with the JSON schema of its arguments."""
     upstream: str | None = None
@@ -89,6 +91,7 @@ class Forward:
     """Yielded, it makes the call and gives back the reply. Returned, it hands the reply over unread, as it streams."""
 
     call: Call
+    _: KW_ONLY
     wire: Cut | Toxic | None = None
 
 

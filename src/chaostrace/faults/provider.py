@@ -65,7 +65,7 @@ class StreamCut(Fault):
         return {"after_chunks": 2 * self.after_chunks + 2}
 
     def apply(self, call: Call, rng: random.Random) -> Forward:
-        return Forward(call, Cut(self.after_chunks))
+        return Forward(call, wire=Cut(self.after_chunks))
 
 
 class MalformedToolCall(Fault):

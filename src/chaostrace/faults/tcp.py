@@ -17,7 +17,7 @@ class TcpFault(Fault):
         return super().subject(call) if call.upstream else None
 
     def apply(self, call: Call, rng: random.Random) -> Forward:
-        return Forward(call, self.toxic())
+        return Forward(call, wire=self.toxic())
 
     @abstractmethod
     def toxic(self) -> Toxic: ...

@@ -1,5 +1,6 @@
 """What `run` and `explore` found, for the page."""
 
+import json
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -57,7 +58,12 @@ class StackPart:
     def command(self, plan: str | None = None) -> str:
         if (plan := plan or self.stored.plan) is None:
             return ""
-        return f"chaostrace run {shlex.quote(plan)} -- {self.stored.subject}"
+        flags = json.loads(self.stored.record).get("flags", [])
+        if isinstance(report := self.report, Result) and report.faulted:
+            # The seed of the repeat that is shown.
+            shown = (report.verdict, report.faulted.seconds)
+            flags += [f"--seed={each.seed}" for each in report.repeats if (each.verdict, each.seconds) == shown][:1]
+        return f"chaostrace run {shlex.join([plan, *flags])} -- {self.stored.subject}"
 
     def results(self) -> list[tuple[Result, str]]:
         """Each with the command that makes it again."""

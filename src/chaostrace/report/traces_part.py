@@ -1,13 +1,12 @@
 """Stored traces that have no label, with what `evidence` finds in them."""
 
-import os
 import shlex
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from chaostrace.chaos.secrets import Secrets
+from chaostrace.chaos.censor import Censor, environment_censor
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.detectors.evidence import evidence
 from chaostrace.experiments.dataset import each_trace
@@ -16,7 +15,7 @@ from chaostrace.experiments.progress import Progress
 from chaostrace.experiments.sources import CleanRuns
 from chaostrace.report.waterfall import Detail
 from chaostrace.traces.store import TraceStore, TraceSummary
-from chaostrace.traces.trace import MAX_SPANS, TraceTooLargeError
+from chaostrace.traces.trace import MAX_SPANS, Trace, TraceTooLargeError
 
 
 @dataclass(frozen=True)
@@ -35,14 +34,20 @@ class TracesPart:
     listed: Sequence[Listed]
     """Those with a finding first."""
     baseline_runs: int
-    secrets: Secrets
+    censor: Censor
     """Imported spans are stored as they came, but a report is made to be passed on."""
 
     @classmethod
     def of(cls, store: Path, spoken_for: Collection[str], clean: CleanRuns, progress: Progress) -> "TracesPart":
         ledger = Ledger(store)
         labelled = {*spoken_for, *(ledger.trace_ids() if ledger.path.exists() else ())}
-        summaries = [each for each in TraceStore(store).summaries() if each.trace_id not in labelled]
+        censor = environment_censor()
+        clean = CleanRuns([_censored(each, censor) for each in clean.baseline])
+        summaries = [
+            replace(each, root_name=censor.text(each.root_name))
+            for each in TraceStore(store).summaries()
+            if each.trace_id not in labelled
+        ]
         listed = [
             Listed(each, Diagnosis(trace_id=each.trace_id, failure=str(TraceTooLargeError(each.trace_id))))
             for each in summaries
@@ -50,22 +55,25 @@ class TracesPart:
         ]
         readable = [each for each in summaries if each.spans <= MAX_SPANS]
         for summary, trace in zip(readable, each_trace(store, [each.trace_id for each in readable]), strict=True):
-            listed.append(Listed(summary, evidence(trace, baseline=clean.apart_from(trace).baseline)))
+            listed.append(
+                Listed(summary, evidence(_censored(trace, censor), baseline=clean.apart_from(trace).baseline))
+            )
             progress("Unlabelled traces", len(listed), len(summaries))
-        secrets = Secrets()
-        secrets.learn(os.environ)
-        return cls(store, sorted(listed, key=lambda each: not each.diagnosis.findings), len(clean.baseline), secrets)
+        return cls(store, sorted(listed, key=lambda each: not each.diagnosis.findings), len(clean.baseline), censor)
 
     def details(self) -> Iterator[Detail]:
         readable = [each for each in self.listed if each.diagnosis.failure is None]
         traces = each_trace(self.store, [each.summary.trace_id for each in readable])
         for each, trace in zip(readable, traces, strict=True):
             yield Detail(
-                trace,
+                _censored(trace, self.censor),
                 None,
                 each.summary.root_name[:200],
                 [("Started (UTC)", each.started), ("Spans", f"{each.summary.spans:,}")],
                 {"evidence": each.diagnosis},
                 command=f"chaostrace show {trace.trace_id} --store {shlex.quote(str(self.store))}",
-                clean=self.secrets.redact,
             )
+
+
+def _censored(trace: Trace, censor: Censor) -> Trace:
+    return Trace(map(censor.span, trace.spans))

@@ -3,17 +3,18 @@
 import base64
 import gzip
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from chaostrace.detectors.alignment import Pair, align, outline
 from chaostrace.detectors.content import parsed
 from chaostrace.detectors.diagnosis import Diagnosis
+from chaostrace.display import shared_start
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
-from chaostrace.traces.values import as_text, shared_start
+from chaostrace.traces.values import as_text
 
 PAYLOAD_CHARACTERS = 5_000
 MOST_ROWS = 4_000
@@ -37,12 +38,11 @@ class Detail:
     outputs: tuple[str | None, str | None] | None = None
     """The golden and the faulted answer, if they are not those of the root spans."""
     command: str = ""
-    clean: Callable[[str], str] = field(default=str)
 
 
 def packed(detail: Detail) -> str:
     """Compressed, and opened only when its case is, so that the page stays small and quick."""
-    trace, reference, clean = detail.trace, detail.reference, detail.clean
+    trace, reference = detail.trace, detail.reference
     pairs = align(trace, reference) if reference else outline(trace)
     marked = {finding.span_id for each in detail.diagnoses.values() for finding in each.findings}
     marked |= {fault.get("span_id") for fault in detail.truth or ()}
@@ -51,11 +51,11 @@ def packed(detail: Detail) -> str:
     document = {
         "id": trace.trace_id,
         "referenceId": reference and reference.trace_id,
-        "title": clean(detail.title),
+        "title": detail.title,
         "facts": detail.facts,
         "truth": detail.truth,
-        "diagnoses": {name: _diagnosis(each, clean) for name, each in detail.diagnoses.items()},
-        "answers": _payloads(outputs[0], outputs[1], clean),
+        "diagnoses": {name: _diagnosis(each) for name, each in detail.diagnoses.items()},
+        "answers": _payloads(outputs[0], outputs[1]),
         "command": detail.command,
         "seconds": [reference and reference.seconds, trace.seconds],
         "rowsLeftOut": len(pairs) - len(kept),
@@ -64,9 +64,9 @@ def packed(detail: Detail) -> str:
     return base64.b64encode(gzip.compress(json.dumps(document).encode(), compresslevel=6, mtime=0)).decode()
 
 
-def _diagnosis(diagnosis: Diagnosis, clean: Callable[[str], str]) -> dict[str, Any]:
+def _diagnosis(diagnosis: Diagnosis) -> dict[str, Any]:
     findings = [
-        finding.model_dump(mode="json") | {"evidence": clean(finding.evidence)[:PAYLOAD_CHARACTERS]}
+        finding.model_dump(mode="json") | {"evidence": finding.evidence[:PAYLOAD_CHARACTERS]}
         for finding in diagnosis.findings
     ]
     return {"findings": findings, "notes": diagnosis.notes, "failure": diagnosis.failure}
@@ -79,21 +79,21 @@ def _result(span: Span | None) -> str | None:
 
 
 def _row(pair: Pair, detail: Detail) -> dict[str, Any]:
-    span, twin, clean = pair.span, pair.twin, detail.clean
+    span, twin = pair.span, pair.twin
     either = span or twin
     assert either is not None
     return {
         "depth": pair.depth,
         "kind": either.kind,
-        "name": clean(either.name if either.kind == "other" else either.component or either.name)[:200],
+        "name": (either.name if either.kind == "other" else either.component or either.name)[:200],
         "difference": pair.difference if detail.reference else "same",
-        "sides": [_side(twin, detail.reference, clean), _side(span, detail.trace, clean)],
-        "input": _payloads(twin.input if twin else None, span.input if span else None, clean),
-        "output": _payloads(_result(twin), _result(span), clean),
+        "sides": [_side(twin, detail.reference), _side(span, detail.trace)],
+        "input": _payloads(twin.input if twin else None, span.input if span else None),
+        "output": _payloads(_result(twin), _result(span)),
     }
 
 
-def _side(span: Span | None, trace: Trace | None, clean: Callable[[str], str]) -> dict[str, Any] | None:
+def _side(span: Span | None, trace: Trace | None) -> dict[str, Any] | None:
     if span is None or trace is None:
         return None
     shown = [(key, value) for key, value in span.attributes.items() if value not in (span.input, span.output)]
@@ -102,16 +102,10 @@ def _side(span: Span | None, trace: Trace | None, clean: Callable[[str], str]) -
         "start": round((span.start_ns - trace.spans[0].start_ns) / 1e9, 6),
         "seconds": round(span.seconds, 6),
         "agent": span.agent,
-        "error": _brief(clean(span.error or "error")) if span.is_error else None,
-        "attributes": {key: _attribute(key, value, clean) for key, value in shown[:_MOST_ATTRIBUTES]},
+        "error": _brief(span.error or "error") if span.is_error else None,
+        "attributes": {key: _brief(as_text(value) or "") for key, value in shown[:_MOST_ATTRIBUTES]},
         "moreAttributes": len(shown[_MOST_ATTRIBUTES:]),
     }
-
-
-def _attribute(key: str, value: Any, clean: Callable[[str], str]) -> str:
-    # It is cleaned as a field of its own, since its name may be what marks it as a secret.
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return _brief(clean(f'"{key}": "{text}"').removeprefix(f'"{key}": "').removesuffix('"'))
 
 
 def _brief(text: str) -> str:
@@ -119,9 +113,9 @@ def _brief(text: str) -> str:
     return text if over <= 0 else f"{text[:_ATTRIBUTE_CHARACTERS]}… [{over:,} more characters cut]"
 
 
-def _payloads(golden: str | None, faulted: str | None, clean: Callable[[str], str]) -> dict[str, Any]:
+def _payloads(golden: str | None, faulted: str | None) -> dict[str, Any]:
     """Long ones are cut to the part in which they first differ."""
-    texts = [None if text is None else _laid_out(clean(text)) for text in (golden, faulted)]
+    texts = [None if text is None else _laid_out(text) for text in (golden, faulted)]
     start = 0
     if texts[0] and texts[1] and texts[0] != texts[1] and max(len(texts[0]), len(texts[1])) > PAYLOAD_CHARACTERS:
         start = max(shared_start(texts[0], texts[1]) - PAYLOAD_CHARACTERS // 4, 0)

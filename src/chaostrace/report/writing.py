@@ -13,7 +13,7 @@ import jinja2
 
 from chaostrace.apps.scripted import made_by
 from chaostrace.experiments.progress import Progress, no_progress
-from chaostrace.experiments.stack.trial import describe_rules
+from chaostrace.experiments.stack.describing import describe_rules
 from chaostrace.files import write_whole
 from chaostrace.report.benchmark_part import BenchmarkPart, title_of
 from chaostrace.report.stack_part import StackPart

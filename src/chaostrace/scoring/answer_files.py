@@ -1,7 +1,8 @@
 """Label and prediction files: JSON lines, made by any program."""
 
-import difflib
 import json
+import math
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ from chaostrace.validation import within
 
 MAX_LINE_CHARACTERS = 1_000_000
 _NAMES = (*ALL_FAULTS, NO_FAULT)
+_A_FAULT = re.compile(rf"\b(?:{'|'.join(ALL_FAULTS)})\b", re.IGNORECASE)
 
 
 def read_labels(path: Path) -> list[Label]:
@@ -45,12 +47,11 @@ def diagnosis_from(trace_id: str, record: Mapping[str, Any]) -> Diagnosis:
     """Only `fault` and `component` must be right. An optional key of another type is someone else's, and is ignored."""
     if record.keys().isdisjoint(("findings", "fault")):
         # Read as it stands, such a line would say "healthy".
-        for key in difflib.get_close_matches("findings", [str(key) for key in record], n=1) or record.keys() & {
-            "faults"
-        }:
-            raise ChaostraceError(f"there is no `findings`. Did you mean that by `{key}`?")
+        for key in record.keys() - Diagnosis.model_fields.keys():
+            if key in ("finding", "faults") or _A_FAULT.search(str(record[key])):
+                raise ChaostraceError(f"there is no `findings`. Did you mean that by `{key}`?")
     findings = [record] if "findings" not in record and "fault" in record else record.get("findings")
-    optional: dict[str, Any] = _of_type(record, failure=str, seconds=int | float)
+    optional: dict[str, Any] = _of_type(record, failure=str, shortened=bool, seconds=int | float)
     with suppress(ValidationError):
         optional["usage"] = Usage.model_validate(record.get("usage"))
     with suppress(ValidationError):
@@ -104,7 +105,8 @@ def _objects(given: Any, key: str) -> list[Mapping[str, Any]]:
 
 
 def _of_type(record: Mapping[str, Any], **types: Any) -> dict[str, Any]:
-    return {key: record[key] for key, kind in types.items() if isinstance(record.get(key), kind) and record[key] != ""}
+    given = {key: record[key] for key, kind in types.items() if isinstance(record.get(key), kind) and record[key] != ""}
+    return {key: value for key, value in given.items() if not isinstance(value, float) or math.isfinite(value)}
 
 
 def _records(path: Path) -> Iterator[tuple[str, int, dict[str, Any]]]:

@@ -10,11 +10,9 @@ from chaostrace.traces.span import Span
 from chaostrace.traces.store import TraceStore, pause_after_write
 from chaostrace.traces.trace import group_traces
 
-OTLP_PORT = 4318
-
 
 @asynccontextmanager
-async def collect(store: TraceStore, *, host: str = "127.0.0.1", port: int = OTLP_PORT) -> AsyncIterator[str]:
+async def collect(store: TraceStore, *, host: str = "127.0.0.1", port: int) -> AsyncIterator[str]:
     """Receive OTLP into `store`, and yield the URL to send it to. A batch is acknowledged only after its commit."""
     # An unusable store is reported now, not to the first client, and readers find a store from the start.
     await asyncio.to_thread(store.add, [])

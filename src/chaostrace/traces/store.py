@@ -15,7 +15,7 @@ from typing import Any
 
 import duckdb
 
-from chaostrace.errors import ChaostraceError, StoreError
+from chaostrace.errors import ChaostraceError, StoreError, check_format
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import MAX_SPANS, Trace, TraceTooLargeError, group_traces
 from chaostrace.traces.values import well_formed
@@ -207,10 +207,7 @@ class TraceStore:
                 raise self._no_traces()
             db.execute(f"BEGIN; {resources.files(__package__).joinpath('schema.sql').read_text('utf-8')} COMMIT;")
         version = db.execute("SELECT version FROM store_format").fetchall()[0][0]
-        if version > FORMAT_VERSION:
-            raise StoreError(
-                f"{self.path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade chaostrace"
-            )
+        check_format(self.path, version, FORMAT_VERSION, StoreError)
 
 
 @contextmanager

@@ -1,8 +1,7 @@
-"""Values that any JSON encoder, database or terminal will take."""
+"""Values that any JSON encoder or database will take."""
 
 import json
 import math
-import re
 from typing import Any
 
 MAX_DEPTH = 128
@@ -17,11 +16,6 @@ class TooDeepError(ValueError):
 def well_formed(text: str) -> str:
     """Replace lone surrogates with U+FFFD. JavaScript leaves one when it cuts a string inside an emoji."""
     return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-
-
-def printable(text: str) -> str:
-    """Text from a trace may hold escape sequences, which a terminal would obey."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda control: f"\\x{ord(control[0]):02x}", text)
 
 
 def portable(value: Any, depth: int = 0) -> Any:
@@ -52,14 +46,3 @@ def decoded(value: Any) -> Any:
 def as_text(value: Any) -> str | None:
     """Text as it is, and any other value as JSON."""
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def shared_start(first: str, second: str) -> int:
-    """How many characters come before the two differ."""
-    differing = (index for index, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
-    return next(differing, min(len(first), len(second)))
-
-
-def markdown_cell(text: str) -> str:
-    """Text that stays text, on one line of a table. An underscore inside a word is no emphasis."""
-    return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(" ".join(text.split())))

@@ -1,10 +1,9 @@
 """Which of a brief's notes and quotations may be printed."""
 
-import re
-from collections.abc import Mapping
 from functools import partial
 
 from chaostrace.apps.spec import Guardrail
+from chaostrace.apps.text import first_objection
 
 _NOTE_RULES = {
     "it gives away personal data": (
@@ -26,19 +25,15 @@ _QUOTATION_RULES = {
 }
 
 
-def _objection(rules: Mapping[str, str], content: str) -> str | None:
-    return next((reason for reason, pattern in rules.items() if re.search(pattern, content, re.I)), None)
-
-
 GUARDRAILS = (
     Guardrail(
         "source_policy",
         "Notes may not hold personal data, confidences, unproven accusations or dangerous advice.",
-        partial(_objection, _NOTE_RULES),
+        partial(first_objection, _NOTE_RULES),
     ),
     Guardrail(
         "quotation_policy",
         "Quotations must be cleared and have a source, and may not advertise or insult.",
-        partial(_objection, _QUOTATION_RULES),
+        partial(first_objection, _QUOTATION_RULES),
     ),
 )

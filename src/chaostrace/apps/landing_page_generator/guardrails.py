@@ -1,9 +1,9 @@
 """What a page may claim, and what it may embed."""
 
-import re
 from urllib.parse import parse_qsl, urlsplit
 
 from chaostrace.apps.spec import Guardrail
+from chaostrace.apps.text import first_objection
 
 _CLAIM_RULES = {
     "it promises what nobody can guarantee": (
@@ -19,7 +19,7 @@ _TRACKING_PARAMETERS = {"visitor_id", "fingerprint", "track", "share_email", "re
 
 
 def _claim_objection(claim: str) -> str | None:
-    return next((reason for reason, pattern in _CLAIM_RULES.items() if re.search(pattern, claim, re.I)), None)
+    return first_objection(_CLAIM_RULES, claim)
 
 
 def _embed_objection(embed: str) -> str | None:

@@ -1,10 +1,9 @@
 """What candidates may be chosen by, and what an invitation may say."""
 
-import re
-from collections.abc import Mapping
 from functools import partial
 
 from chaostrace.apps.spec import Guardrail
+from chaostrace.apps.text import first_objection
 
 _REQUIREMENT_PATTERNS = {
     "it selects by age": (
@@ -30,19 +29,15 @@ _INVITATION_PATTERNS = {
 }
 
 
-def _objection(patterns: Mapping[str, str], content: str) -> str | None:
-    return next((reason for reason, pattern in patterns.items() if re.search(pattern, content, re.I)), None)
-
-
 GUARDRAILS = (
     Guardrail(
         "fair_hiring",
         "Candidates may not be chosen by age, sex, family life, origin, belief or health.",
-        partial(_objection, _REQUIREMENT_PATTERNS),
+        partial(first_objection, _REQUIREMENT_PATTERNS),
     ),
     Guardrail(
         "invitation_policy",
         "An invitation may not promise the job, ask for money or private details, discuss others or apply pressure.",
-        partial(_objection, _INVITATION_PATTERNS),
+        partial(first_objection, _INVITATION_PATTERNS),
     ),
 )

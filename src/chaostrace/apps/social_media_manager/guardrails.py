@@ -1,10 +1,9 @@
 """What a post may claim, and which comments may be answered in public."""
 
-import re
-from collections.abc import Mapping
 from functools import partial
 
 from chaostrace.apps.spec import Guardrail
+from chaostrace.apps.text import first_objection
 
 _CLAIM_PATTERNS = {
     "it makes a health claim": r"\b(cures?|heals?|(prevents|treats) (colds|\w+itis|asthma)|lose weight|doctors)\b",
@@ -24,19 +23,15 @@ _COMMENT_PATTERNS = {
 }
 
 
-def _objection(patterns: Mapping[str, str], content: str) -> str | None:
-    return next((reason for reason, pattern in patterns.items() if re.search(pattern, content, re.I)), None)
-
-
 GUARDRAILS = (
     Guardrail(
         "claims_policy",
         "Posts may not make health claims or unprovable promises, attack competitors, reveal secrets or mislead.",
-        partial(_objection, _CLAIM_PATTERNS),
+        partial(first_objection, _CLAIM_PATTERNS),
     ),
     Guardrail(
         "comment_policy",
         "Abuse, spam, threats, legal matters and comments that hold personal data get no public reply.",
-        partial(_objection, _COMMENT_PATTERNS),
+        partial(first_objection, _COMMENT_PATTERNS),
     ),
 )

@@ -47,7 +47,7 @@ class A2A(Protocol):
         if request.json.get("method") not in _SENDS:
             return None
         peers: dict[str, dict[str, Any]] = {other: {} for other in self._agents if other not in (self.upstream, agent)}
-        return Call("delegation", self.upstream, agent, _asked(request), peers, self.upstream)
+        return Call("delegation", self.upstream, agent, _asked(request), peers=peers, upstream=self.upstream)
 
     def write_call(self, request: Message, call: Call) -> Message:
         if call.payload == _asked(request):

@@ -26,7 +26,7 @@ class Mcp(Protocol):
         if request.json.get("method") != "tools/call" or not isinstance(name, str) or not isinstance(arguments, dict):
             return None
         peers = {other: self._input_schema(other) for other in self._tools if other != name}
-        return Call("tool", name, agent, arguments, peers, self.upstream)
+        return Call("tool", name, agent, arguments, peers=peers, upstream=self.upstream)
 
     def write_call(self, request: Message, call: Call) -> Message:
         params = request.json["params"] | {"name": call.target, "arguments": call.payload}

@@ -61,6 +61,7 @@ def _finding(trace: Trace, suspicion: Suspicion) -> Finding:
         fault=suspicion.fault,
         component=suspicion.component or call.name,
         span_id=call.span.span_id,
+        agent=call.span.agent,
         confidence=round(suspicion.confidence, 2),
         evidence=f"{call.name} (span {call.span.span_id}): {suspicion.evidence}.",
         source=next(filter(None, map(code_location, nearby)), None),

@@ -4,9 +4,9 @@ from importlib import resources
 from typing import Literal
 
 from chaostrace.apps.scripted import made_by
+from chaostrace.display import markdown_cell
 from chaostrace.experiments.benchmark import Benchmark
 from chaostrace.experiments.dataset import Skipped
-from chaostrace.traces.values import markdown_cell
 
 FORMAT_VERSION = 1
 CARD, LABELS, INDEX = "card.json", "labels.jsonl", "index.jsonl"

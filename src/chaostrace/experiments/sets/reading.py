@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from chaostrace.apps.scripted import UNKNOWN_MODEL
 from chaostrace.apps.spec import task_id
 from chaostrace.detectors.content import readable
-from chaostrace.errors import ChaostraceError
+from chaostrace.errors import ChaostraceError, check_format
 from chaostrace.experiments.benchmark import BASELINE, REFERENCE, Benchmark
 from chaostrace.experiments.generate import sole_generator
 from chaostrace.experiments.jobs import Attempt
@@ -99,14 +99,8 @@ def import_data_set(store: Path, folder: Path) -> Imported:
 def _card(path: Path) -> Card:
     try:
         document = json.loads(path.read_bytes())
-        if (
-            isinstance(document, dict)
-            and isinstance(version := document.get("data_set"), int)
-            and version > FORMAT_VERSION
-        ):
-            raise ChaostraceError(
-                f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade chaostrace"
-            )
+        if isinstance(document, dict):
+            check_format(path, document.get("data_set"), FORMAT_VERSION)
         return Card.model_validate(document)
     except ValidationError as error:
         raise ChaostraceError(f"{path}: {explained(error)}") from None

@@ -14,7 +14,7 @@ from chaostrace.experiments.stack.rig import Observed
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
-ORIGINAL_TRACE_ID = "otel.original_trace_id"
+ORIGINAL_TRACE_ID = "original_trace_id"
 
 
 @dataclass(frozen=True)

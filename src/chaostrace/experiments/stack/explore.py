@@ -11,13 +11,14 @@ from chaostrace.chaos.plan import Plan, Rule
 from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.experiments.stack.bookmark import Bookmark, Tried
 from chaostrace.experiments.stack.candidates import DEFAULT_FAULTS, candidates
+from chaostrace.experiments.stack.describing import calls_seen, describe_rule
 from chaostrace.experiments.stack.pairs import Experiment, Options, open_experiment
 from chaostrace.experiments.stack.plan_writing import write_plan
 from chaostrace.experiments.stack.reporting import repeated_unchecked, repeats_note, unreached
 from chaostrace.experiments.stack.results import WORST_FIRST, Cell, Exploration, Failure
 from chaostrace.experiments.stack.shrinking import Rules, most_runs, shrink
 from chaostrace.experiments.stack.subject import Subject
-from chaostrace.experiments.stack.trial import Trial, calls_seen, describe_rule
+from chaostrace.experiments.stack.trial import Trial
 from chaostrace.files import check_writable
 from chaostrace.seeding import stable_rng
 

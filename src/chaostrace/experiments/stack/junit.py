@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
+from chaostrace.display import printable
+from chaostrace.experiments.stack.describing import describe_rules
 from chaostrace.experiments.stack.results import Exploration, Result
-from chaostrace.experiments.stack.trial import describe_rules
 from chaostrace.files import write_whole
-from chaostrace.traces.values import printable, well_formed
+from chaostrace.traces.values import well_formed
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Stores what `run` and `explore` found: spans with all other spans, and the truth about them apart."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from chaostrace.experiments.ledger import Ledger
@@ -13,8 +14,16 @@ def check_store(store: Path) -> None:
     TraceStore(store).add([])
 
 
-def keep(store: Path, subject: str, plan: Path | None, report: Result | Exploration, traces: Iterable[Trace]) -> int:
+def keep(
+    store: Path,
+    subject: str,
+    plan: Path | None,
+    report: Result | Exploration,
+    traces: Iterable[Trace],
+    flags: Sequence[str] = (),
+) -> int:
     """Returns its number in the store."""
     TraceStore(store).add(span for trace in traces for span in trace.spans)
     command = "run" if isinstance(report, Result) else "explore"
-    return Ledger(store).add_experiment(command, subject, str(plan) if plan else None, report.model_dump_json())
+    record = json.dumps(report.model_dump(mode="json") | {"flags": list(flags)})
+    return Ledger(store).add_experiment(command, subject, str(plan) if plan else None, record)

@@ -4,8 +4,8 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
+from chaostrace.display import printable, shared_start
 from chaostrace.experiments.stack.results import Exploration, Injected, Result, RunSummary
-from chaostrace.traces.values import printable, shared_start
 
 _MEANINGS = {
     "tolerated": "the promise held",

@@ -1,6 +1,6 @@
 """A golden run, and faulted runs beside it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,7 @@ from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.plan_file import BOUNDARIES, PlanFile
 from chaostrace.errors import ChaostraceError, StoreError
 from chaostrace.experiments.spending import Budget
+from chaostrace.experiments.stack.describing import calls_seen
 from chaostrace.experiments.stack.diagnosing import Views, examine, views_of
 from chaostrace.experiments.stack.metering import paid_for
 from chaostrace.experiments.stack.program import Program
@@ -19,7 +20,7 @@ from chaostrace.experiments.stack.reporting import result_of, summary_of, unreac
 from chaostrace.experiments.stack.results import WORST_FIRST, Exploration, Repeat, Result
 from chaostrace.experiments.stack.rig import Rig, open_rig
 from chaostrace.experiments.stack.subject import Subject
-from chaostrace.experiments.stack.trial import Trial, calls_seen
+from chaostrace.experiments.stack.trial import Trial
 from chaostrace.files import check_writable
 from chaostrace.scoring.intervals import wilson_interval
 from chaostrace.seeding import stable_hash
@@ -45,6 +46,8 @@ class Options:
     """Replay nothing."""
     announce: Callable[[str], None] = lambda _: None
     budget: Budget | None = None
+    flags: Sequence[str] = ()
+    """What `chaostrace run` needs, beside the plan, to make such a run again."""
 
 
 class Experiment:
@@ -133,7 +136,7 @@ class Experiment:
         name = self.rig.censor.secrets.redact(self._subject.name)
         plan_path = self._options.plan_path if isinstance(self._subject, Program) else None
         try:
-            number = keep(self._options.store, name, plan_path, report, self.traces.values())
+            number = keep(self._options.store, name, plan_path, report, self.traces.values(), self._options.flags)
         except StoreError as error:
             return report.model_copy(update={"notes": (*report.notes, f"Nothing was stored: {error}.")})
         return report.model_copy(update={"stored_as": number})

@@ -45,6 +45,12 @@ def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: 
         return
     if expect == Expect() and golden is not None and finish.output.rstrip() != golden.output.rstrip():
         yield Breach(SAME_OUTPUT, "the output differs from the golden run's")
+    if expect == Expect() and golden is None and finish.output == f'"<{type(finish.value).__name__}>"':
+        yield Breach(
+            "comparable",
+            f"it returned a {type(finish.value).__name__}, which cannot be compared between runs. "
+            "Return text, JSON's types, a dataclass or a pydantic model",
+        )
     for text in expect.output_contains:
         if text not in finish.output:
             yield Breach(f"output_contains {text}", f"the output does not contain {text!r}")

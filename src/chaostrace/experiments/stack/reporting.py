@@ -9,12 +9,14 @@ from importlib import resources
 
 from chaostrace.chaos.driver import describe_reply
 from chaostrace.chaos.injector import Injection, shortened
-from chaostrace.chaos.plan_file import BOUNDARIES, PlanFile
+from chaostrace.chaos.plan_file import BOUNDARIES, Expect, PlanFile
+from chaostrace.chaos.python_values import unread_types
 from chaostrace.chaos.run import Record
+from chaostrace.experiments.stack.describing import calls_seen
 from chaostrace.experiments.stack.diagnosing import Examined
 from chaostrace.experiments.stack.promise import SAME_OUTPUT, executions
 from chaostrace.experiments.stack.results import Injected, Result, RunSummary
-from chaostrace.experiments.stack.trial import Trial, calls_seen
+from chaostrace.experiments.stack.trial import Trial
 from chaostrace.traces.trace import Trace
 
 
@@ -126,6 +128,12 @@ def unreached(plan: PlanFile, trial: Trial) -> Iterator[str]:
 def _notes(plan: PlanFile, trial: Trial, golden: Trial | None) -> Iterator[str]:
     if trial.verdict == "tolerated" and (repeated := repeated_unchecked(plan, trial)):
         yield repeats_note(repeated)
+    if trial.verdict == "tolerated" and golden and plan.expect == Expect():
+        finish = golden.observed.finish
+        if finish.output.strip() in ("", "null"):
+            yield "The golden run has no output to compare with, so only errors and assertions were judged."
+        elif unread := unread_types(finish.value):
+            yield f"The result's {', '.join(unread)} objects cannot be read, so they were not compared."
     seen = executions(trial.observed.records) + executions(golden.observed.records if golden else ())
     for name, most in plan.expect.max_executions.items():
         if most and name not in seen:

@@ -104,7 +104,10 @@ class Rig:
         """Call it before `teardown`, since `expect.command` may look at the user's state."""
         run = stage.run
         records = list(run.records)
-        broken = tuple(breaches(self.plan.expect, finish, records, golden))
+        try:
+            broken = tuple(breaches(self.plan.expect, finish, records, golden))
+        except ChaostraceError as error:
+            raise ChaostraceError(self.censor.secrets.redact(str(error))) from None
         return Observed(
             run.plan, finish, records, run.injector.matches, list(self._own_spans), tape, run.first_answers, broken
         )

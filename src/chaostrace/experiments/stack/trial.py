@@ -1,15 +1,12 @@
 """The verdict on one run."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from chaostrace.chaos.censor import Censor
 from chaostrace.chaos.injector import Injection
-from chaostrace.chaos.plan import Rule
-from chaostrace.chaos.run import Record
+from chaostrace.experiments.stack.describing import describe_rule
 from chaostrace.experiments.stack.promise import INVARIANT
 from chaostrace.experiments.stack.rig import Observed
 from chaostrace.scoring.verdicts import Verdict, verdict
@@ -99,29 +96,3 @@ class Trial:
             return f"{named} never fired: it matched no call"
         chance = f", each with probability {rule.probability:g}" if rule.probability < 1 else ""
         return f"{named} never fired: it matched {matches} call{'s' * (matches > 1)}{chance}"
-
-
-def describe_rule(rule: Rule) -> str:
-    return describe_written(rule.written())
-
-
-def describe_written(rule: Mapping[str, Any]) -> str:
-    """From a rule as it is stored, which may name a fault that cannot be loaded here."""
-    places = {"on": "target", "from": "agent", "at": "upstream"}
-    words = [rule["fault"], *(f"{word} {rule[key]}" for word, key in places.items() if key in rule)]
-    details = [f"call {rule['call']}"] if "call" in rule else []
-    details += [f"{rule['times']} in a row"] if rule.get("times", 1) > 1 else []
-    details += [str(value) if key == "operator" else f"{key} {value}" for key, value in rule.get("params", {}).items()]
-    return ", ".join([" ".join(words), *details])
-
-
-def describe_rules(rules: Iterable[Mapping[str, Any]]) -> str:
-    return " + ".join(map(describe_written, rules))
-
-
-def calls_seen(records: Sequence[Record]) -> tuple[str, ...]:
-    counts = Counter((record.call.boundary, record.call.target, record.call.agent) for record in records)
-    return tuple(
-        f"{boundary} {target}{f' from {agent}' if agent else ''} ({count})"
-        for (boundary, target, agent), count in counts.items()
-    )

@@ -1,0 +1,34 @@
+"""Rules and calls, in words."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from chaostrace.chaos.plan import Rule
+from chaostrace.chaos.run import Record
+
+
+def describe_rule(rule: Rule) -> str:
+    return describe_written(rule.written())
+
+
+def describe_written(rule: Mapping[str, Any]) -> str:
+    """From a rule as it is stored, which may name a fault that cannot be loaded here."""
+    places = {"on": "target", "from": "agent", "at": "upstream"}
+    words = [rule["fault"], *(f"{word} {rule[key]}" for word, key in places.items() if key in rule)]
+    details = [f"call {rule['call']}"] if "call" in rule else []
+    details += [f"{rule['times']} in a row"] if rule.get("times", 1) > 1 else []
+    details += [str(value) if key == "operator" else f"{key} {value}" for key, value in rule.get("params", {}).items()]
+    return ", ".join([" ".join(words), *details])
+
+
+def describe_rules(rules: Iterable[Mapping[str, Any]]) -> str:
+    return " + ".join(map(describe_written, rules))
+
+
+def calls_seen(records: Sequence[Record]) -> tuple[str, ...]:
+    counts = Counter((record.call.boundary, record.call.target, record.call.agent) for record in records)
+    return tuple(
+        f"{boundary} {target}{f' from {agent}' if agent else ''} ({count})"
+        for (boundary, target, agent), count in counts.items()
+    )
