@@ -3,11 +3,13 @@
 import argparse
 import base64
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from chaostrace.traces.store import TraceStore
 
+ROUNDS = 5
 BATCH_SPANS = 1000
 TRACES_IN_A_BATCH = BATCH_SPANS // SPANS_IN_A_TRACE
 
@@ -76,12 +79,15 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     bodies = [body(batch) for batch in range(arguments.spans // BATCH_SPANS)]
     spans = len(bodies) * BATCH_SPANS
-    costs = {}
-    with tempfile.TemporaryDirectory() as folder:
-        for senders in arguments.senders:
-            store = Path(folder, str(senders))
-            costs[f"`collect`, {senders} sending"] = through_collect(bodies, store, senders)
-        own_wall, own_cpu = costs["DuckDB alone"] = duckdb_alone(store, Path(folder, "alone"))
+    rounds = defaultdict(list)
+    for _ in range(ROUNDS):
+        with tempfile.TemporaryDirectory() as folder:
+            for senders in arguments.senders:
+                store = Path(folder, str(senders))
+                rounds[f"`collect`, {senders} sending"].append(through_collect(bodies, store, senders))
+            rounds["DuckDB alone"].append(duckdb_alone(store, Path(folder, "alone")))
+    costs = {name: [statistics.median(column) for column in zip(*each, strict=True)] for name, each in rounds.items()}
+    own_wall, own_cpu = costs["DuckDB alone"]
     print(f"| {spans:,} spans, {BATCH_SPANS:,} a batch | Spans/s | Of DuckDB's | Spans/CPU s | Of DuckDB's |")
     print("|---|--:|--:|--:|--:|")
     for name, (wall, cpu) in costs.items():

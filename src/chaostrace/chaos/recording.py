@@ -44,10 +44,12 @@ def spans_of(record: Record, trace_id: str, parent_id: str | None) -> Iterator[S
     end_ns = record.end_ns or record.start_ns
     role: Any = "client" if call.boundary in ("llm", "delegation") else "internal"
     name = f"{operation} {call.target}"
+    fields: dict[str, Any] = {"error": portable(error), "attributes": portable(attributes), "role": role}
     span = Span(
-        trace_id, record.span_id, parent_id, name, record.start_ns, end_ns, is_error=error is not None, role=role
+        trace_id, record.span_id, parent_id, name, record.start_ns, end_ns, is_error=error is not None, **fields
     )
-    yield replace(interpret(replace(span, error=portable(error), attributes=portable(attributes))), agent=call.agent)
+    span = interpret(span)
+    yield span if span.agent == call.agent else replace(span, agent=call.agent)
 
     for number, execution in enumerate(record.executions if call.boundary in ("tool", "delegation") else ()):
         served = {"gen_ai.operation.name": operation, name_key: execution.target}

@@ -1,6 +1,7 @@
 """A run that is under way, and the record of its calls."""
 
-import secrets
+import os
+import random
 import threading
 import time
 from dataclasses import dataclass, field
@@ -10,6 +11,10 @@ from chaostrace.chaos.injector import Armed, Injection, Injector
 from chaostrace.chaos.plan import Plan
 from chaostrace.faults.base import Call, Reply
 
+# The program under test may seed the shared generator, and must not see its own draws move.
+_IDS = random.Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_IDS.seed)
 _POLLING_PAUSE_NS = 30 * 10**9
 
 
@@ -18,8 +23,7 @@ class DeadlinePassed(BaseException):
 
 
 def new_span_id() -> str:
-    # A generator's state would be copied into a forked child, which would then repeat its ids.
-    return secrets.token_hex(8)
+    return f"{_IDS.getrandbits(64):016x}"
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import aiohttp
 from multidict import CIMultiDict
@@ -61,9 +62,7 @@ class Link:
     """For an agent: the headers with which the caller last made itself known to it."""
 
     def address(self, path: str, query: str) -> URL:
-        base = str(self.url.with_query(None).with_fragment(None).with_user(None))
-        query = "&".join(filter(None, (self.url.raw_query_string, query)))
-        return URL((base.rstrip("/") + path if path else base) + (f"?{query}" if query else ""), encoded=True)
+        return _address(self.url, path, query)
 
     def redirect(self, location: str, path: str, proxy_url: str) -> str:
         """Where a `Location` in the reply to a request for `path` leads the caller: by the proxy, if it can."""
@@ -92,6 +91,13 @@ class NotRecorded(Exception):
 
 class HandshakeBroken(ConnectionResetError):
     """A toxic ended the TLS handshake, so the call was never delivered."""
+
+
+@lru_cache(maxsize=256)
+def _address(url: URL, path: str, query: str) -> URL:
+    base = str(url.with_query(None).with_fragment(None).with_user(None))
+    query = "&".join(filter(None, (url.raw_query_string, query)))
+    return URL((base.rstrip("/") + path if path else base) + (f"?{query}" if query else ""), encoded=True)
 
 
 def end_to_end(headers: Mapping[str, str]) -> CIMultiDict[str]:

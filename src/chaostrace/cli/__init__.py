@@ -1,5 +1,6 @@
 """The `chaostrace` command: argument parsing and printing. Libraries that are slow to import load inside commands."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -45,6 +46,8 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Bad input or set-up gives one line on standard error, and exit code 2."""
+    # Spans are made in great numbers and form no cycles, so frequent collections only cost time.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Traces hold text that the terminal's encoding may lack.
     try:

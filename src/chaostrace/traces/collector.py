@@ -5,9 +5,10 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from chaostrace.traces.database import pause_after_write
 from chaostrace.traces.receiver import receive_otlp
 from chaostrace.traces.span import Span
-from chaostrace.traces.store import TraceStore, pause_after_write
+from chaostrace.traces.store import TraceStore
 from chaostrace.traces.trace import group_traces
 
 

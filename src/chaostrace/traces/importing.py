@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from chaostrace.traces.database import pause_after_write
 from chaostrace.traces.files import OnSkip, read_spans
 from chaostrace.traces.staging import Staging, staged
-from chaostrace.traces.store import TraceStore, pause_after_write
+from chaostrace.traces.store import TraceStore
 from chaostrace.traces.trace import Trace
 
 # A transaction ends with the trace that takes it past this size.

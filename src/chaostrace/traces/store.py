@@ -1,36 +1,34 @@
-"""Spans in DuckDB. The file is open only during an operation, because DuckDB shuts out every other process."""
+"""Spans in DuckDB."""
 
 import errno
 import json
 import os
-import tempfile
-import threading
-import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from importlib import resources
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import duckdb
+from pydantic_core import PydanticSerializationError, to_json
 
 from chaostrace.errors import ChaostraceError, StoreError, check_format
+from chaostrace.traces.database import ROW_GROUP_SPANS, held
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import MAX_SPANS, Trace, TraceTooLargeError, group_traces
 from chaostrace.traces.values import well_formed
 
 FORMAT_VERSION = 1
 BUSY_WAIT_SECONDS = 10.0
-_POLL_SECONDS = 0.01
-_ROW_GROUP_SPANS = 4096
 _BATCH_SPANS = 5000
 _BATCH_CHARACTERS = 8_000_000
 _LOADED_SPANS = 10_000
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_ENCODE = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 _COLUMNS = [field.name for field in fields(Span)]
+_VALUES = attrgetter(*_COLUMNS)
 _JSON_COLUMNS = ("attributes", "events", "resource")
 _TYPES = {"start_ns": "BIGINT", "end_ns": "BIGINT", "is_error": "BOOLEAN"}
 # A batch travels as one list of JSON rows. Inserting row by row is twenty times slower, and one JSON array, which
@@ -60,9 +58,6 @@ _SUMMARIES = """
     GROUP BY span.trace_id ORDER BY first_ns, span.trace_id
 """
 
-# One process may not hold the same file both read-only and writable, so its threads take turns.
-_IN_PROCESS = threading.RLock()
-
 
 @dataclass(frozen=True, slots=True)
 class TraceSummary:
@@ -72,11 +67,6 @@ class TraceSummary:
     errors: int
     start_ns: int
     seconds: float
-
-
-def pause_after_write(write_seconds: float) -> float:
-    """How long a process that writes again and again leaves the file free, so that those polling for it get in."""
-    return min(max(write_seconds, 3 * _POLL_SECONDS), 0.25)
 
 
 class TraceStore:
@@ -158,9 +148,7 @@ class TraceStore:
         try:
             if not write and not self.path.exists():
                 raise self._no_traces()
-            if write and not self.path.exists():
-                self._create()
-            with _IN_PROCESS, self._connect(write) as db, _interruptible(db):
+            with held(self.path, self._wait_seconds, write=write) as db:
                 self._check_format(db, write)
                 yield db
         except (duckdb.Error, OSError) as error:
@@ -172,73 +160,22 @@ class TraceStore:
                 ) from error
             raise StoreError(f"cannot use {self.path}: {cause}") from error
 
-    def _create(self) -> None:
-        """The file appears whole or not at all. DuckDB never again opens one whose headers were cut short."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        if Path(f"{self.path}.wal").exists():
-            return  # The log of a deleted file, which DuckDB discards only if it makes the new one itself.
-        with tempfile.TemporaryDirectory(prefix=".new-", dir=self.path.parent) as folder:
-            draft = Path(folder, self.path.name)
-            duckdb.connect(draft).close()
-            # Unlike a rename, a link never replaces a file that another process has just made. On a file system with
-            # no links, DuckDB makes the file in place.
-            with suppress(OSError):
-                os.link(draft, self.path)
-
-    def _connect(self, write: bool) -> duckdb.DuckDBPyConnection:
-        give_up = time.monotonic() + self._wait_seconds
-        while True:
-            try:
-                return _attached(self.path, write)
-            except duckdb.IOException as error:
-                # DuckDB has no error type for a held lock. The second wording is the one on Windows.
-                if "set lock" not in str(error) and "already open" not in str(error):
-                    raise
-                if time.monotonic() >= give_up:
-                    raise StoreError(
-                        f"the store is busy: another process has had {self.path} open for {self._wait_seconds:g} s. "
-                        "Close it, or choose another --store"
-                    ) from error
-                time.sleep(_POLL_SECONDS)
-
     def _check_format(self, db: duckdb.DuckDBPyConnection, write: bool) -> None:
-        if not db.execute("SELECT 1 FROM duckdb_tables() WHERE table_name = 'store_format'").fetchall():
+        try:
+            version = db.execute("SELECT version FROM store_format").fetchall()[0][0]
+        except duckdb.CatalogException:
             if not write:  # The first writer was killed before its commit.
-                raise self._no_traces()
+                raise self._no_traces() from None
             db.execute(f"BEGIN; {resources.files(__package__).joinpath('schema.sql').read_text('utf-8')} COMMIT;")
-        version = db.execute("SELECT version FROM store_format").fetchall()[0][0]
+            return
         check_format(self.path, version, FORMAT_VERSION, StoreError)
-
-
-@contextmanager
-def _interruptible(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
-    """DuckDB turns Ctrl-C into a `RuntimeError`, and leaves the query running, which closing would wait for."""
-    try:
-        yield
-    except RuntimeError as error:
-        if str(error) != "Query interrupted":
-            raise
-        db.interrupt()
-        raise KeyboardInterrupt from None
-
-
-def _attached(path: Path, write: bool) -> duckdb.DuckDBPyConnection:
-    """Only ATTACH can set the size of a row group. Each commit rewrites the last one, whole and in memory."""
-    db = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": f"{path}.tmp"})
-    quoted = str(path.absolute()).replace("'", "''")
-    try:
-        mode = f"ROW_GROUP_SIZE {_ROW_GROUP_SPANS}" if write else "READ_ONLY"
-        return db.execute(f"ATTACH '{quoted}' AS store (TYPE duckdb, {mode}); USE store")
-    except BaseException:
-        db.close()
-        raise
 
 
 def _stretches(extents: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     """Ranges of rows that cover these, joined where they lie close together."""
     joined: list[tuple[int, int]] = []
     for first, last in sorted(extents):
-        if joined and first - joined[-1][1] < _ROW_GROUP_SPANS:
+        if joined and first - joined[-1][1] < ROW_GROUP_SPANS:
             first, last = joined[-1][0], max(last, joined.pop()[1])
         joined.append((first, last))
     return joined
@@ -249,15 +186,22 @@ def _batches(spans: Iterable[Span]) -> Iterator[dict[tuple[str, str], str]]:
     batch: dict[tuple[str, str], str] = {}
     characters = 0
     for span in spans:
-        row = {column: getattr(span, column) for column in _COLUMNS}
+        row = dict(zip(_COLUMNS, _VALUES(span), strict=True))
         for column in _JSON_COLUMNS:
-            row[column] = _ENCODE(row[column])
-        characters += len(batch.setdefault((span.trace_id, span.span_id), well_formed(_ENCODE(row))))
+            row[column] = _encoded(row[column])
+        characters += len(batch.setdefault((span.trace_id, span.span_id), _encoded(row)))
         if len(batch) == _BATCH_SPANS or characters >= _BATCH_CHARACTERS:
             yield batch
             batch, characters = {}, 0
     if batch:
         yield batch
+
+
+def _encoded(value: Any) -> str:
+    try:
+        return to_json(value).decode()
+    except (PydanticSerializationError, UnicodeError):  # Half of a surrogate pair.
+        return well_formed(json.dumps(value, ensure_ascii=False))
 
 
 def _loads(sizes: Iterable[tuple[str, int]]) -> Iterator[list[str]]:

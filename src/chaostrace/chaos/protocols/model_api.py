@@ -92,8 +92,9 @@ class ModelApi(Protocol):
         return items if isinstance(items, list) else [{"role": "user", "content": items}] if items else []
 
     def _turns(self, request: Message) -> tuple[Turn, ...]:
-        turns = [*self.read_item({"role": "system", "content": request.json.get(self.instructions_key or "")})]
-        turns = [turn for turn in turns if turn.text]
+        turns: list[Turn] = []
+        if instructions := request.json.get(self.instructions_key or ""):
+            turns += (turn for turn in self.read_item({"role": "system", "content": instructions}) if turn.text)
         for position, item in enumerate(self._items(request)):
             turns += (replace(turn, position=position) for turn in self.read_item(item))
         return tuple(turns)

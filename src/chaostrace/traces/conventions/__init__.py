@@ -1,7 +1,6 @@
 """Reads what a span means from its attributes, whichever convention they follow."""
 
 import re
-from dataclasses import replace
 
 from chaostrace.traces.conventions import beeai, genai, langfuse, mlflow, monocle, openinference, openllmetry, vercel
 from chaostrace.traces.conventions.reading import Convention, Reading, count, event_attributes, text
@@ -35,8 +34,14 @@ def interpret(span: Span) -> Span:
     kind = known.kind or "other"
     component = _component(span, kind, known)
     is_error = span.is_error or known.is_error or "error.type" in span.attributes
-    return replace(
-        span,
+    # Every span that is read comes this way, and `replace` takes twice as long.
+    return Span(
+        span.trace_id,
+        span.span_id,
+        span.parent_id,
+        span.name,
+        span.start_ns,
+        span.end_ns,
         kind=kind,
         agent=component if kind == "agent" else known.agent,
         component=component,
@@ -44,6 +49,11 @@ def interpret(span: Span) -> Span:
         error=(span.error or known.error or _exception(span)) if is_error else None,
         input=known.input,
         output=known.output,
+        role=span.role,
+        attributes=span.attributes,
+        events=span.events,
+        resource=span.resource,
+        scope=span.scope,
     )
 
 
