@@ -15,6 +15,8 @@ from chaostrace.detectors.similarity import words_of
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
+# Another question to the same tool is another step. An agent's work is the same step, however it is put.
+_ASKED = ("tool", "guardrail", "memory")
 _COMPARED_WITH = 20
 """How many of the remaining candidates a span is compared with, which keeps long traces linear."""
 
@@ -66,17 +68,22 @@ def _walk(trace: Trace, reference: Trace | None) -> list[Pair]:
         aligned.append(pair)
         children = trace.children(pair.span) if pair.span else []
         twins = reference.children(pair.twin) if reference and pair.twin else []
-        pending += list(_paired(pair.depth + 1, children, twins))[::-1]
+        if children or twins:
+            pending += list(_paired(pair.depth + 1, children, twins))[::-1]
     return aligned
 
 
 def _paired(depth: int, spans: Sequence[Span], twins: Sequence[Span]) -> Iterator[Pair]:
+    if len(spans) == len(twins) == 1 and _identity(spans[0]) == _identity(twins[0]) and spans[0].kind not in _ASKED:
+        yield Pair(depth, spans[0], twins[0])
+        return
+    gists, twin_gists = list(map(_gist, spans)), list(map(_gist, twins))
     partner: dict[int, int] = {}
     exact: dict[object, list[int]] = defaultdict(list)
     for number in reversed(range(len(twins))):
-        exact[_identity(twins[number]), _gist(twins[number])].append(number)
+        exact[_identity(twins[number]), twin_gists[number]].append(number)
     for number, span in enumerate(spans):
-        if candidates := exact.get((_identity(span), _gist(span))):
+        if candidates := exact.get((_identity(span), gists[number])):
             partner[number] = candidates.pop()
 
     free: dict[object, list[int]] = defaultdict(list)
@@ -84,9 +91,9 @@ def _paired(depth: int, spans: Sequence[Span], twins: Sequence[Span]) -> Iterato
         free[_identity(twins[number])].append(number)
     for number, span in enumerate(spans):
         if number not in partner and (candidates := free.get(_identity(span))):
-            best = max(candidates[:_COMPARED_WITH], key=lambda candidate: _likeness(span, twins[candidate]))
-            # Another question to the same tool is another step. An agent's work is the same step, however it is put.
-            if span.kind not in ("tool", "guardrail", "memory") or _likeness(span, twins[best]) >= 0.5:
+            likeness = {each: _likeness(gists[number], twin_gists[each]) for each in candidates[:_COMPARED_WITH]}
+            best = max(likeness, key=likeness.__getitem__)
+            if span.kind not in _ASKED or likeness[best] >= 0.5:
                 partner[number] = best
                 candidates.remove(best)
 
@@ -116,8 +123,8 @@ def _gist(span: Span) -> str | None:
     return readable(span.output or "") if span.kind == "llm" else _value(span.input)
 
 
-def _likeness(span: Span, twin: Span) -> float:
-    mine, theirs = words_of(_gist(span) or ""), words_of(_gist(twin) or "")
+def _likeness(gist: str | None, twin_gist: str | None) -> float:
+    mine, theirs = words_of(gist or ""), words_of(twin_gist or "")
     return len(mine & theirs) / len(mine | theirs) if mine or theirs else 1.0
 
 

@@ -6,6 +6,7 @@ import warnings
 from typing import Any
 
 _LARGEST_LITERAL = 200_000
+_CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False)
 
 
 def parsed(text: str) -> Any:
@@ -25,7 +26,7 @@ def parsed(text: str) -> Any:
 
 def canonical(value: Any) -> str:
     """The same for equal values, whatever their key order and spacing."""
-    return json.dumps(value, sort_keys=True, ensure_ascii=False)
+    return _CANONICAL.encode(value)
 
 
 def readable(content: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from chaostrace.detectors.content import canonical, parsed
@@ -58,8 +59,13 @@ def requested_calls(value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
 
 def without_ids(value: Any, depth: int = 0) -> Any:
     if depth < _DEEPEST and isinstance(value, dict):
-        return {key: without_ids(item, depth + 1) for key, item in value.items() if not _ID_KEY.search(key)}
+        return {key: without_ids(item, depth + 1) for key, item in value.items() if not _is_id(key)}
     return [without_ids(item, depth + 1) for item in value] if depth < _DEEPEST and isinstance(value, list) else value
+
+
+@lru_cache(maxsize=1024)
+def _is_id(key: str) -> bool:
+    return bool(_ID_KEY.search(key))
 
 
 def _turns(call: Call) -> tuple[Turn, ...]:
