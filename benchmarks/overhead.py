@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import itertools
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from chaostrace.apps import APP_NAMES, load_app
 from chaostrace.apps.runtime.host import serve
 from chaostrace.apps.runtime.session import Wiring
 from chaostrace.chaos.plan import Plan
+from chaostrace.cli import GC_THRESHOLD
 from chaostrace.detectors.evidence import evidence
 from chaostrace.experiments.lab import open_lab
 from chaostrace.traces.store import TraceStore
@@ -39,6 +41,7 @@ async def bare_seconds():
             assert outcome.answer
 
         await run(apps[0], *jobs(apps[0])[0])
+        gc.freeze()
         started = time.process_time()
         for app in apps:
             for task, seed in jobs(app):
@@ -51,6 +54,7 @@ async def captured(store):
     apps, seconds, made = list(map(load_app, APP_NAMES)), 0.0, []
     async with open_lab(apps) as lab:
         await lab.warm_up(apps[0])
+        gc.freeze()  # As a worker does. The bare application has the same help.
         for app in apps:
             started = time.process_time()
             runs = [await lab.run(app, task, Plan(), sample_seed=seed) for task, seed in jobs(app)]
@@ -106,6 +110,7 @@ def main():
     bare = float(subprocess.check_output([sys.executable, __file__, "--bare"])) / runs
     with tempfile.TemporaryDirectory() as folder:
         seconds, made = asyncio.run(captured(TraceStore(Path(folder))))
+    gc.set_threshold(GC_THRESHOLD)  # Detectors run in the command's own process.
     whole, diagnosis = seconds / runs, evidence_seconds(made)
     traces, baseline = made[0]
     short, long = (

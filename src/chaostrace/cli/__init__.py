@@ -13,6 +13,9 @@ from chaostrace.cli import benchmark, data_sets, listing, report, stack, traces
 from chaostrace.display import printable
 from chaostrace.errors import ChaostraceError
 
+# Spans are made in great numbers and form no cycles, so frequent collections only cost time.
+GC_THRESHOLD = 50_000
+
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(stack.run)
 app.command()(stack.explore)
@@ -46,8 +49,7 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Bad input or set-up gives one line on standard error, and exit code 2."""
-    # Spans are made in great numbers and form no cycles, so frequent collections only cost time.
-    gc.set_threshold(50_000)
+    gc.set_threshold(GC_THRESHOLD)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Traces hold text that the terminal's encoding may lack.
     try:
