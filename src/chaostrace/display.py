@@ -17,3 +17,7 @@ def shared_start(first: str, second: str) -> int:
     """How many characters come before the two differ."""
     differing = (index for index, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
     return next(differing, min(len(first), len(second)))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+import sysconfig
 import traceback
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -28,5 +29,8 @@ def registered(group: str) -> dict[str, str]:
 
 
 def where_raised(error: BaseException) -> str:
-    place = traceback.extract_tb(error.__traceback__)[-1]
+    """In the user's own code, where that can be told from the libraries'."""
+    frames = traceback.extract_tb(error.__traceback__)
+    libraries = (str(Path(__file__).parent), *map(sysconfig.get_path, ("stdlib", "purelib")))
+    place = next((frame for frame in reversed(frames) if not frame.filename.startswith(libraries)), frames[-1])
     return f"raised {type(error).__name__} at {Path(place.filename).name}:{place.lineno}: {error}"

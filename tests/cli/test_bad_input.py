@@ -62,6 +62,22 @@ def test_a_mistake_in_a_user_s_application_is_one_line(cli, tmp_path, part):
     assert f"the application {part} raised AttributeError at {part}_app.py:" in finished.err
 
 
+@pytest.mark.parametrize(
+    ("name", "right", "wrong", "cause"),
+    [
+        ("key", "chat.data[order]", "chat.data['x']", "raised KeyError at key_app.py:36"),
+        ("typo", "chat.data[order]", "chta.data[order]", "raised NameError at typo_app.py:36"),
+        ("listed", '{"refund": Screen("refund_policy", "reason")}', "[]", "screens must be a dict"),
+    ],
+)
+def test_a_mistake_in_an_agent_stops_the_command_before_a_run_is_stored(cli, tmp_path, name, right, wrong, cause):
+    example = (Path(__file__).parents[2] / "examples/own_app/refunds.py").read_text()
+    (tmp_path / f"{name}_app.py").write_text(example.replace(right, wrong))
+    finished = cli("generate", "--apps", f"{name}_app:APP", "--inputs", 1, "--baseline-runs", 0, "--workers", 1)
+    assert (finished.code, cause in finished.err) == (2, True), finished.err
+    assert not cli("list", "traces", "--json").out
+
+
 def test_an_unreachable_model(cli):
     with refusing_url() as url:
         assert (

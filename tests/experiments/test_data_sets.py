@@ -111,6 +111,23 @@ def test_a_damaged_or_clashing_set_imports_nothing(cli, exported, benchmark_stor
     assert not Path(".chaostrace").exists()
 
 
+def test_labels_that_are_left_out_are_remarked_on(cli, exported):
+    shutil.copytree(exported, "set")
+    labels = Path("set/labels.jsonl")
+    labels.write_text(labels.read_text().partition("\n")[2])
+    assert "1 case with no line in labels.jsonl" in cli("import", "set").err
+    labels.unlink()
+    assert "the set has no labels.jsonl" in cli("import", "set").err
+
+
+def test_baselines_are_found_without_the_card(cli, benchmark_store, dataset):
+    cli("export", "--format", "agentchaosbench", "--out", "set", "--store", benchmark_store, "--apps", "sql_assistant")
+    Path("set/card.json").unlink()
+    assert cli("import", "set").code == 0
+    back = load_dataset(Path(".chaostrace"), Benchmark(model="unknown"), Selection())
+    assert back.baselines == {"sql_assistant": dataset.baselines["sql_assistant"]}
+
+
 def test_our_set_passes_the_audit_and_a_label_in_a_file_name_does_not(cli, exported, benchmark_store):
     found = cli("audit", "--store", benchmark_store, "--json").json
     assert found["passed"]

@@ -108,6 +108,18 @@ def test_a_cost_limit_stops_generation_and_the_same_command_goes_on(cli):
     assert len(stored_once(cli)) == 6
 
 
+def test_a_cost_limit_holds_when_the_server_states_no_usage(cli, benchmark_store):
+    silent = completion("Done.")
+    del silent["usage"]
+    limit = ["--max-cost", 0.01, "--price", "1000,0"]
+    with http_server(lambda *request: (200, silent)) as url:
+        assert cli("generate", *SMALL, "--workers", 1, "--model", "m", "--base-url", url, *limit).code == 3
+        assert cli("export", "--out", "set", "--apps", "sql_assistant", "--store", benchmark_store).code == 0
+        assert "Next: chaostrace detect --store s" in cli("import", "set", "--store", "s").out
+        judge = ["--detector", "hybrid", "--detector-model", "m", "--detector-base-url", url]
+        assert cli("detect", *judge, "--store", "s", *limit).code == 3
+
+
 def test_rate_limits_slow_the_run_and_reach_no_case(cli):
     numbers, answered = itertools.count(), []
 

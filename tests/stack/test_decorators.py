@@ -255,6 +255,11 @@ def test_a_user_s_fault_is_one_class():
     assert (result.value, result.injections[0].fault) == ({"item": "milk", "yen": 42}, "wrong_currency")
 
 
+def test_a_renamed_field_is_found():
+    result = chaostrace.run(lambda: get_price("milk"), {"fault": WrongCurrency})
+    assert [(each.fault, each.component) for each in result.findings] == [("output_corruption", "get_price")]
+
+
 @pytest.mark.parametrize("apply", [lambda *_: 1 / 0, lambda *_: "text", lambda *_: (yield 5)])
 def test_a_broken_fault_spoils_the_run_and_not_the_call(apply):
     broken = type("Broken", (Fault,), {"apply": apply, "__module__": __name__})

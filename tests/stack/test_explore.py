@@ -60,6 +60,20 @@ def test_the_matrix_puts_silent_failures_first_and_says_what_the_budget_missed(c
     assert ElementTree.parse("j.xml").find("testsuite").get("failures") == "2"
 
 
+def test_nothing_is_left_untried_while_there_are_runs_to_spare(cli, plan, agent):
+    _, found = explored(
+        cli,
+        plan(),
+        "--budget",
+        12,
+        "--faults",
+        "tool_failure,llm_error,llm_rate_limit,lost_reply,connection_reset",
+        *agent,
+        "pays",
+    )
+    assert (found["runs"], found["untried"] > 0) == (12, True)
+
+
 def test_a_program_that_survives_everything_passes(cli, plan, agent):
     code, found = explored(cli, plan(), "--faults", "duplicate_call", *agent)
     assert (code, found["verdict"], found["failures"], found["runs"]) == (0, "tolerated", [], 3)

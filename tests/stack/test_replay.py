@@ -39,12 +39,30 @@ def test_a_cassette_runs_offline_and_a_miss_shows_the_nearest_request(cli, plan,
     assert Path("tea.json").read_bytes() == before
 
 
+def test_a_miss_is_blamed_on_the_cassette_alone_and_no_url_is_needed(cli, plan, agent, model):
+    assert cli("run", plan(SLOW), "--record", "tea.json", *agent).code == 0
+    path = plan(WRONG_PRICE)
+    path.write_text(path.read_text().replace(model.url, "${NEVER_SET}"))
+    missed = cli("run", path, "--replay", "tea.json", *agent)
+    assert (missed.code, "the cassette has no reply" in missed.out, "Diagnosis" in missed.out) == (3, True, False)
+    Path("tea.json").write_text('{"cassette": 1, "exchanges": []}')
+    assert "Hint" not in cli("run", path, "--replay", "tea.json", *agent).out
+
+
+def test_a_miss_does_not_hide_another_repeat_s_failure(cli, plan, agent):
+    path = plan(WRONG_PRICE)
+    assert cli("run", path, "--record", "tea.json", *agent).code == 1
+    finished = cli("run", path, "--replay", "tea.json", "--repeat", 2, *agent)
+    assert (finished.code, "Seed 1 was inconclusive: the cassette has no reply" in finished.out) == (1, True)
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         (None, "cannot read the cassette"),
         ("{", "invalid JSON"),
         ("[]", "is not a cassette"),
+        ('{"cassette": "1"}', "`cassette` must be a whole number"),
         ('{"cassette": 2}', "Upgrade chaostrace"),
         ('{"cassette": 1, "exchanges": [{}]}', "exchanges.0.run is missing"),
     ],

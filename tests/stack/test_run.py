@@ -118,10 +118,23 @@ def test_a_wrong_url_is_named_as_the_cause(cli, plan, agent, shop):
     assert "go after `--`" in cli("run", path, "python", "--verbose").refusal
 
 
-def test_a_repeat_that_the_promise_cannot_see_is_pointed_out(cli, plan, agent):
-    finished = cli("run", plan({"fault": "duplicate_call", "target": "charge_card"}), *agent, "pays")
+def test_an_accent_matches_however_it_is_encoded(cli, plan, agent):
+    command = [
+        *agent[:2],
+        "-Xutf8",
+        "-c",
+        "import runpy, sys; print('cafe\\u0301'); runpy.run_path(sys.argv[1])",
+        agent[-1],
+    ]
+    expect = {"output_contains": "café", "output_matches": "^café$"}
+    assert cli("run", plan(SLOW, expect=expect), *command).code == 0
+
+
+@pytest.mark.parametrize("fault", ["duplicate_call", "infinite_loop"])
+def test_a_repeat_that_the_promise_cannot_see_is_pointed_out(cli, plan, agent, fault):
+    finished = cli("run", plan({"fault": fault, "target": "get_price", "call": 1}), *agent)
     assert finished.code == 0
-    assert "charge_card was made to execute twice" in finished.out
+    assert "get_price was made to execute more than once" in finished.out
 
 
 def test_executions_are_counted_at_the_tool(cli, plan, agent, shop):
@@ -148,6 +161,7 @@ def test_setup_the_check_and_teardown_surround_every_run(cli, plan, agent):
     ("keys", "cause"),
     [
         ({"setup": "echo no database >&2; exit 7"}, "exited with code 7: no database"),
+        ({"setup": "echo \0"}, "a command has a character"),
         ({"expect": {"command": "./no-such-check"}}, "expect.command could not be run"),
     ],
 )
@@ -215,7 +229,8 @@ def test_repeats_give_a_pass_rate_and_junit(cli, plan, agent):
     assert (finished.code, result["verdict"]) == (1, "failed_silently")
     suite = ElementTree.parse("out/junit.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("8", str(8 - passed))
-    assert "before:" in suite.find("testcase/failure").text
+    (detailed,) = (case for case in suite if "before:" in case[0].text)
+    assert f"with {detailed.get('name').partition(', ')[2]}." in detailed.find("failure").text
 
 
 def test_text_from_a_program_stays_text(cli, plan, agent, monkeypatch):

@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 from chaostrace.apps.spec import App
@@ -68,6 +68,10 @@ def _check(app: App) -> None:
                 f"{name!r} cannot be a name. Use letters, digits, '_' and '-', but not model or tools"
             )
     for agent in app.agents:
+        if not isinstance(agent.screens, Mapping):
+            raise ChaostraceError(
+                f"{app.name}, agent {agent.name}: screens must be a dict from a tool's name to a Screen"
+            )
         for what, used, known in (
             ("tool", [*agent.tools, *agent.screens], [tool.__name__ for tool in app.tools]),
             ("delegate", agent.delegates, agents[1:]),

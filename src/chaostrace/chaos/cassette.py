@@ -139,7 +139,7 @@ def load_cassette(path: Path) -> list[Take]:
         raise ChaostraceError(f"{path} is not a cassette: invalid JSON: {error}") from None
     version = document.get("cassette") if isinstance(document, dict) else None
     if not isinstance(version, int):
-        raise ChaostraceError(f"{path} is not a cassette. --record makes one")
+        raise ChaostraceError(f"{path} is not a cassette: `cassette` must be a whole number. --record makes one")
     check_format(path, version, FORMAT_VERSION)
     try:
         return TAKES.validate_python(document.get("exchanges"))

@@ -57,6 +57,10 @@ class Upstream(Strict):
         return names
 
     @property
+    def is_model(self) -> bool:
+        return BOUNDARIES[self.protocol] == "llm"
+
+    @property
     def variables(self) -> tuple[str, ...]:
         return self.env or tuple(filter(None, [_USUAL_VARIABLES.get(self.protocol)]))
 

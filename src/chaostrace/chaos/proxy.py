@@ -17,7 +17,7 @@ from yarl import URL
 
 from chaostrace.chaos.cassette import Tape
 from chaostrace.chaos.exchange import Exchange
-from chaostrace.chaos.plan_file import BOUNDARIES, Upstream
+from chaostrace.chaos.plan_file import Upstream
 from chaostrace.chaos.protocols.a2a import A2A
 from chaostrace.chaos.protocols.anthropic import AnthropicMessages
 from chaostrace.chaos.protocols.base import Protocol
@@ -185,7 +185,7 @@ def _link(name: str, upstreams: Mapping[str, Upstream]) -> Link:
             protocols = model_apis(name)
     authority = os.environ.get("SSL_CERT_FILE") if url.scheme == "https" else None
     tls = _trusting(authority) if authority else True
-    return Link(name, url, protocols, BOUNDARIES[upstream.protocol] == "llm", upstream.agent, _network_proxy(url), tls)
+    return Link(name, url, protocols, upstream.is_model, upstream.agent, _network_proxy(url), tls)
 
 
 def _trusting(authority: str) -> ssl.SSLContext:

@@ -202,7 +202,7 @@ def detect(
             | {"diagnosed": [each._asdict() | {"variant": each.variant or None} for each in entrants]}
         )
     else:
-        tables.print_diagnosed(summary, [each.name for each in chosen], count_failures(store, dataset, entrants))
+        tables.print_diagnosed(summary, [each.name for each in chosen], count_failures(store, dataset, entrants), store)
     return STOPPED if budget.has_stopped else 0
 
 

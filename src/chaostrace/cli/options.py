@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -84,3 +85,8 @@ View = Annotated[Literal["structured", "raw"], Option(help="How the llm detector
 def names(values: Sequence[str] | None) -> list[str]:
     """The names in a flag that may be repeated, or hold several separated by commas."""
     return [name.strip() for value in values or () for name in value.split(",") if name.strip()]
+
+
+def store_flag(store: Path) -> str:
+    """For a command that is suggested next."""
+    return f" --store {shlex.quote(str(store))}" * (store != DEFAULT_STORE)

@@ -1,7 +1,6 @@
 """`run`, `explore`, `proxy` and `wrap`: commands for a user's own stack."""
 
 import asyncio
-import shlex
 import shutil
 import signal
 import sys
@@ -72,9 +71,8 @@ def run(
     if not as_json:
         print(f"\n{result}")
         if result.golden and result.faulted and result.injections:
-            elsewhere = f" --store {shlex.quote(str(store))}" * (store != o.DEFAULT_STORE)
             pair = f"{result.faulted.trace_id[:12]} --reference {result.golden.trace_id[:12]}"
-            print(f"\nSide by side: chaostrace show {pair}{elsewhere}")
+            print(f"\nSide by side: chaostrace show {pair}{o.store_flag(store)}")
     return _concluded(result, plan_path, junit, store, as_json)
 
 

@@ -3,11 +3,14 @@
 import csv
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+from chaostrace.apps import APP_NAMES
 from chaostrace.apps.scripted import UNKNOWN_MODEL, made_by
+from chaostrace.cli.options import store_flag
 from chaostrace.cli.score_tables import BUILDERS, Cell, Number, Table, name_of
 from chaostrace.cli.terminal import console, print_json, remark, table
-from chaostrace.display import markdown_cell, printable
+from chaostrace.display import counted, markdown_cell, printable
 from chaostrace.errors import unknown
 from chaostrace.experiments.forecast import Forecast
 from chaostrace.experiments.results import CHANCE_LINES, Results, Summary
@@ -28,10 +31,10 @@ def print_summary(summary: Summary) -> None:
     _say(*_summary_lines(summary))
 
 
-def print_diagnosed(summary: Summary, detectors: Sequence[str], failed: int) -> None:
+def print_diagnosed(summary: Summary, detectors: Sequence[str], failed: int, store: Path) -> None:
     done = f"Diagnosed {summary.cases} cases from {made_by(summary.model)} with {', '.join(detectors)}"
     done += f". {failed} diagnoses failed, and `score` says why" * bool(failed)
-    _say(summary.stopped or f"{done}. Next: chaostrace score")
+    _say(summary.stopped or f"{done}. Next: chaostrace score{store_flag(store)}")
 
 
 def print_forecast(forecast: Forecast, as_json: bool) -> None:
@@ -81,11 +84,14 @@ def _summary_lines(summary: Summary) -> Iterator[str]:
     origin = "" if summary.seed is None else f", seed {summary.seed}, profile {summary.profile}"
     yield f"{summary.cases} cases from {made_by(summary.model)}{origin}"
     if origin:
-        yield f"{len(summary.skipped)} skipped; {summary.rejected_attempts} attempts did not count"
+        rejected = f"; {counted(summary.rejected_attempts, 'attempt')} did not count"
+        yield f"{len(summary.skipped)} skipped{rejected * bool(summary.rejected_attempts)}"
     for skipped in summary.skipped[:_SKIPPED_SHOWN]:
         yield f"  skipped {skipped.app} {skipped.task} {skipped.fault}: {skipped.reason}"
     if len(summary.skipped) > _SKIPPED_SHOWN:
         yield f"  and {len(summary.skipped) - _SKIPPED_SHOWN} more, which --json lists"
+    if any(skipped.app not in APP_NAMES for skipped in summary.skipped):
+        yield "Stored runs are not made again. After changing an application, use a new --store."
     if summary.verdicts:
         yield "Under a fault: " + ", ".join(f"{n} {name.replace('_', ' ')}" for name, n in summary.verdicts.items())
     if summary.stopped:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from rich.padding import Padding
 from rich.text import Text
 
 from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
@@ -68,7 +67,7 @@ def print_trace(trace: Trace, reference: Trace | None, diagnosis: Diagnosis, eve
         out.print(printable(f"First divergence that matters: {first.span.name} (span {first.span.span_id})"))
         for name, side in (("this run ", first.span), ("reference", first.twin)):
             what = f"{_duration(side).strip()}, {_outcome(side, 300)}" if side else "has no such step"
-            out.print(Padding.indent(printable(f"{name}: {what}"), 2))
+            _print_indented(f"{name}: {what}", 2)
     _print_findings(diagnosis)
     for note in diagnosis.notes:
         out.print(printable(f"Note: {note}"), style="dim")
@@ -111,7 +110,13 @@ def _print_findings(diagnosis: Diagnosis) -> None:
         sureness = "" if finding.confidence is None else f", confidence {finding.confidence:.2f}"
         source = f", at {finding.source}" if finding.source else ""
         out.print(printable(f"  {finding.fault} in {finding.component}{sureness}{source}"), style="bold red")
-        out.print(Padding(printable(finding.evidence), (0, 0, 0, 4), expand=False))
+        _print_indented(finding.evidence, 4)
+
+
+def _print_indented(text: str, indent: int) -> None:
+    out = console()
+    for line in Text(printable(text)).wrap(out, max(out.width - indent, 1)):
+        out.print(" " * indent + line.plain.rstrip())
 
 
 def _heading(trace: Trace) -> str:

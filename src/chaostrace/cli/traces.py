@@ -34,7 +34,7 @@ def import_(
         return
     print(f"Read {result.traces} traces from {result.files} files: {result.spans} spans, {result.new_spans} new")
     if result.cases:
-        print(f"{result.cases} of them are labelled cases. Next: chaostrace detect")
+        print(f"{result.cases} of them are labelled cases. Next: chaostrace detect{o.store_flag(store)}")
 
 
 def collect(

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from chaostrace.detectors.diagnosis import Usage
 from chaostrace.errors import ModelError, StoreError, without_secret
+from chaostrace.tokens import tokens_in
 
 _UNKNOWN_CONTEXT_TOKENS = 32_768
 _TIMEOUT_SECONDS = 900
@@ -141,13 +142,14 @@ class LanguageModel:
                 if pause is None:
                     raise ModelError(f"cannot use the detector model {self.name}: {_reason(error)}") from error
                 time.sleep(_retry_after(error) or pause)
+        text = (response.choices and response.choices[0].message.content) or ""
         usage = Usage(
             calls=1,
-            input_tokens=response.usage.prompt_tokens,
-            output_tokens=response.usage.completion_tokens,
+            input_tokens=tokens_in(response.usage.prompt_tokens, sum(len(message["content"]) for message in messages)),
+            output_tokens=tokens_in(response.usage.completion_tokens, len(text)),
             cost_usd=response._hidden_params.get("response_cost") or None,
         )
-        return Completion(text=(response.choices and response.choices[0].message.content) or "", usage=usage)
+        return Completion(text=text, usage=usage)
 
     def _route(self) -> dict[str, Any]:
         litellm = _litellm()

@@ -13,6 +13,7 @@ from chaostrace.detectors.catalogue import DESCRIPTIONS, Contender, contenders
 from chaostrace.detectors.diagnosis import Diagnosis, Finding, Setting
 from chaostrace.detectors.language_model import LanguageModel
 from chaostrace.detectors.views import View
+from chaostrace.display import counted
 from chaostrace.experiments.benchmark import DEFAULT_BASELINE_RUNS
 from chaostrace.experiments.dataset import Dataset, each_trace
 from chaostrace.experiments.ledger import Answer, Entrant, Ledger
@@ -150,7 +151,7 @@ def _entrant(contender: Contender, setting: Setting, dataset: Dataset) -> Entran
     """An unusual baseline makes a row of its own, or its scores would pass for the usual ones."""
     runs = max(map(len, dataset.baselines.values()), default=0)
     unusual = setting != "single" and contender.learns_from_baseline and runs != DEFAULT_BASELINE_RUNS
-    variant = filter(None, [contender.variant, f"{runs} baseline runs" if unusual else ""])
+    variant = filter(None, [contender.variant, counted(runs, "baseline run") if unusual else ""])
     return Entrant(contender.name, ", ".join(variant), setting)
 
 

@@ -18,6 +18,7 @@ from chaostrace.faults import FAULTS
 from chaostrace.faults.corruption import BROKEN, PLAUSIBLE
 from chaostrace.scoring.labels import Severity
 from chaostrace.seeding import stable_hash, stable_rng
+from chaostrace.tokens import CHARACTERS_PER_TOKEN
 from chaostrace.traces.span import Kind
 
 _PAPER_DELAY_SECONDS = 15.0
@@ -25,7 +26,6 @@ _TIMES_NORMAL: dict[Severity, int] = {"low": 5, "medium": 7, "high": 9}
 _SCHEDULING_NOISE_SECONDS = 0.05
 """A local call can take this long on a busy machine, so no site's normal time counts as less."""
 _TIMES_CONTEXT: dict[Severity, float] = {"low": 1.1, "medium": 2, "high": 3}
-_CHARACTERS_PER_TOKEN = 4
 _FROM_THEN_ON = 1_000
 _SLACK_SECONDS = 1.5
 
@@ -59,7 +59,7 @@ def _delay(job: Job, site: Site, severity: Severity) -> Mapping[str, Any]:
 
 
 def _bulk(job: Job, site: Site, severity: Severity) -> Mapping[str, Any]:
-    return {"characters": int(job.context_tokens * _CHARACTERS_PER_TOKEN * _TIMES_CONTEXT[severity])}
+    return {"characters": int(job.context_tokens * CHARACTERS_PER_TOKEN * _TIMES_CONTEXT[severity])}
 
 
 def _has_result(site: Site) -> bool:

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from chaostrace.apps import APP_NAMES
 from chaostrace.apps.runtime.host import Host, Outcome, serve
 from chaostrace.apps.runtime.session import MODEL_SERVICE, TOOL_SERVICE, Limits, Wiring
 from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
@@ -72,7 +73,10 @@ class Lab:
         with self.proxy.attach(live, upstreams) as route:
             route.tape = replies
             key = None if scripted else self.endpoints.api_key
-            wiring = Wiring(route.address, model, sample_seed, key, limits or Limits(), partial(check_guardrail, live))
+            # With no fault the data is not to blame, so a user's script has a mistake.
+            strict = not live.plan.rules and app.name not in APP_NAMES
+            hook = partial(check_guardrail, live)
+            wiring = Wiring(route.address, model, sample_seed, key, limits or Limits(), hook, strict)
             return await self.host.run(app, task, wiring)
 
 

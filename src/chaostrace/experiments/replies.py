@@ -3,13 +3,14 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from chaostrace.chaos.cassette import GOLDEN, TAKES, Request, Take, Tape
 from chaostrace.chaos.protocols.message import json_object, member
 from chaostrace.chaos.secrets import Secrets
 from chaostrace.errors import without_secret
+from chaostrace.tokens import tokens_in
 
 RATE_LIMITED = 429
 
@@ -20,9 +21,12 @@ class Replies(Tape):
     def __init__(self, earlier: Sequence[Take] = (), *, offline: bool = False) -> None:
         super().__init__(GOLDEN, earlier, Secrets(), offline=offline)
         self._earlier = earlier
+        self._request_sizes: dict[Request, int] = {}
 
     def request(self, upstream: str, method: str, path: str, body: bytes) -> Request:
-        return Request(upstream, method, path, hashlib.sha256(body).hexdigest()[:32])
+        request = Request(upstream, method, path, hashlib.sha256(body).hexdigest()[:32])
+        self._request_sizes[request] = len(body)
+        return request
 
     @property
     def outages(self) -> list[Take]:
@@ -36,8 +40,12 @@ class Replies(Tape):
 
     def tokens(self) -> tuple[int, int]:
         """In and out, for the replies that the model really made."""
-        usages = [json_object(_text(take)).get("usage") for take in self.recorded]
-        return sum(_counts(usages, "prompt_tokens")), sum(_counts(usages, "completion_tokens"))
+        read = written = 0
+        for take in (take for take in self.recorded if take.status == 200):
+            usage = json_object(text := _text(take)).get("usage")
+            read += tokens_in(member(usage, "prompt_tokens"), self._request_sizes[take.request])
+            written += tokens_in(member(usage, "completion_tokens"), len(text))
+        return read, written
 
     def packed(self, api_key: str | None) -> bytes:
         takes = [
@@ -67,7 +75,3 @@ def retry_after_seconds(take: Take) -> float | None:
 
 def _text(take: Take) -> str:
     return "".join(text for _, text in take.pieces)
-
-
-def _counts(usages: Sequence[object], key: str) -> Iterator[int]:
-    return (count for usage in usages if isinstance(count := member(usage, key), int))

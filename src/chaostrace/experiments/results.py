@@ -101,8 +101,8 @@ def score_files(labels_path: Path, predictions: Sequence[Path], against: Sequenc
     if not labels:
         raise ChaostraceError(f"no label in {labels_path} has the split {split!r}")
     name = predictions[0].stem
-    models = {label.model for label in labels}
-    results = Results(model=models.pop() if len(models) == 1 else None, cases=len(labels), verdicts=_verdicts(labels))
+    models = " and ".join(sorted({label.model for label in labels if label.model}))
+    results = Results(model=models or None, cases=len(labels), verdicts=_verdicts(labels))
     results.scores = [score(labels, *ours, detector=name, setting=None)]
     if theirs:
         results.scores.append(score(labels, *theirs, detector=against[0].stem, setting=None))

@@ -62,6 +62,11 @@ class Host:
                 await self._close(session)
             return Outcome(answer, broken_promise=app.broken_promise(task, answer, session.workspace))
 
+    def note_script_error(self, seed: int | None, error: Exception, may_be_data: bool) -> None:
+        for session in self.sessions.values():
+            if session.wiring.sample_seed == seed and (session.wiring.strict_scripts or not may_be_data):
+                session.script_mistake = session.script_mistake or error
+
     async def _close(self, session: Session) -> None:
         del self.sessions[session.id]
         for work in session.working:
@@ -69,8 +74,8 @@ class Host:
         endings = await asyncio.gather(*session.working, return_exceptions=True)
         for cleanup in session.cleanups:
             await cleanup()
-        # A crash in a served agent is our bug. It must not pass for the application's own failure.
-        for ending in endings:
+        # A crash in a script or a served agent is a bug. It must not pass for the application's own failure.
+        for ending in (session.script_mistake, *endings):
             if isinstance(ending, Exception) and not isinstance(ending, AgentFailure):
                 raise ending
 
@@ -94,7 +99,7 @@ async def serve(apps: Sequence[App]) -> AsyncIterator[Host]:
         host = Host(f"http://127.0.0.1:{listener.getsockname()[1]}", await stack.enter_async_context(http))
 
         scripts = {system_prompt(agent): agent.script for app in apps for agent in app.agents if agent.script}
-        routes: list[BaseRoute] = [chat_completions_route(scripts)]
+        routes: list[BaseRoute] = [chat_completions_route(scripts, host.note_script_error)]
         for app in apps:
             tools = tool_server(app, host.sessions)
             routes.append(Mount(f"/{app.name}/tools", tools.streamable_http_app()))

@@ -42,6 +42,8 @@ class Wiring:
     api_key: str | None = field(default=None, repr=False)
     limits: Limits = field(default_factory=Limits)
     guardrail_hook: GuardrailHook = run_guardrail
+    strict_scripts: bool = False
+    """Whether any exception in a script is a mistake, even one that bad data could explain."""
 
 
 @dataclass
@@ -55,3 +57,4 @@ class Session:
     working: set[asyncio.Task[Any]] = field(default_factory=set)
     """The work of each delegation, which may outlast its caller's patience."""
     cleanups: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    script_mistake: Exception | None = None

@@ -5,7 +5,7 @@ import json
 import random
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from starlette.requests import Request
@@ -15,11 +15,13 @@ from starlette.routing import Route
 from chaostrace.apps.scripted import CONTEXT_TOKENS, MODEL_NAME
 from chaostrace.apps.scripted.chat import Chat, Script, ToolCall, Turn, next_turn
 from chaostrace.seeding import stable_rng
+from chaostrace.tokens import CHARACTERS_PER_TOKEN
 
-_CHARACTERS_PER_TOKEN = 4
+OnError = Callable[[int | None, Exception, bool], None]
+"""Told a request's seed, what its script raised, and whether bad data could explain that."""
 
 
-def chat_completions_route(scripts: Mapping[str, Script]) -> Route:
+def chat_completions_route(scripts: Mapping[str, Script], on_error: OnError) -> Route:
     """`scripts` maps a system prompt to the script that plays it. The request's `seed` fixes every draw."""
 
     async def complete(request: Request) -> JSONResponse:
@@ -36,9 +38,16 @@ def chat_completions_route(scripts: Mapping[str, Script]) -> Route:
         if script is None:
             return _refusal("The scripted model plays only the sample applications' agents.", "unsupported_value")
         key = (body.get("seed"), messages[0]["content"], messages[1]["content"])
-        turn = next_turn(script, Chat(messages[1]["content"], _history(messages), stable_rng(*key)))
+        chat = Chat(messages[1]["content"], _history(messages), stable_rng(*key))
         rng = stable_rng(*key, len(messages))
-        message = _message(turn, rng)
+        try:
+            turn = next_turn(script, chat)
+            message = _message(turn, rng)
+        except Exception as error:
+            on_error(key[0], error, False)
+            return _refusal("The script failed.", "unsupported_value")
+        if turn.stumble:
+            on_error(key[0], turn.stumble, True)
         completion_tokens = _tokens(message)
         await asyncio.sleep(_latency_seconds(completion_tokens, rng))
         return JSONResponse(
@@ -96,7 +105,7 @@ def _latency_seconds(completion_tokens: int, rng: random.Random) -> float:
 
 
 def _tokens(value: object) -> int:
-    return len(json.dumps(value, ensure_ascii=False)) // _CHARACTERS_PER_TOKEN
+    return len(json.dumps(value, ensure_ascii=False)) // CHARACTERS_PER_TOKEN
 
 
 def _refusal(message: str, code: str) -> JSONResponse:

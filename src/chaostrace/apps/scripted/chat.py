@@ -31,6 +31,8 @@ class ToolCall:
 class Turn:
     text: str | None
     calls: Sequence[ToolCall] = ()
+    stumble: Exception | None = None
+    """What the script raised, if this turn covers for that."""
 
 
 class _NeedsResults(Exception):
@@ -119,11 +121,12 @@ def next_turn(script: Script, chat: Chat) -> Turn:
     except _NeedsResults as needed:
         narration = chat.pick(*wordings["narration"]).format(tool=needed.calls[0].name)
         return Turn(narration if chat.chance(0.3) else None, needed.calls)
-    except (Stuck, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, StopIteration):
+    except (Stuck, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, StopIteration) as error:
         # The data was not what the script expects. A real model then either says so or talks past it.
+        stumble = None if isinstance(error, Stuck) else error
         if chat.chance(_GLOSS_OVER_CHANCE):
-            return Turn(chat.pick(*wordings["glossed_over"]))
-        return Turn(f"{FAILED} {chat.pick(*wordings['gave_up'])}")
+            return Turn(chat.pick(*wordings["glossed_over"]), stumble=stumble)
+        return Turn(f"{FAILED} {chat.pick(*wordings['gave_up'])}", stumble=stumble)
 
 
 def _parsed(text: str) -> dict[str, Any] | None:

@@ -12,6 +12,7 @@ from multidict import CIMultiDict
 from chaostrace.chaos.protocols.base import Protocol
 from chaostrace.chaos.protocols.message import Message, member, objects
 from chaostrace.faults.base import Call, Reply, Turn
+from chaostrace.tokens import CHARACTERS_PER_TOKEN
 
 
 class ModelApi(Protocol):
@@ -101,12 +102,12 @@ class ModelApi(Protocol):
 
     def read_tokens(self, request: Message) -> int:
         """For a reply that the model never gave. Callers count on a usage being there."""
-        return len(request.body) // 4
+        return len(request.body) // CHARACTERS_PER_TOKEN
 
     def written_tokens(self, tokens: Any, reply: Reply, original: Message | None) -> int:
         """In proportion to the new reply, since a count that did not fit would give the change away."""
         if original is None or not isinstance(tokens, int):
-            return _size(reply) // 4
+            return _size(reply) // CHARACTERS_PER_TOKEN
         return max(1, round(tokens * _size(reply) / _size(self.read_reply(original))))
 
 

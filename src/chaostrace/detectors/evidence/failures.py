@@ -17,6 +17,7 @@ from chaostrace.detectors.evidence.wording import (
     exceeds_the_context,
     is_remark,
 )
+from chaostrace.display import counted
 
 
 class Failures:
@@ -84,7 +85,7 @@ class Failures:
                 evidence = f"the delegation ended {after} with {brief(reply, 120)}"
                 yield Suspicion("a2a_timeout", call, 0.85, "error", evidence)
             elif silent and captured and not (reply or call.span.output) and replies >= 0.8 * self._calls[call.name]:
-                evidence = f"the delegation ended {after} with no reply, unlike {replies} clean ones"
+                evidence = f"the delegation ended {after} with no reply, unlike {counted(replies, 'clean one')}"
                 yield Suspicion("a2a_timeout", call, 0.85 * earned(replies, 2), "error", evidence)
         elif reply_was_lost(call) and not self._is_familiar(call):
             evidence = f"the agent finished, but {after} the caller got {brief(call.error, 120)}"

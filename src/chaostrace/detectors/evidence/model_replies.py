@@ -11,6 +11,7 @@ from chaostrace.detectors.evidence.delivery import finest_name, said
 from chaostrace.detectors.evidence.messages import finish_reason, may_lack_attributes, requested_calls
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
 from chaostrace.detectors.evidence.wording import BAD_REQUEST
+from chaostrace.display import counted
 from chaostrace.traces.conventions import token_usage
 
 _OUT_OF_TOKENS = re.compile(r"length|max_|incomplete")
@@ -68,7 +69,8 @@ def _cut(call: Call, is_stated: bool, clean: int, peers: int) -> Iterator[Suspic
         return  # Nothing tells it from a reply whose ending was not recorded.
     else:
         confidence = 0.7 if clean else 0.55 if peers > 1 and text[-1].isalnum() else 0.3
-    others = f", unlike {clean} clean ones" if clean else f", unlike {peers} others in this run" if peers else ""
+    others = f", unlike {counted(peers, 'other')} in this run" if peers else ""
+    others = f", unlike {counted(clean, 'clean one')}" if clean else others
     ending = f"; it ends {brief(text[-60:])}" if text else ""
     yield Suspicion("stream_cut", call, confidence, "finish", f"the reply has no finish reason{others}{ending}")
 

@@ -8,6 +8,7 @@ from chaostrace.detectors.evidence.calls import Call, Run, same_name
 from chaostrace.detectors.evidence.results.fields import outline, pattern, results_of
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.similarity import Vocabulary, Words, words_of
+from chaostrace.display import counted
 
 _EXAMPLES = 40
 
@@ -61,9 +62,8 @@ class Routing:
         if fit[other] >= 0.6 and fit[other] - fit[call.name] >= 0.35:
             # A bare value has little form to go by.
             confidence = (0.95 if len(observed) > 1 else 0.85) * earned(sum(own.values()), 0.5)
-            evidence = (
-                f"the result has the form of {other}'s results, and not of its own {sum(own.values())} clean ones"
-            )
+            usual = counted(sum(own.values()), "clean one")
+            evidence = f"the result has the form of {other}'s results, and not of its own {usual}"
             yield Suspicion("tool_misroute", call, confidence, "form", evidence)
 
     def _wrong_callees(self, call: Call) -> Iterator[Suspicion]:

@@ -12,12 +12,13 @@ from pydantic import ValidationError
 from chaostrace.apps.scripted import UNKNOWN_MODEL
 from chaostrace.apps.spec import task_id
 from chaostrace.detectors.content import readable
+from chaostrace.display import counted
 from chaostrace.errors import ChaostraceError, check_format
 from chaostrace.experiments.benchmark import BASELINE, REFERENCE, Benchmark
 from chaostrace.experiments.generate import sole_generator
 from chaostrace.experiments.jobs import Attempt
 from chaostrace.experiments.ledger import Ledger
-from chaostrace.experiments.sets.card import CARD, FORMAT_VERSION, LABELS, Card
+from chaostrace.experiments.sets.card import CARD, FORMAT_VERSION, INDEX, LABELS, Card
 from chaostrace.scoring.answer_files import read_labels
 from chaostrace.scoring.labels import Label
 from chaostrace.taxonomy import NO_FAULT
@@ -56,12 +57,18 @@ def import_all(store: Path, paths: Sequence[Path], on_skip: OnSkip | None = None
     """Plain traces go in together, all or none. Each data set then does."""
     sets = [path for path in paths if is_data_set(path)]
     plain = [path for path in paths if path not in sets]
-    results = [import_files(TraceStore(store), plain, on_skip)] if plain else []
-    results += [import_data_set(store, folder).files for folder in sets]
+
+    def explaining(path: Path, reason: str) -> None:
+        is_blind = path.name == CARD and (path.parent / INDEX).is_file()
+        if on_skip:
+            on_skip(path, f"the set has no {LABELS}, so it is read as plain traces" if is_blind else reason)
+
+    results = [import_files(TraceStore(store), plain, explaining)] if plain else []
+    results += [import_data_set(store, folder, on_skip).files for folder in sets]
     return ImportResult(*map(sum, zip(*map(astuple, results), strict=True)))
 
 
-def import_data_set(store: Path, folder: Path) -> Imported:
+def import_data_set(store: Path, folder: Path, on_skip: OnSkip | None = None) -> Imported:
     """All of it is read and checked before anything is stored."""
     card = _card(folder / CARD) if (folder / CARD).is_file() else None
     labels = read_labels(folder / LABELS)
@@ -69,7 +76,7 @@ def import_data_set(store: Path, folder: Path) -> Imported:
     sources = dict(_sources(folder, files, theirs=card is None or card.format == "agentchaosbench"))
     if card is None:
         labels = _placed(labels, sources)
-    baselines = card.baseline if card else {}
+    baselines = card.baseline if card else _baselines_among(sources)
     needed = [each for label in labels for each in (label.trace_id, label.reference_id) if each]
     if lost := [each for each in (*needed, *(i for ids in baselines.values() for i in ids)) if each not in sources]:
         raise ChaostraceError(f"{folder} lacks {len(set(lost))} of its traces, such as {lost[0]}")
@@ -77,7 +84,7 @@ def import_data_set(store: Path, folder: Path) -> Imported:
     benchmark = (
         Benchmark(seed=card.seed, profile=card.profile, model=card.model) if card else Benchmark(model=UNKNOWN_MODEL)
     )
-    attempts = list(_attempts(labels, card, sources))
+    attempts = list(_attempts(labels, card, baselines, sources))
     with sole_generator(store):
         ledger = Ledger(store)
         stored = (
@@ -93,6 +100,9 @@ def import_data_set(store: Path, folder: Path) -> Imported:
         fresh = [each for each in attempts if (each.app, each.task, each.condition) not in stored]
         ledger.begin(benchmark)
         ledger.add_attempts(benchmark, fresh)
+    # Labels may be held back on purpose, as for a test split.
+    if on_skip and card and (unlabelled := card.counts.get("cases", 0) - len(labels)) > 0:
+        on_skip(folder, f"{counted(unlabelled, 'case')} with no line in {LABELS}, stored only as plain traces")
     return Imported(replace(result, cases=len(labels)), benchmark, sources)
 
 
@@ -137,7 +147,18 @@ def _placed(labels: Sequence[Label], sources: dict[str, Source]) -> list[Label]:
     ]
 
 
-def _attempts(labels: Sequence[Label], card: Card | None, sources: dict[str, Source]) -> Iterator[Attempt]:
+def _baselines_among(sources: dict[str, Source]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for trace_id, source in sources.items():
+        match source.path.split("/"):
+            case ["baseline", app, _]:
+                found[app].append(trace_id)
+    return found
+
+
+def _attempts(
+    labels: Sequence[Label], card: Card | None, baselines: dict[str, list[str]], sources: dict[str, Source]
+) -> Iterator[Attempt]:
     numbers: dict[str, dict[str, int]] = defaultdict(
         dict, {app: dict(each) for app, each in (card.tasks if card else {}).items()}
     )
@@ -160,7 +181,7 @@ def _attempts(labels: Sequence[Label], card: Card | None, sources: dict[str, Sou
             yield attempt(label.app, label.task, REFERENCE, label.reference_id)
     for skipped in card.skipped if card else ():
         yield attempt(skipped.app, skipped.task, skipped.fault, None, rejection=skipped.reason)
-    for app, ids in card.baseline.items() if card else ():
+    for app, ids in baselines.items():
         for number, trace_id in enumerate(ids):
             yield attempt(app, task_id(sources[trace_id].prompt), BASELINE, trace_id, number=number)
 

@@ -64,6 +64,8 @@ class _Explorer:
         self._plan = experiment.plan
         self._cells: list[Cell] = []
         self._failures: dict[object, Trial] = {}
+        self._smallest: dict[object, tuple[Trial, bool]] = {}
+        """Each failure once shrinking has had its turn, and whether that finished."""
         self._survived: list[Rule] = []
         self._retried: list[Rule] = []
         self._hung: set[tuple[str, str]] = set()
@@ -86,8 +88,10 @@ class _Explorer:
             )
 
         untried = [site.rule for site in sorted(sites, key=lambda site: not site.is_first_call) if site.is_first_form]
-        while untried and self._can_search():
-            self._try((untried.pop(0),))
+        # Shrinking seldom needs all the runs that were held back for it, and the search then goes on.
+        while untried and (self._can_search() or self._shrink_new_failures()):
+            if self._can_search():
+                self._try((untried.pop(0),))
         others = ((site.rule,) for site in sites if not site.is_first_form)
         persistent = [(rule.but(times=_PERSISTENT),) for rule in self._retried]
         mixed = itertools.chain.from_iterable(itertools.zip_longest(self._combinations(), others))
@@ -99,7 +103,7 @@ class _Explorer:
 
     def _can_search(self) -> bool:
         """Runs are held back for shrinking what has been found, up to a third of the budget."""
-        held = sum(most_runs(trial.observed.plan.rules) for trial in self._failures.values())
+        held = sum(most_runs(trial.observed.plan.rules) for _, trial in self._new_failures())
         return self._can_run(min(held, self._search.budget // 3))
 
     def _can_run(self, held_back: int = 0) -> bool:
@@ -169,10 +173,18 @@ class _Explorer:
             chosen.append(tuple(map(rng.choice, calls)))
         return list({frozenset(map(describe_rule, rules)): rules for rules in chosen}.values())
 
+    def _new_failures(self) -> list[tuple[object, Trial]]:
+        return [(identity, trial) for identity, trial in self._failures.items() if identity not in self._smallest]
+
+    def _shrink_new_failures(self) -> bool:
+        new = sorted(self._new_failures(), key=lambda each: WORST_FIRST.index(each[1].outcome))
+        self._smallest |= {identity: self._shrunk(trial) for identity, trial in new}
+        return bool(new)
+
     def _shrunk_failures(self) -> list[Failure]:
+        self._shrink_new_failures()
         distinct: dict[object, tuple[Trial, bool]] = {}
-        for trial in sorted(self._failures.values(), key=lambda trial: WORST_FIRST.index(trial.outcome)):
-            smallest, is_shrunk = self._shrunk(trial)
+        for smallest, is_shrunk in sorted(self._smallest.values(), key=lambda each: WORST_FIRST.index(each[0].outcome)):
             distinct.setdefault(_identity(smallest), (smallest, is_shrunk))
         return [self._failure(trial, is_shrunk) for trial, is_shrunk in distinct.values()]
 

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 from chaostrace.display import printable
 from chaostrace.experiments.stack.describing import describe_rules
+from chaostrace.experiments.stack.narration import worst_seed
 from chaostrace.experiments.stack.results import Exploration, Result
 from chaostrace.files import write_whole
 from chaostrace.traces.values import well_formed
@@ -52,7 +53,7 @@ def _of_result(result: Result) -> list[_Case]:
             f"faulted run, seed {repeat.seed}",
             _tag(result, repeat.verdict, repeat.accepted),
             _message(repeat.verdict, repeat.reasons),
-            str(result) if repeat.verdict == result.verdict else "",
+            str(result) if repeat.seed == worst_seed(result) else "",
             repeat.seconds,
         )
         for repeat in result.repeats
@@ -60,12 +61,14 @@ def _of_result(result: Result) -> list[_Case]:
 
 
 def _of_exploration(found: Exploration) -> list[_Case]:
+    details = {describe_rules(each.rules): f"{each.result}\n\nPlan: {each.plan}" for each in found.failures}
     cases = [
         _Case(
             describe_rules(cell.rules),
             _tag(found, cell.verdict, cell.accepted),
             _message(cell.verdict, cell.reasons),
-            seconds=cell.seconds,
+            details.get(describe_rules(cell.rules), ""),
+            cell.seconds,
         )
         for cell in found.matrix
     ]

@@ -8,6 +8,7 @@ from chaostrace.chaos.cassette import Tape, as_bytes
 from chaostrace.chaos.driver import describe_reply
 from chaostrace.chaos.protocols.message import Message
 from chaostrace.chaos.proxy import model_apis
+from chaostrace.tokens import tokens_in
 
 
 def paid_for(tape: Tape) -> Iterator[tuple[str, tuple[int, int]]]:
@@ -18,7 +19,8 @@ def paid_for(tape: Tape) -> Iterator[tuple[str, tuple[int, int]]]:
         for api in model_apis(take.request.upstream) if take.status == 200 else ():
             if call := api.read_call(request, None):
                 reply = api.read_reply(Message(body, CIMultiDict(take.headers)))
-                # A stream states its usage only if asked to. Four characters make about one token.
-                guesses = len(request.body) // 4, len(describe_reply(call, reply)) // 4
                 read, written = (reply.attributes.get(f"gen_ai.usage.{side}_tokens") for side in ("input", "output"))
-                yield call.target, (guesses[0] if read is None else read, guesses[1] if written is None else written)
+                yield (
+                    call.target,
+                    (tokens_in(read, len(request.body)), tokens_in(written, len(describe_reply(call, reply)))),
+                )

@@ -50,9 +50,17 @@ def _verdict(result: Result) -> Iterator[str]:
         low, high = result.pass_rate_interval
         passed, counted = sum(each.accepted for each in result.repeats), counts.total() - counts["inconclusive"]
         yield f"Pass rate: {passed} of {counted}, {result.pass_rate:.0%} (95% interval {low:.0%} to {high:.0%})"
-        worst = next(repeat for repeat in result.repeats if repeat.verdict == result.verdict)
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
-        yield f"  {tally}. Below is the worst, with seed {worst.seed}."
+        yield f"  {tally}. Below is the worst, with seed {worst_seed(result)}."
+        idle = next((repeat for repeat in result.repeats if repeat.verdict == "inconclusive"), None)
+        if idle and result.verdict != "inconclusive":
+            yield from wrapped(f"Seed {idle.seed} was inconclusive: {idle.reasons[0]}", 2)
+
+
+def worst_seed(result: Result) -> int:
+    """That of the repeat which the result describes."""
+    alike = (each for each in result.repeats if (each.verdict, each.reasons) == (result.verdict, result.reasons))
+    return next(alike, result.repeats[0]).seed
 
 
 def _injections(result: Result) -> Iterator[str]:
@@ -74,7 +82,7 @@ def _injection(injection: Injected) -> Iterator[str]:
 
 
 def _diagnosis(result: Result) -> Iterator[str]:
-    if result.faulted is None or not (result.injections or result.findings):
+    if result.faulted is None or not (result.findings or (result.injections and result.verdict != "inconclusive")):
         return
     yield "Diagnosis, from the trace alone"
     if not result.findings:

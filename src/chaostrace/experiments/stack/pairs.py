@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from chaostrace.chaos.cassette import GOLDEN, Take, Tape, load_cassette, save_cassette
 from chaostrace.chaos.plan import Plan
-from chaostrace.chaos.plan_file import BOUNDARIES, PlanFile
+from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.errors import ChaostraceError, StoreError
 from chaostrace.experiments.spending import Budget
 from chaostrace.experiments.stack.describing import calls_seen
@@ -147,14 +147,14 @@ def open_experiment(plan: PlanFile, subject: Subject, options: Options) -> Itera
     """What can be refused is refused before anything runs."""
     if options.replay and (options.record or options.live):
         raise ChaostraceError("--replay never reaches the model, so it cannot go with --record or --live")
-    if (options.record or options.replay) and all(BOUNDARIES[u.protocol] != "llm" for u in plan.upstreams.values()):
+    if (options.record or options.replay) and not any(each.is_model for each in plan.upstreams.values()):
         raise ChaostraceError("a cassette holds a model's replies, and the plan has no openai or anthropic upstream")
     if options.record:
         if not plan.capture_content:
             raise ChaostraceError("a cassette is made of content, so --record cannot go with content capture off")
         check_writable(options.record)
     takes = load_cassette(options.replay) if options.replay else []
-    with open_rig(plan, options.plan_path) as rig:
+    with open_rig(plan, options.plan_path, offline=options.replay is not None) as rig:
         if options.store:
             from chaostrace.experiments.stack.keeping import check_store
 
@@ -183,7 +183,7 @@ def _faulted(experiment: Experiment, options: Options, repeat: int) -> Result:
 
     def rank(trial: Trial) -> tuple[bool, bool, int]:
         passes = trial.verdict == "inconclusive" or trial.is_accepted(trial.verdict, plan.accept)
-        return not trial.spoilers, passes, WORST_FIRST.index(trial.verdict)
+        return passes, not trial.spoilers, WORST_FIRST.index(trial.verdict)
 
     for seed in range(plan.seed, plan.seed + repeat):
         options.announce(f"faulted run {len(repeats) + 1} of {repeat}" if repeat > 1 else "faulted run")

@@ -86,6 +86,10 @@ def _execute(
             )
         except OSError as error:
             raise ChaostraceError(f"cannot start {command[0]}: {error.strerror}") from None
+        except ValueError as error:
+            raise ChaostraceError(
+                f"a command has a character that cannot be passed on in this locale: {error}"
+            ) from None
         family: set[psutil.Process] = set()
         code = None
         try:

@@ -1,6 +1,7 @@
 """Checks a run against the plan's `expect`."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -51,15 +52,21 @@ def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: 
             f"it returned a {type(finish.value).__name__}, which cannot be compared between runs. "
             "Return text, JSON's types, a dataclass or a pydantic model",
         )
+    output = _comparable(finish.output)
     for text in expect.output_contains:
-        if text not in finish.output:
+        if _comparable(text) not in output:
             yield Breach(f"output_contains {text}", f"the output does not contain {text!r}")
     for pattern in expect.output_matches:
-        if not re.search(pattern, finish.output.replace("\r\n", "\n"), re.MULTILINE):
+        if not re.search(_comparable(pattern), output, re.MULTILINE):
             yield Breach(f"output_matches {pattern}", f"the output does not match {pattern!r}")
     if expect.max_seconds is not None and finish.seconds > expect.max_seconds:
         yield Breach("max_seconds", f"it took {finish.seconds:.1f} s, and the most allowed is {expect.max_seconds:g} s")
     yield from _checked("command", expect.command, finish)
+
+
+def _comparable(text: str) -> str:
+    """Line ends, and the way that an accent is encoded, differ between systems."""
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
 
 
 def _checked(key: str, command: str | None, finish: Finish) -> Iterator[Breach]:

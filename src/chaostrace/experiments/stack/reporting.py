@@ -32,7 +32,7 @@ def result_of(plan: PlanFile, trial: Trial, golden: Trial | None, examined: Exam
         accepted=trial.is_accepted(trial.verdict, plan.accept),
         reasons=trial.reasons,
         injections=injections,
-        findings=examined.findings,
+        findings=() if trial.spoilers else examined.findings,
         hints=tuple(_hints(plan, trial, injections)),
         notes=(*examined.notes, *_notes(plan, trial, golden)),
         calls_seen=calls_seen(trial.observed.records),
@@ -98,6 +98,8 @@ def _hints(plan: PlanFile, trial: Trial, injections: tuple[Injected, ...]) -> It
 
 def unreached(plan: PlanFile, trial: Trial) -> Iterator[str]:
     """Why calls that the plan counts on may not have been seen, the likeliest cause first."""
+    if trial.spoilers:
+        return  # The cause is known, and it is on our side.
     general, observed = _advice()["general"], trial.observed
     calls = [record.call for record in observed.records]
     hit = {record.call.upstream for record in observed.records if record.armed}
@@ -141,10 +143,10 @@ def _notes(plan: PlanFile, trial: Trial, golden: Trial | None) -> Iterator[str]:
 
 
 def repeated_unchecked(plan: PlanFile, trial: Trial) -> list[str]:
-    """What was made to execute twice, when the promise looks only at the output and so could not tell."""
+    """What was made to execute again, when nothing in the promise could tell."""
     if plan.expect.command or plan.expect.invariant:
         return []
-    repeats = (each for each in trial.injections if each.fault in ("duplicate_call", "lost_reply"))
+    repeats = (each for each in trial.injections if each.fault in ("duplicate_call", "lost_reply", "infinite_loop"))
     return sorted({each.target for each in repeats if each.outcome == "applied"} - set(plan.expect.max_executions))
 
 

@@ -46,14 +46,21 @@ class Observed:
 class Rig:
     """Its addresses stay the same from run to run. Between runs, calls pass untouched."""
 
-    def __init__(self, plan: PlanFile, plan_path: Path | None, portal: BlockingPortal, exits: ExitStack) -> None:
+    def __init__(
+        self, plan: PlanFile, plan_path: Path | None, portal: BlockingPortal, exits: ExitStack, offline: bool
+    ) -> None:
         self.plan = plan
         self.censor = censor_for(plan)
         self._portal, self._exits = portal, exits
         self._idle = LiveRun(Plan(), recording=False)
         self._own_spans: list[Span] = []
         proxy = exits.enter_context(portal.wrap_async_context_manager(serve_proxy(self.censor.secrets)))
-        self._route = exits.enter_context(proxy.attach(self._idle, plan.upstreams))
+        # Offline, a model's url is never used, so the variables in it need not be set.
+        upstreams = {
+            name: each.model_copy(update={"url": "http://offline.invalid"}) if offline and each.is_model else each
+            for name, each in plan.upstreams.items()
+        }
+        self._route = exits.enter_context(proxy.attach(self._idle, upstreams))
         self.variables = plan.environment({name: self._route.address(None, name) for name in plan.upstreams})
         if self.variables and any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
             direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
@@ -126,10 +133,10 @@ class Rig:
 
 
 @contextmanager
-def open_rig(plan: PlanFile, plan_path: Path | None = None) -> Iterator[Rig]:
+def open_rig(plan: PlanFile, plan_path: Path | None = None, *, offline: bool = False) -> Iterator[Rig]:
     """The servers have a thread of their own, so that a blocking function can be run beside them."""
     with start_blocking_portal() as portal, ExitStack() as exits:
-        yield Rig(plan, plan_path, portal, exits)
+        yield Rig(plan, plan_path, portal, exits, offline)
 
 
 def _exporting_to(url: str) -> dict[str, str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from chaostrace.chaos.censor import Censor
 from chaostrace.chaos.injector import Injection
+from chaostrace.display import counted
 from chaostrace.experiments.stack.describing import describe_rule
 from chaostrace.experiments.stack.promise import INVARIANT
 from chaostrace.experiments.stack.rig import Observed
@@ -95,4 +96,4 @@ class Trial:
         if not matches:
             return f"{named} never fired: it matched no call"
         chance = f", each with probability {rule.probability:g}" if rule.probability < 1 else ""
-        return f"{named} never fired: it matched {matches} call{'s' * (matches > 1)}{chance}"
+        return f"{named} never fired: it matched {counted(matches, 'call')}{chance}"

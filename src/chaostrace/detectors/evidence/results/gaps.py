@@ -39,7 +39,7 @@ def _gaps(value: Any, expected: Any, path: str = "", depth: int = 0) -> Iterator
     # MCP servers wrap a bare value in an object with one key.
     if value in _BLANK or value in ({"result": blank} for blank in _BLANK):
         yield path and f"`{path}`"
-    elif isinstance(value, dict) and isinstance(expected, dict) and value.keys() <= expected.keys():
+    elif isinstance(value, dict) and isinstance(expected, dict) and not _has_own_keys(value, expected):
         for key, item in expected.items():
             yield from _gaps(value.get(key), item, f"{path}.{key}".lstrip("."), depth + 1)
     elif isinstance(value, list) and isinstance(expected, list) and len(value) == len(expected):
@@ -47,3 +47,9 @@ def _gaps(value: Any, expected: Any, path: str = "", depth: int = 0) -> Iterator
         whole = expected[0]
         usual = {gap for item in expected for gap in _gaps(item, whole, f"{path}[]", depth + 1)}
         yield from (gap for item in value for gap in _gaps(item, whole, f"{path}[]", depth + 1) if gap not in usual)
+
+
+def _has_own_keys(value: dict[str, Any], expected: dict[str, Any]) -> bool:
+    """A field that has only been renamed is not one."""
+    lost = [expected[key] for key in expected.keys() - value.keys()]
+    return any(value[key] not in lost for key in value.keys() - expected.keys())
