@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import gc
 import itertools
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from chaostrace.experiments.lab import open_lab
 from chaostrace.traces.store import TraceStore
 from chaostrace.traces.trace import Trace
 
+ROUNDS = 3
 TASKS = 3
 RUNS_OF_A_TASK = 4
 BASELINE_RUNS = 12
@@ -31,8 +33,8 @@ def jobs(app):
     return list(itertools.product(itertools.islice(app.tasks(0), TASKS), range(RUNS_OF_A_TASK)))
 
 
-async def bare_seconds():
-    """No proxy, and no tracer provider. So it has a process of its own."""
+async def serve_bare():
+    """No proxy, and no tracer provider. So it has a process of its own, which is told each application's turn."""
     apps = list(map(load_app, APP_NAMES))
     async with serve(apps) as host:
 
@@ -42,30 +44,42 @@ async def bare_seconds():
 
         await run(apps[0], *jobs(apps[0])[0])
         gc.freeze()
-        started = time.process_time()
-        for app in apps:
+        for name in sys.stdin:
+            app, started = load_app(name), time.process_time()
             for task, seed in jobs(app):
                 await run(app, task, seed)
-        return time.process_time() - started
+            print(time.process_time() - started, flush=True)
 
 
-async def captured(store):
-    """Seconds from the first call to the stored spans and replies; and each application's runs and baseline."""
-    apps, seconds, made = list(map(load_app, APP_NAMES)), 0.0, []
+async def captured(store, bare):
+    """Seconds up to the stored spans and replies; the bare application's; and each application's runs and baseline.
+
+    The two take turns, because the machine's speed drifts.
+    """
+    apps, seconds, bare_seconds, made = list(map(load_app, APP_NAMES)), 0.0, 0.0, {}
     async with open_lab(apps) as lab:
         await lab.warm_up(apps[0])
         gc.freeze()  # As a worker does. The bare application has the same help.
-        for app in apps:
+        for app in apps * ROUNDS:
+            print(app.name, file=bare.stdin, flush=True)
+            bare_seconds += float(bare.stdout.readline())
             started = time.process_time()
             runs = [await lab.run(app, task, Plan(), sample_seed=seed) for task, seed in jobs(app)]
             for run in runs:
                 run.replies.packed(None)
             store.add(span for run in runs for span in run.trace.spans)
             seconds += time.process_time() - started
-            others = itertools.islice(app.tasks(1), BASELINE_RUNS)
-            baseline = [(await lab.run(app, task, Plan(), sample_seed=0)).trace for task in others]
-            made.append(([run.trace for run in runs], tuple(baseline)))
-    return seconds, made
+            made[app.name] = [run.trace for run in runs]
+        baselines = [
+            tuple(
+                [
+                    (await lab.run(app, task, Plan(), sample_seed=0)).trace
+                    for task in itertools.islice(app.tasks(1), BASELINE_RUNS)
+                ]
+            )
+            for app in apps
+        ]
+    return seconds, bare_seconds, list(zip(made.values(), baselines, strict=True))
 
 
 def evidence_seconds(made):
@@ -106,17 +120,22 @@ def long_trace(traces, spans):
 
 
 def main():
-    runs = len(APP_NAMES) * TASKS * RUNS_OF_A_TASK
-    bare = float(subprocess.check_output([sys.executable, __file__, "--bare"])) / runs
-    with tempfile.TemporaryDirectory() as folder:
-        seconds, made = asyncio.run(captured(TraceStore(Path(folder))))
+    runs = len(APP_NAMES) * TASKS * RUNS_OF_A_TASK * ROUNDS
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen([sys.executable, __file__, "--bare"], **pipes) as other,
+    ):
+        seconds, bare_seconds, made = asyncio.run(captured(TraceStore(Path(folder)), other))
     gc.set_threshold(GC_THRESHOLD)  # Detectors run in the command's own process.
-    whole, diagnosis = seconds / runs, evidence_seconds(made)
+    whole, bare, diagnosis = seconds / runs, bare_seconds / runs, evidence_seconds(made)
     traces, baseline = made[0]
-    short, long = (
+    # The short pair goes before and after the long one, so that drift counts for both.
+    times = [
         timed(evidence, long_trace(traces[1:], spans), baseline=baseline, reference=long_trace(traces[:-1], spans))
-        for spans in (5_000, 50_000)
-    )
+        for spans in [5_000] * 5 + [50_000] + [5_000] * 5
+    ]
+    long, short = times.pop(5), statistics.mean(times)
     print("| CPU | ms | Beside | ms | Ratio |\n|---|--:|---|--:|--:|")
     for name, ours, other, theirs in (
         ("A run, proxied, captured and stored", whole, "The bare application", bare),
@@ -129,4 +148,4 @@ def main():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bare", action="store_true", help=argparse.SUPPRESS)
-    print(asyncio.run(bare_seconds())) if parser.parse_args().bare else main()
+    asyncio.run(serve_bare()) if parser.parse_args().bare else main()
