@@ -53,30 +53,34 @@ def _is_empty(call: Call) -> bool:
 
 
 def _shorter_requests(run: Run, reference: Run) -> Iterator[Suspicion]:
-    by_last_turn = defaultdict(list)
+    # Equal requests are grouped, or a long run that repeats itself would take quadratic time.
+    by_last_turn: dict[object, dict[tuple[Turn, ...], list[Call]]] = defaultdict(dict)
     for twin, turns in conversations(reference).items():
-        by_last_turn[twin.name, turns[-1]].append((twin, turns))
+        by_last_turn[twin.name, turns[-1]].setdefault(turns, []).append(twin)
+    fewest_tokens: dict[Call, int] = {}
     known: set[Turn] = set()
     opening = set(next(iter(conversations(reference).values()), ()))
     for call, turns in conversations(run).items():
-        alike = by_last_turn.get((call.name, turns[-1]), [])
-        if same := [twin for twin, theirs in alike if theirs == turns]:
-            yield from _read_less(call, same)
+        alike = by_last_turn.get((call.name, turns[-1]), {})
+        if same := alike.get(turns):
+            if same[0] not in fewest_tokens:
+                fewest_tokens[same[0]] = min(token_usage(twin.span)[0] or 0 for twin in same)
+            yield from _read_less(call, same, fewest_tokens[same[0]])
         else:
-            for twin, theirs in alike:
+            for theirs, twins in alike.items():
                 lost = set(theirs) - set(turns)
                 # Turns that this run never had belong to a route that it did not take.
                 was_had = lost <= known or lost <= opening
                 if set(turns) < set(theirs) and was_had and _instructions(turns) == _instructions(theirs):
-                    evidence = f"the request lacks {len(lost)} turns of the reference's (span {twin.span.span_id})"
+                    evidence = f"the request lacks {len(lost)} turns of the reference's (span {twins[0].span.span_id})"
                     yield Suspicion("memory_loss", call, 0.75, "turns", evidence, may_be_symptom=True)
                     break
         known.update(turns)
 
 
-def _read_less(call: Call, twins: Sequence[Call]) -> Iterator[Suspicion]:
+def _read_less(call: Call, twins: Sequence[Call], expected: int) -> Iterator[Suspicion]:
     """A span holds what was sent. If turns went missing on the way, only the provider's count of tokens shows it."""
-    tokens, expected = token_usage(call.span)[0], min(token_usage(twin.span)[0] or 0 for twin in twins)
+    tokens = token_usage(call.span)[0]
     # Some providers leave cached tokens out of the count.
     is_cached = any("cache" in key and value not in (0, "0") for key, value in call.span.attributes.items())
     if tokens and tokens < 0.9 * expected and not is_cached:
