@@ -28,6 +28,14 @@ def _no_real_providers():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _few_workers():
+    """Each worker spends seconds on imports, and the other tests already keep the cores busy."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("chaostrace.experiments.workers._MOST_DEFAULT_WORKERS", 2)
+        yield
+
+
 @dataclass
 class Finished:
     code: int

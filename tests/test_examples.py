@@ -154,7 +154,8 @@ def test_explore_finds_the_double_charge_and_passes_once_it_is_fixed(example):
 
 def test_a_detector_of_one_s_own(example):
     own = example("own_detector")
-    bench, compare = (own.shell(f"{command} --json") for command in own.commands)
+    first, second = own.commands
+    bench, compare = own.shell(f"{first} --workers 1 --json"), own.shell(f"{second} --json")
     assert (bench.returncode, compare.returncode) == (0, 0), bench.stderr + compare.stderr
     ours = [score for score in json.loads(bench.stdout)["scores"] if score["detector"] == "slowest:detect"]
     assert [score["failed"] + score["missing"] for score in ours] == [0, 0, 0]
@@ -165,7 +166,7 @@ def test_a_detector_of_one_s_own(example):
 def test_an_application_of_one_s_own(example):
     own = example("own_app")
     (command,) = own.commands
-    bench = own.shell(f"{command} --json")
+    bench = own.shell(f"{command} --workers 1 --json")
     assert bench.returncode == 0, bench.stderr
     results = json.loads(bench.stdout)
     assert (results["cases"], results["skipped"]) == (11, [])

@@ -103,12 +103,12 @@ def test_no_label_fault_name_or_injector_wording_reaches_a_span(traces):
         "severity",
     ]
     places = [re.escape(tempfile.gettempdir() + "/"), re.escape(str(Path(__file__).parents[2])), "Traceback"]
-    telltale = re.compile("|".join(names + words + places), re.IGNORECASE)
+    telltale = re.compile("|".join(names + words + places).lower())
     for trace in traces.values():
         for span in trace.spans:
             # A long run of base64 is random, and could spell anything.
             text = re.sub(r"[A-Za-z0-9+/]{200,}", "", json.dumps(asdict(span)))
-            assert not telltale.findall(text), span
+            assert not telltale.findall(text.lower()), span
 
 
 def test_no_attribute_key_occurs_only_under_a_fault(attempts, traces):

@@ -1,7 +1,8 @@
 """Slow model calls. A real model's pace varies a good deal, so the limits are wide unless the request is the same."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from chaostrace.detectors.evidence.calls import Call, Run
 from chaostrace.detectors.evidence.messages import conversations, without_ids
@@ -16,27 +17,48 @@ _SHORT_CHARACTERS = 200
 _LONG_PROMPT_CHARACTERS = 20_000
 
 
+@dataclass
+class _Extremes:
+    """The most that some clean calls took, wrote and read."""
+
+    seconds: float = 0
+    written: int = 0
+    read: int = _LONG_PROMPT_CHARACTERS
+
+    def add(self, call: Call) -> None:
+        self.seconds = max(self.seconds, call.span.seconds)
+        self.written = max(self.written, _written(call))
+        self.read = max(self.read, len(call.span.input or ""))
+
+    def expected_seconds(self, call: Call) -> float:
+        """The slowest clean call, stretched if this one wrote or read more than any of them."""
+        return self.seconds * max(1, _written(call) / self.written, len(call.span.input or "") / self.read)
+
+
 class ModelTiming:
     def __init__(self, clean: Clean) -> None:
         self._specific = clean.specific
-        self._calls: dict[str, list[Call]] = defaultdict(list)
+        self._of_model: dict[str, _Extremes] = defaultdict(_Extremes)
+        self._of_request: dict[object, _Extremes] = defaultdict(_Extremes)
         self._twins: dict[object, list[Call]] = defaultdict(list)
         for run in clean.runs:
             for call in _timed(run):
-                self._calls[call.name].append(call)
+                self._of_model[call.name].add(call)
                 if turns := conversations(run).get(call):
                     self._twins[call.name, turns].append(call)
+                    self._of_request[call.name, turns].add(call)
 
     def suspicions(self, run: Run) -> Iterator[Suspicion]:
         for call in _timed(run):
-            if call.span.seconds <= _SAME_EXCHANGE[1] or call.name not in self._calls:
+            if call.span.seconds <= _SAME_EXCHANGE[1] or call.name not in self._of_model:
                 continue
-            twins = self._twins.get((call.name, conversations(run).get(call)), [])
+            request = (call.name, conversations(run).get(call))
+            twins = self._twins.get(request, [])
             is_repeat = call.output is not None and any(
                 without_ids(t.result) == without_ids(call.result) for t in twins
             )
             times, spare = _SAME_EXCHANGE if is_repeat and self._specific else _SAME_REQUEST if twins else _ANY_REQUEST
-            expected = _expected_seconds(call, twins or self._calls[call.name])
+            expected = self._of_request.get(request, self._of_model[call.name]).expected_seconds(call)
             if call.span.seconds > times * expected + spare:
                 basis = "the same request in a clean run" if twins else "its slowest clean call"
                 evidence = f"it took {call.span.seconds:.2f} s; {basis} suggests {expected:.2f} s for this much text"
@@ -46,13 +68,6 @@ class ModelTiming:
 def _timed(run: Run) -> list[Call]:
     """Some frameworks run the tools inside the model's span."""
     return [call for call in run.of_kind("llm") if not call.span.is_error and not call.children]
-
-
-def _expected_seconds(call: Call, clean: Sequence[Call]) -> float:
-    """The slowest clean call, stretched if this one wrote or read more than any of them."""
-    written = _written(call) / max(map(_written, clean))
-    read = len(call.span.input or "") / max(_LONG_PROMPT_CHARACTERS, *(len(each.span.input or "") for each in clean))
-    return max(each.span.seconds for each in clean) * max(1, written, read)
 
 
 def _written(call: Call) -> int:
