@@ -10,11 +10,12 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from chaostrace.bench.selection import Selection
+from chaostrace.bench.stored_cases import find_benchmark, load_dataset
 from chaostrace.detectors.catalogue import contenders
-from chaostrace.experiments.benchmark import Selection
-from chaostrace.experiments.dataset import each_trace, find_benchmark, load_dataset
 from chaostrace.scoring.labels import Label, TrueFault
 from chaostrace.scoring.metrics import score
+from chaostrace.store.sources import each_trace
 from chaostrace.traces.files import read_spans
 from chaostrace.traces.trace import Trace, group_traces
 

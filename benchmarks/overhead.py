@@ -15,10 +15,10 @@ from pathlib import Path
 from chaostrace.apps import APP_NAMES, load_app
 from chaostrace.apps.runtime.host import serve
 from chaostrace.apps.runtime.session import Wiring
+from chaostrace.bench.app_harness import open_app_harness
 from chaostrace.chaos.plan import Plan
 from chaostrace.cli import GC_THRESHOLD
 from chaostrace.detectors.evidence import evidence
-from chaostrace.experiments.lab import open_lab
 from chaostrace.traces.store import TraceStore
 from chaostrace.traces.trace import Trace
 
@@ -57,14 +57,14 @@ async def captured(store, bare):
     The two take turns, because the machine's speed drifts.
     """
     apps, seconds, bare_seconds, made = list(map(load_app, APP_NAMES)), 0.0, 0.0, {}
-    async with open_lab(apps) as lab:
-        await lab.warm_up(apps[0])
+    async with open_app_harness(apps) as harness:
+        await harness.warm_up(apps[0])
         gc.freeze()  # As a worker does. The bare application has the same help.
         for app in apps * ROUNDS:
             print(app.name, file=bare.stdin, flush=True)
             bare_seconds += float(bare.stdout.readline())
             started = time.process_time()
-            runs = [await lab.run(app, task, Plan(), sample_seed=seed) for task, seed in jobs(app)]
+            runs = [await harness.run(app, task, Plan(), sample_seed=seed) for task, seed in jobs(app)]
             for run in runs:
                 run.replies.packed(None)
             store.add(span for run in runs for span in run.trace.spans)
@@ -73,7 +73,7 @@ async def captured(store, bare):
         baselines = [
             tuple(
                 [
-                    (await lab.run(app, task, Plan(), sample_seed=0)).trace
+                    (await harness.run(app, task, Plan(), sample_seed=0)).trace
                     for task in itertools.islice(app.tasks(1), BASELINE_RUNS)
                 ]
             )

@@ -9,6 +9,8 @@ from chaostrace.cli import main
 # The SDK reads this once, on import, and some tests import it before the sample applications can set it.
 os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
 
+pytest_plugins = ["stack_fixtures"]
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
@@ -32,7 +34,7 @@ def _no_real_providers():
 def _few_workers():
     """Each worker spends seconds on imports, and the other tests already keep the cores busy."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("chaostrace.experiments.workers._MOST_DEFAULT_WORKERS", 2)
+        patch.setattr("chaostrace.bench.worker_pool._MOST_DEFAULT_WORKERS", 2)
         yield
 
 

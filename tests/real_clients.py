@@ -17,8 +17,8 @@ from a2a.types import GetTaskRequest, Role, SendMessageRequest, TaskState
 
 from chaostrace.chaos.plan import Plan, Rule
 from chaostrace.chaos.plan_file import Upstream
-from chaostrace.chaos.proxy import serve_proxy
 from chaostrace.chaos.run import LiveRun
+from chaostrace.chaos.transports.http.proxy import serve_proxy
 from stack_servers import served
 
 PATIENCE_SECONDS = 60

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from chaostrace.api import run, run_async
     from chaostrace.apps.spec import Agent, App, Guardrail, Screen, Task, ToolRefusal
-    from chaostrace.chaos.decorators import delegation, guardrail, memory, tool
-    from chaostrace.chaos.langgraph_tools import cover
+    from chaostrace.chaos.transports.python.decorators import delegation, guardrail, memory, tool
+    from chaostrace.chaos.transports.python.langgraph_tools import cover
     from chaostrace.detectors.diagnosis import Diagnosis, Finding
     from chaostrace.errors import ChaostraceError
-    from chaostrace.experiments.stack.results import Result
     from chaostrace.faults.base import Call, Fault, Forward, Reply, Wait
+    from chaostrace.runner.results import Result
     from chaostrace.traces.span import Span
     from chaostrace.traces.trace import Trace
 
@@ -49,11 +49,11 @@ __all__ = [
 _HOMES = {
     "api": ("run", "run_async"),
     "apps.spec": ("Agent", "App", "Guardrail", "Screen", "Task", "ToolRefusal"),
-    "chaos.decorators": ("delegation", "guardrail", "memory", "tool"),
-    "chaos.langgraph_tools": ("cover",),
+    "chaos.transports.python.decorators": ("delegation", "guardrail", "memory", "tool"),
+    "chaos.transports.python.langgraph_tools": ("cover",),
     "detectors.diagnosis": ("Diagnosis", "Finding"),
     "errors": ("ChaostraceError",),
-    "experiments.stack.results": ("Result",),
+    "runner.results": ("Result",),
     "faults.base": ("Call", "Fault", "Forward", "Reply", "Wait"),
     "traces.span": ("Span",),
     "traces.trace": ("Trace",),

@@ -10,10 +10,10 @@ from typing import Any
 
 from chaostrace.chaos.plan_file import PlanFile, load_plan, plan_from
 from chaostrace.errors import ChaostraceError
-from chaostrace.experiments.stack.function import Awaiter, Function
-from chaostrace.experiments.stack.pairs import Options, run_pair
-from chaostrace.experiments.stack.program import Program
-from chaostrace.experiments.stack.results import Result
+from chaostrace.runner.experiment import Options, run_pair
+from chaostrace.runner.results import Result
+from chaostrace.runner.subjects.function import Awaiter, Function
+from chaostrace.runner.subjects.program import Program
 
 PathLike = str | os.PathLike[str]
 PlanLike = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]

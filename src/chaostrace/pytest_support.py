@@ -14,14 +14,14 @@ import pytest
 from chaostrace import api
 from chaostrace.chaos.run import DeadlinePassed
 from chaostrace.errors import ChaostraceError
-from chaostrace.experiments.stack.diagnosing import examine, views_of
-from chaostrace.experiments.stack.function import alarmed, finish_of, inside, until_deadline, variables
-from chaostrace.experiments.stack.pairs import deadline_of
-from chaostrace.experiments.stack.reporting import result_of
-from chaostrace.experiments.stack.results import Result
-from chaostrace.experiments.stack.rig import open_rig
-from chaostrace.experiments.stack.subject import Stage
-from chaostrace.experiments.stack.trial import Trial
+from chaostrace.runner.diagnosis import examine, views_of
+from chaostrace.runner.experiment import deadline_of
+from chaostrace.runner.harness import open_harness
+from chaostrace.runner.result_builder import result_of
+from chaostrace.runner.results import Result
+from chaostrace.runner.subjects.base import Stage
+from chaostrace.runner.subjects.function import alarmed, finish_of, inside, until_deadline, variables
+from chaostrace.runner.verdict import JudgedRun
 
 MARKED_SECONDS = 120
 
@@ -62,14 +62,14 @@ class MarkedTest:
     def __init__(self, item: pytest.Item) -> None:
         self._item = item
         with _plainly(), ExitStack() as exits:
-            self._rig = exits.enter_context(open_rig(*api.as_plan(_plan_of(item))))
-            plan = self._rig.plan
+            self._harness = exits.enter_context(open_harness(*api.as_plan(_plan_of(item))))
+            plan = self._harness.plan
             if not plan.rules:
                 raise ChaostraceError("the plan has no rules, so nothing would be injected")
             if plan.expect.output_contains or plan.expect.output_matches:
                 raise ChaostraceError("a test has no output for `expect` to check. Use the chaos fixture's run()")
-            exits.enter_context(self._rig.fresh_state())
-            exits.enter_context(variables(self._rig.variables))
+            exits.enter_context(self._harness.fresh_state())
+            exits.enter_context(variables(self._harness.variables))
             self._exits = exits.pop_all()
 
     def close(self) -> None:
@@ -79,10 +79,10 @@ class MarkedTest:
     @contextmanager
     def under_faults(self) -> Iterator[None]:
         __tracebackhide__ = True
-        plan = self._rig.plan
+        plan = self._harness.plan
         error: BaseException | None = None
         started = time.monotonic()
-        with self._rig.running(plan, deadline_of(plan) or MARKED_SECONDS, None) as stage, inside(stage):
+        with self._harness.running(plan, deadline_of(plan) or MARKED_SECONDS, None) as stage, inside(stage):
             try:
                 with alarmed(stage), self._bounded(stage, started):
                     yield
@@ -90,7 +90,7 @@ class MarkedTest:
                 error = raised
             checked = AssertionError(error) if isinstance(error, pytest.fail.Exception) else error
             finish = finish_of(stage, time.monotonic() - started, None, checked)
-        result = self._result(Trial(self._rig.observed(stage, finish, None, None), self._rig.censor))
+        result = self._result(JudgedRun(self._harness.observed(stage, finish, None, None), self._harness.censor))
         # Whatever the plan accepts, a test whose own assertion failed has failed.
         if result.accepted and finish.failed_assertion is None:
             return
@@ -118,13 +118,13 @@ class MarkedTest:
         finally:
             item.obj = test
 
-    def _result(self, trial: Trial) -> Result:
-        examined = examine(views_of(trial.observed, self._item.name, self._rig.censor), None, cut_short=False)
-        result = result_of(self._rig.plan, trial, None, examined)
+    def _result(self, judged: JudgedRun) -> Result:
+        examined = examine(views_of(judged.observed, self._item.name, self._harness.censor), None, cut_short=False)
+        result = result_of(self._harness.plan, judged, None, examined)
         if store := self._item.config.getoption("--chaos-store"):
-            from chaostrace.experiments.stack.keeping import keep
+            from chaostrace.runner.storing import store_result
 
-            keep(Path(store), self._item.nodeid, None, result, [examined.trace])
+            store_result(Path(store), self._item.nodeid, None, result, [examined.trace])
         return result
 
 

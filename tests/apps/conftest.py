@@ -4,7 +4,7 @@ from chaostrace.apps import load_app
 from chaostrace.apps.runtime.host import serve
 from chaostrace.apps.runtime.session import Wiring
 from chaostrace.apps.workspace import Workspace
-from chaostrace.experiments.capture import capture_spans
+from chaostrace.bench.capture import capture_spans
 from support import held_open
 
 

@@ -1,10 +1,10 @@
 import pytest
 from pydantic import ValidationError
 
-from chaostrace.chaos.guardrail_hook import check_guardrail
 from chaostrace.chaos.injector import Injector
 from chaostrace.chaos.plan import Plan, Rule
 from chaostrace.chaos.run import LiveRun
+from chaostrace.chaos.transports.python.guardrail_hook import check_guardrail
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults.base import Call
 from chaostrace.faults.bypass import GuardrailBypass

@@ -111,7 +111,7 @@ def test_every_fault_is_in_the_catalogue_the_manual_and_the_hints():
     root = Path(__file__).parents[2]
     manual, hints = (
         (root / "docs/faults.md").read_text(),
-        (root / "src/chaostrace/experiments/stack/hints.toml").read_text(),
+        (root / "src/chaostrace/runner/hints.toml").read_text(),
     )
     assert list(FAULTS) == list(ALL_FAULTS)
     assert [name for name in FAULTS if f"| `{name}`" not in manual or f"\n{name} = " not in hints] == []

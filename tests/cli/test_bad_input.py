@@ -109,7 +109,7 @@ def test_a_store_that_another_process_holds_loses_nothing(cli, benchmark_store, 
 
 
 def test_two_commands_do_not_generate_in_one_store(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("chaostrace.experiments.generate.BUSY_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("chaostrace.bench.generate.BUSY_WAIT_SECONDS", 0.1)
     with filelock.FileLock(tmp_path / "generate.lock"):
         assert "another command is generating" in cli("generate", "--store", tmp_path).refusal
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from chaostrace.apps import load_app
+from chaostrace.bench.app_harness import open_app_harness
+from chaostrace.bench.selection import Endpoints, tasks_for
 from chaostrace.chaos.plan import Plan
-from chaostrace.experiments.benchmark import Endpoints, tasks_for
-from chaostrace.experiments.lab import open_lab
 
 SERVER_PYTHON = os.environ.get("SMOLLM2_PYTHON")
 SIZE = os.environ.get("SMOLLM2_SIZE", "1.7B")
@@ -49,8 +49,8 @@ def answers(url):
 async def test_an_application_completes(base_url):
     app = load_app("sql_assistant")
     (task,) = tasks_for(app.name, 0, 1, baseline=False)
-    async with open_lab([app], Endpoints(base_url)) as lab:
-        run = await lab.run(app, task, Plan(), sample_seed=1, model=MODEL)
+    async with open_app_harness([app], Endpoints(base_url)) as harness:
+        run = await harness.run(app, task, Plan(), sample_seed=1, model=MODEL)
     for span in run.trace.of_kind("tool"):
         print(f"{span.agent} called {span.component} {span.input[:100]} -> {span.output[:100]!r}")
     print(f"{len(run.trace)} spans in {run.trace.seconds:.0f} s: {run.outcome}")

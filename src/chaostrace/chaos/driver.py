@@ -1,7 +1,9 @@
 """Runs the faults that fire on a call, and notes whether they changed anything. Transports perform the steps."""
 
 import asyncio
+import errno
 import json
+import os
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
@@ -182,3 +184,7 @@ def describe_reply(call: Call, reply: Reply) -> str:
     marker = f"error {reply.status}:" if reply.status else "error:" if reply.is_error else ""
     uses = [f"{use.name} {use.arguments}" for use in reply.tool_uses]
     return " ".join(filter(None, [marker, reply.text, *uses])) or "an empty reply"
+
+
+def connection_reset() -> ConnectionResetError:
+    return ConnectionResetError(errno.ECONNRESET, os.strerror(errno.ECONNRESET))

@@ -3,14 +3,15 @@
 from pathlib import Path
 
 from chaostrace.apps import app_name
-from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
+from chaostrace.bench.endpoints import checked_url
+from chaostrace.bench.selection import Selection
+from chaostrace.bench.stored_cases import Dataset, find_benchmark, load_dataset
 from chaostrace.cli.options import names
 from chaostrace.detectors.language_model import LanguageModel
 from chaostrace.errors import ChaostraceError
-from chaostrace.experiments.benchmark import Benchmark, Selection
-from chaostrace.experiments.dataset import Dataset, find_benchmark, load_dataset
-from chaostrace.experiments.endpoints import checked_url
-from chaostrace.experiments.ledger import Ledger
+from chaostrace.model_names import SCRIPTED_MODEL
+from chaostrace.store.ledger import Ledger
+from chaostrace.store.records import Benchmark
 from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, fault_name
 
 

@@ -45,15 +45,16 @@ def bench(
 
     What the store already holds is kept, so repeating an interrupted command resumes it.
     """
+    from chaostrace.bench.detect import detect
+    from chaostrace.bench.endpoints import endpoints_for
+    from chaostrace.bench.forecast import forecast_generation, with_detection
+    from chaostrace.bench.generate import generate
+    from chaostrace.bench.results import Results, score_dataset, summarise
     from chaostrace.cli import arguments, tables
-    from chaostrace.experiments.detect import detect, open_contenders
-    from chaostrace.experiments.endpoints import endpoints_for
-    from chaostrace.experiments.forecast import forecast_generation, with_detection
-    from chaostrace.experiments.generate import generate
-    from chaostrace.experiments.results import Results, score_dataset, summarise
-    from chaostrace.experiments.spending import budget_from
     from chaostrace.report.benchmark_part import BenchmarkPart
     from chaostrace.report.writing import Written, write_report
+    from chaostrace.scoring.contenders import open_contenders
+    from chaostrace.spending import budget_from
 
     selection = arguments.selection(apps, faults, inputs, baseline_runs)
     benchmark, budget = arguments.new_benchmark(seed, profile, model), budget_from(max_cost, price)
@@ -121,12 +122,12 @@ def generate(
     as_json: o.Json = False,
 ) -> int:
     """Run the applications with and without faults, and store the traces and labels."""
+    from chaostrace.bench.endpoints import endpoints_for
+    from chaostrace.bench.forecast import forecast_generation
+    from chaostrace.bench.generate import generate
+    from chaostrace.bench.results import summarise
     from chaostrace.cli import arguments, tables
-    from chaostrace.experiments.endpoints import endpoints_for
-    from chaostrace.experiments.forecast import forecast_generation
-    from chaostrace.experiments.generate import generate
-    from chaostrace.experiments.results import summarise
-    from chaostrace.experiments.spending import budget_from
+    from chaostrace.spending import budget_from
 
     selection = arguments.selection(apps, faults, inputs, baseline_runs)
     benchmark, budget = arguments.new_benchmark(seed, profile, model), budget_from(max_cost, price)
@@ -168,11 +169,12 @@ def detect(
     as_json: o.Json = False,
 ) -> int:
     """Diagnose the stored cases of the benchmark that was generated last, or of the one that the flags pick."""
+    from chaostrace.bench.detect import detect
+    from chaostrace.bench.forecast import Forecast, with_detection
+    from chaostrace.bench.results import count_failures, summarise
     from chaostrace.cli import arguments, tables
-    from chaostrace.experiments.detect import detect, open_contenders
-    from chaostrace.experiments.forecast import Forecast, with_detection
-    from chaostrace.experiments.results import count_failures, summarise
-    from chaostrace.experiments.spending import budget_from
+    from chaostrace.scoring.contenders import open_contenders
+    from chaostrace.spending import budget_from
 
     budget = budget_from(max_cost, price)
     judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
@@ -235,8 +237,8 @@ def score(
     as_json: o.Json = False,
 ) -> None:
     """Score the stored diagnoses of the benchmark that was generated last, or a file of predictions."""
+    from chaostrace.bench.results import score_dataset, score_files, stored_entrants
     from chaostrace.cli import arguments, tables
-    from chaostrace.experiments.results import score_dataset, score_files, stored_entrants
 
     wanted = tables.chosen(o.names(shown))
     if labels or predictions or against:

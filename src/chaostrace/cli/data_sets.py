@@ -24,9 +24,9 @@ def export(
     as_json: o.Json = False,
 ) -> None:
     """Write the stored benchmark as a blind data set, with its labels apart and a data card."""
-    from chaostrace.apps.scripted import made_by
+    from chaostrace.bench.datasets.export import export
     from chaostrace.cli import arguments
-    from chaostrace.experiments.sets.export import export
+    from chaostrace.model_names import made_by
 
     selection = arguments.selection(apps, faults, inputs, baseline_runs, store)
     dataset = arguments.stored_dataset(store, selection, seed, profile, model)
@@ -51,9 +51,9 @@ def audit(
     as_json: o.Json = False,
 ) -> int:
     """Try to get a data set's labels without diagnosing anything. Exits 1 if that works."""
-    from chaostrace.apps.scripted import made_by
+    from chaostrace.bench.datasets.auditing import audit_folder, audit_stored
     from chaostrace.cli import arguments
-    from chaostrace.experiments.sets.auditing import audit_folder, audit_stored
+    from chaostrace.model_names import made_by
 
     with progress_display() as progress:
         if folder:
@@ -79,9 +79,9 @@ def reproduce(
     as_json: o.Json = False,
 ) -> int:
     """Run a stored case again from its record, with no model. Exits 1 if the injections or verdict differ."""
-    from chaostrace.apps.scripted import made_by
+    from chaostrace.bench.reproduce import reproduce
     from chaostrace.detectors.content import brief
-    from chaostrace.experiments.reproduce import reproduce
+    from chaostrace.model_names import made_by
 
     again = reproduce(store, case)
     if as_json:

@@ -13,7 +13,7 @@ from chaostrace.cli.terminal import console, print_json, table
 from chaostrace.display import printable
 
 if TYPE_CHECKING:
-    from chaostrace.experiments.jobs import Attempt
+    from chaostrace.store.records import Attempt
 
 T = TypeVar("T")
 
@@ -40,9 +40,9 @@ def list_(
         _print_catalogues([what] if what else list(_CATALOGUES), as_json)
         return
 
-    from chaostrace.apps.scripted import made_by
+    from chaostrace.bench.stored_cases import selected_attempts
     from chaostrace.cli import arguments
-    from chaostrace.experiments.dataset import selected_attempts
+    from chaostrace.model_names import made_by
 
     selection = arguments.selection(apps, faults, inputs, None, store)
     dataset = arguments.stored_dataset(store, selection, seed, profile, model)
@@ -139,8 +139,8 @@ def _faults() -> list[dict[str, Any]]:
 
 def _detectors() -> list[dict[str, Any]]:
     from chaostrace.detectors.catalogue import DESCRIPTIONS
-    from chaostrace.experiments.outside_detectors import ENTRY_POINTS
     from chaostrace.plugins import registered
+    from chaostrace.scoring.outside_detectors import ENTRY_POINTS
 
     installed = {name: f"Installed, from {source}" for name, source in registered(ENTRY_POINTS).items()}
     return [{"name": name, "description": description} for name, description in (DESCRIPTIONS | installed).items()]

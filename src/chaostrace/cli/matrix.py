@@ -8,9 +8,10 @@ from rich.text import Text
 
 from chaostrace.cli.terminal import console, table
 from chaostrace.display import printable
-from chaostrace.experiments.stack.describing import describe_rules
-from chaostrace.experiments.stack.narration import headline, wrapped
-from chaostrace.experiments.stack.results import WORST_FIRST, Cell, Exploration, Failure
+from chaostrace.runner.output.descriptions import describe_rules
+from chaostrace.runner.output.text import headline, wrapped
+from chaostrace.runner.records import WORST_FIRST
+from chaostrace.runner.results import Cell, Exploration, Failure
 
 _WORDS = {
     "failed_silently": ("SILENT", "bold red"),

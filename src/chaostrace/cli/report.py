@@ -36,12 +36,13 @@ def report(
     as_json: o.Json = False,
 ) -> None:
     """Write what the store holds as one HTML file that works offline. What is not yet diagnosed is diagnosed first."""
+    from chaostrace.bench.detect import detect
     from chaostrace.cli import arguments
-    from chaostrace.experiments.detect import detect, open_contenders
-    from chaostrace.experiments.ledger import Ledger
-    from chaostrace.experiments.sources import clean_runs_from
     from chaostrace.files import check_writable
     from chaostrace.report.store_report import report_store
+    from chaostrace.scoring.contenders import open_contenders
+    from chaostrace.store.ledger import Ledger
+    from chaostrace.store.sources import clean_runs_from
 
     if out:
         check_writable(out)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from chaostrace.experiments.results import CHANCE_LINES, Results
+from chaostrace.bench.results import CHANCE_LINES, Results
 from chaostrace.scoring.judging import LEVELS
 from chaostrace.scoring.metrics import Score, in_order
 

@@ -19,8 +19,8 @@ from chaostrace.errors import ChaostraceError
 if TYPE_CHECKING:
     from chaostrace.chaos.injector import Injection
     from chaostrace.chaos.plan_file import PlanFile
-    from chaostrace.experiments.stack.program import Program
-    from chaostrace.experiments.stack.results import Exploration, Result
+    from chaostrace.runner.results import Exploration, Result
+    from chaostrace.runner.subjects.program import Program
 
 PlanPath = Annotated[Path, Argument(metavar="PLAN", help="A plan, in YAML.")]
 Command = Annotated[list[str], Argument(metavar="-- COMMAND...", help="The program to run, after `--`.")]
@@ -61,7 +61,7 @@ def run(
 
     Exits 0 if the plan accepts the verdict, 1 if it does not, and 3 if the run is inconclusive.
     """
-    from chaostrace.experiments.stack.pairs import Options, run_pair
+    from chaostrace.runner.experiment import Options, run_pair
 
     plan = _plan(plan_path, seed, deadline, no_content)
     program = _program(plan, command, stdin, junit)
@@ -104,11 +104,11 @@ def explore(
 
     The program runs many times, and some faults repeat or redirect real calls. Use test accounts and test data.
     """
-    from chaostrace.chaos.censor import censor_for
+    from chaostrace.chaos.redaction.censor import censor_for
     from chaostrace.cli.matrix import print_exploration
-    from chaostrace.experiments.spending import budget_from
-    from chaostrace.experiments.stack.explore import Search, explore
-    from chaostrace.experiments.stack.pairs import Options
+    from chaostrace.runner.experiment import Options
+    from chaostrace.runner.explore.search import Search, explore
+    from chaostrace.spending import budget_from
 
     plan = _plan(plan_path, seed, deadline, no_content)
     program = _program(plan, command, stdin, junit)
@@ -140,7 +140,7 @@ def proxy(
     ] = False,
 ) -> None:
     """Serve each upstream at /NAME under the plan's rules, and store the calls as spans, until interrupted."""
-    from chaostrace.experiments.stack.standing import standing_proxy
+    from chaostrace.runner.standing import standing_proxy
 
     plan = _plan(plan_path, None, None, no_content)
 
@@ -169,7 +169,7 @@ def wrap(
     store: o.Store = o.DEFAULT_STORE,
 ) -> int:
     """Stand in for an MCP stdio server. It joins the `run` or `explore` above it, or else applies the plan."""
-    from chaostrace.experiments.stack.standing import wrap
+    from chaostrace.runner.standing import wrap
 
     plan = _plan(plan_path, None, None, no_content)
 
@@ -207,8 +207,8 @@ def _plan(path: Path, seed: int | None, deadline: float | None, no_content: bool
 
 
 def _program(plan: "PlanFile", command: list[str], stdin: Path | None, junit: Path | None) -> "Program":
-    from chaostrace.experiments.stack.program import Program
     from chaostrace.files import check_writable
+    from chaostrace.runner.subjects.program import Program
 
     if plan.setup is None and shutil.which(command[0]) is None:  # `setup` may be what builds it.
         raise ChaostraceError(f"cannot start {command[0]}: there is no such program, or it is not executable")
@@ -234,7 +234,7 @@ def _concluded(report: "Result | Exploration", plan_path: Path, junit: Path | No
     if as_json:
         print_json(report.model_dump() | {"report": path})
     if junit:
-        from chaostrace.experiments.stack.junit import write_junit
+        from chaostrace.runner.output.junit import write_junit
 
         write_junit(junit, plan_path.stem, report)
     return 0 if report.accepted else 3 if report.verdict == "inconclusive" else 1

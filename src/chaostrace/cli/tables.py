@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chaostrace.apps import APP_NAMES
-from chaostrace.apps.scripted import UNKNOWN_MODEL, made_by
+from chaostrace.bench.forecast import Forecast
+from chaostrace.bench.results import CHANCE_LINES, Results, Summary
 from chaostrace.cli.options import store_flag
 from chaostrace.cli.score_tables import BUILDERS, Cell, Number, Table, name_of
 from chaostrace.cli.terminal import console, print_json, remark, table
 from chaostrace.display import counted, markdown_cell, printable
 from chaostrace.errors import unknown
-from chaostrace.experiments.forecast import Forecast
-from chaostrace.experiments.results import CHANCE_LINES, Results, Summary
+from chaostrace.model_names import UNKNOWN_MODEL, made_by
 from chaostrace.scoring.metrics import Score
 
 _SKIPPED_SHOWN = 20

@@ -7,14 +7,13 @@ from typing import Any
 
 from rich.text import Text
 
-from chaostrace.apps.scripted import MODEL_NAME as SCRIPTED_MODEL
-from chaostrace.apps.scripted import made_by
 from chaostrace.cli.terminal import console, print_json
 from chaostrace.detectors.alignment import Pair, align, first_divergence, outline
 from chaostrace.detectors.content import brief, readable
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.display import printable
 from chaostrace.errors import ChaostraceError
+from chaostrace.model_names import SCRIPTED_MODEL, made_by
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 

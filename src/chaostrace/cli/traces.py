@@ -26,7 +26,7 @@ def import_(
     as_json: o.Json = False,
 ) -> None:
     """Read trace files, or a data set with its labels, into the store. Importing twice adds nothing."""
-    from chaostrace.experiments.sets.reading import import_all
+    from chaostrace.bench.datasets.reading import import_all
 
     result = import_all(store, files, report_skip)
     if as_json:
@@ -79,8 +79,8 @@ def diagnose(
     """
     from chaostrace.cli import arguments, trace_display
     from chaostrace.errors import ChaostraceError
-    from chaostrace.experiments.detect import open_contenders
-    from chaostrace.experiments.sources import clean_runs_from, traces_from
+    from chaostrace.scoring.contenders import open_contenders
+    from chaostrace.store.sources import clean_runs_from, traces_from
 
     if not sources and not stored:
         raise ChaostraceError("there is nothing to diagnose. Give trace files, folders or stored ids, or --stored")
@@ -112,9 +112,10 @@ def show(
     as_json: o.Json = False,
 ) -> None:
     """Print a trace as a tree, or aligned with a reference, and what the evidence detector finds in it."""
+    from chaostrace.bench.stored_cases import clean_runs_of_case
     from chaostrace.cli import trace_display
     from chaostrace.detectors.evidence import evidence
-    from chaostrace.experiments.sources import clean_runs_from, clean_runs_of_case, traces_from
+    from chaostrace.store.sources import clean_runs_from, traces_from
 
     clean = clean_runs_from(baseline or (), reference, store, report_skip)
     traces = traces_from([source], store, report_skip)

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chaostrace.apps.scripted import made_by
+from chaostrace.bench.results import CHANCE_LINES, Results, score_dataset
+from chaostrace.bench.selection import Selection
+from chaostrace.bench.stored_cases import Dataset, selected_attempts
 from chaostrace.detectors.diagnosis import SETTINGS
-from chaostrace.experiments.benchmark import Selection
-from chaostrace.experiments.dataset import Dataset, each_trace, selected_attempts
-from chaostrace.experiments.ledger import Entrant, Ledger
-from chaostrace.experiments.results import CHANCE_LINES, Results, score_dataset
+from chaostrace.model_names import made_by
 from chaostrace.report.waterfall import Detail
 from chaostrace.scoring.comparison import Gain
 from chaostrace.scoring.judging import judge
 from chaostrace.scoring.labels import Label
 from chaostrace.scoring.metrics import Answers, Score, in_order
+from chaostrace.store.ledger import Entrant, Ledger
+from chaostrace.store.sources import each_trace
 
 _AT_A_TIME = 30
 

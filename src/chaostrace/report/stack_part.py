@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from chaostrace.detectors.diagnosis import Diagnosis
-from chaostrace.experiments.ledger import Ledger, StoredExperiment
-from chaostrace.experiments.stack.results import WORST_FIRST, Cell, Exploration, Result
 from chaostrace.report.waterfall import Detail
+from chaostrace.runner.records import WORST_FIRST
+from chaostrace.runner.results import Cell, Exploration, Result
+from chaostrace.store.ledger import Ledger, StoredExperiment
 from chaostrace.traces.store import TraceStore
 
 

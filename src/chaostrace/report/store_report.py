@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+from chaostrace.bench.stored_cases import Dataset
 from chaostrace.errors import StoreError
-from chaostrace.experiments.dataset import Dataset
-from chaostrace.experiments.progress import Progress, no_progress
-from chaostrace.experiments.sources import CleanRuns
+from chaostrace.progress import Progress, no_progress
 from chaostrace.report.benchmark_part import BenchmarkPart
 from chaostrace.report.stack_part import stack_parts
 from chaostrace.report.traces_part import TracesPart
 from chaostrace.report.writing import Written, write_report
+from chaostrace.store.sources import CleanRuns
 
 
 def report_store(

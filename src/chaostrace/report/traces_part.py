@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from chaostrace.chaos.censor import Censor, environment_censor
+from chaostrace.chaos.redaction.censor import Censor, environment_censor
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.detectors.evidence import evidence
-from chaostrace.experiments.dataset import each_trace
-from chaostrace.experiments.ledger import Ledger
-from chaostrace.experiments.progress import Progress
-from chaostrace.experiments.sources import CleanRuns
+from chaostrace.progress import Progress
 from chaostrace.report.waterfall import Detail
+from chaostrace.store.ledger import Ledger
+from chaostrace.store.sources import CleanRuns, each_trace
 from chaostrace.traces.store import TraceStore, TraceSummary
 from chaostrace.traces.trace import MAX_SPANS, Trace, TraceTooLargeError
 

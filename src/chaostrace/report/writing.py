@@ -11,14 +11,14 @@ from urllib.parse import urlencode
 
 import jinja2
 
-from chaostrace.apps.scripted import made_by
-from chaostrace.experiments.progress import Progress, no_progress
-from chaostrace.experiments.stack.describing import describe_rules
 from chaostrace.files import write_whole
+from chaostrace.model_names import made_by
+from chaostrace.progress import Progress, no_progress
 from chaostrace.report.benchmark_part import BenchmarkPart, title_of
 from chaostrace.report.stack_part import StackPart
 from chaostrace.report.traces_part import TracesPart
 from chaostrace.report.waterfall import Detail, packed
+from chaostrace.runner.output.descriptions import describe_rules
 
 WATERFALL_BYTES = 12_000_000
 """The room for waterfalls. Scores, lists and findings are always whole."""

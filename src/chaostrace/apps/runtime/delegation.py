@@ -1,7 +1,6 @@
 """The calling side of A2A."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from a2a.client import ClientCallContext, ClientConfig, create_client
 from a2a.helpers import get_stream_response_text, new_text_message
@@ -11,13 +10,11 @@ from opentelemetry.propagate import inject
 from opentelemetry.trace import SpanKind
 
 from chaostrace.apps.runtime import spans
+from chaostrace.apps.runtime.caller import Caller
 from chaostrace.apps.spec import AgentFailure
 
-if TYPE_CHECKING:
-    from chaostrace.apps.runtime.agent_run import AgentRun
 
-
-async def delegate(run: "AgentRun", callee: str, request: str) -> str:
+async def delegate(run: Caller, callee: str, request: str) -> str:
     """Only a missed deadline is retried: an agent that answered with a failure would fail again."""
     limits = run.session.wiring.limits
     for _ in range(limits.delegation_attempts - 1):
@@ -29,7 +26,7 @@ async def delegate(run: "AgentRun", callee: str, request: str) -> str:
     return await _attempt(run, callee, request)
 
 
-async def _attempt(run: "AgentRun", callee: str, request: str) -> str:
+async def _attempt(run: Caller, callee: str, request: str) -> str:
     seconds = run.session.wiring.limits.deadline_seconds(callee)
     attributes = {"gen_ai.agent.name": callee, "gen_ai.input.messages": spans.text_message("user", request)}
     with spans.operation("invoke_agent", callee, attributes, kind=SpanKind.CLIENT) as span:
@@ -47,7 +44,7 @@ async def _attempt(run: "AgentRun", callee: str, request: str) -> str:
         return reply
 
 
-async def _send(run: "AgentRun", callee: str, request: str) -> tuple[int, str]:
+async def _send(run: Caller, callee: str, request: str) -> tuple[int, str]:
     # The client is not closed, because that would close the HTTP client that all runs share.
     client = await create_client(run.address(callee), ClientConfig(httpx_client=run.http))
     headers: dict[str, str] = {}

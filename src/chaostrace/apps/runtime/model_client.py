@@ -1,20 +1,18 @@
 """An agent's calls to its model, through the openai client."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import openai
 from opentelemetry.propagate import inject
 from opentelemetry.trace import SpanKind
 
 from chaostrace.apps.runtime import spans
+from chaostrace.apps.runtime.caller import Caller
 from chaostrace.apps.runtime.session import MODEL_SERVICE
 from chaostrace.apps.spec import Agent, AgentFailure
 from chaostrace.apps.text import packaged_text
 from chaostrace.errors import without_secret
-
-if TYPE_CHECKING:
-    from chaostrace.apps.runtime.agent_run import AgentRun
 
 
 def system_prompt(agent: Agent) -> str:
@@ -23,7 +21,7 @@ def system_prompt(agent: Agent) -> str:
 
 
 class ModelClient:
-    def __init__(self, run: "AgentRun") -> None:
+    def __init__(self, run: Caller) -> None:
         self._agent = run.agent.name
         self._wiring = run.session.wiring
         self._client = openai.AsyncOpenAI(

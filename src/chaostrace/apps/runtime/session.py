@@ -1,12 +1,13 @@
 """What an application is handed for one run."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from chaostrace.apps.spec import App
 from chaostrace.apps.workspace import Workspace
+from chaostrace.limits import Limits
 
 MODEL_SERVICE = "model"
 TOOL_SERVICE = "tools"
@@ -18,19 +19,6 @@ GuardrailHook = Callable[[str, str, str, Objection], Awaitable[str | None]]
 
 async def run_guardrail(agent: str, guardrail: str, content: str, objection: Objection) -> str | None:
     return objection(content)
-
-
-@dataclass(frozen=True)
-class Limits:
-    model_seconds: float = 300
-    tool_seconds: float = 60
-    delegation_seconds: Mapping[str, float] = field(default_factory=dict)
-    """By callee. One that is not listed gets an hour."""
-    delegation_attempts: int = 2
-    model_turns: int = 20
-
-    def deadline_seconds(self, callee: str) -> float:
-        return self.delegation_seconds.get(callee, 3600)
 
 
 @dataclass(frozen=True)

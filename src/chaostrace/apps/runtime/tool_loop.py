@@ -2,18 +2,16 @@
 
 import operator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+from typing import Annotated, Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
+from chaostrace.apps.runtime.caller import Caller
 from chaostrace.apps.runtime.model_client import ModelClient, system_prompt
 from chaostrace.apps.runtime.toolbox import Toolbox, open_toolbox
 from chaostrace.apps.spec import AgentFailure
 from chaostrace.apps.text import FAILED
-
-if TYPE_CHECKING:
-    from chaostrace.apps.runtime.agent_run import AgentRun
 
 
 class _Conversation(TypedDict):
@@ -59,7 +57,7 @@ _LOOP = (
 )
 
 
-async def run_tool_loop(run: "AgentRun", request: str) -> str:
+async def run_tool_loop(run: Caller, request: str) -> str:
     turns = run.session.wiring.limits.model_turns
     opening = [{"role": "system", "content": system_prompt(run.agent)}, {"role": "user", "content": request}]
     async with open_toolbox(run) as toolbox:

@@ -3,27 +3,26 @@
 import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import RequestParamsMeta, TextContent, Tool
 
 from chaostrace.apps.runtime import spans
+from chaostrace.apps.runtime.caller import Caller
+from chaostrace.apps.runtime.delegation import delegate
 from chaostrace.apps.runtime.session import TOOL_SERVICE
 from chaostrace.apps.runtime.tool_server import SESSION_KEY
 from chaostrace.apps.scripted.chat import ERROR_PREFIX
 from chaostrace.apps.spec import AgentFailure
-
-if TYPE_CHECKING:
-    from chaostrace.apps.runtime.agent_run import AgentRun
 
 _MCP_REVISION = "2026-07-28"
 _MESSAGE_SCHEMA = {"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]}
 
 
 class Toolbox:
-    def __init__(self, run: "AgentRun", client: Client, listed: Sequence[Tool]) -> None:
+    def __init__(self, run: Caller, client: Client, listed: Sequence[Tool]) -> None:
         self._run = run
         self._client = client
         self._tools = {tool.name: tool for tool in listed if tool.name in run.agent.tools}
@@ -46,7 +45,7 @@ class Toolbox:
             return f"{ERROR_PREFIX} the arguments must be a JSON object"
         if name in self._delegates:
             try:
-                return await self._run.delegate(self._delegates[name].name, str(arguments.get("message", "")))
+                return await delegate(self._run, self._delegates[name].name, str(arguments.get("message", "")))
             except AgentFailure as failure:
                 return f"{ERROR_PREFIX} {failure}"
         if name not in self._tools:
@@ -80,7 +79,7 @@ class Toolbox:
 
 
 @asynccontextmanager
-async def open_toolbox(run: "AgentRun") -> AsyncIterator[Toolbox]:
+async def open_toolbox(run: Caller) -> AsyncIterator[Toolbox]:
     transport = streamable_http_client(run.address(TOOL_SERVICE), http_client=run.http, keep_open_on_network_error=True)
     client = Client(transport, mode=_MCP_REVISION, read_timeout_seconds=run.session.wiring.limits.tool_seconds)
     # A failure is raised after the client has closed, or its task group would wrap it in an ExceptionGroup.

@@ -12,8 +12,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from chaostrace.apps.scripted import CONTEXT_TOKENS, MODEL_NAME
+from chaostrace.apps.scripted import CONTEXT_TOKENS
 from chaostrace.apps.scripted.chat import Chat, Script, ToolCall, Turn, next_turn
+from chaostrace.model_names import SCRIPTED_MODEL
 from chaostrace.seeding import stable_rng
 from chaostrace.tokens import CHARACTERS_PER_TOKEN
 
@@ -55,7 +56,7 @@ def chat_completions_route(scripts: Mapping[str, Script], on_error: OnError) -> 
                 "id": f"chatcmpl-{uuid.uuid4().hex[:24]}",
                 "object": "chat.completion",
                 "created": int(time.time()),
-                "model": MODEL_NAME,
+                "model": SCRIPTED_MODEL,
                 "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if turn.calls else "stop"}],
                 "usage": {
                     "prompt_tokens": prompt_tokens,

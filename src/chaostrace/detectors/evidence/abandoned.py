@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from chaostrace.detectors.evidence.calls import Call, Run, above_any
+from chaostrace.detectors.evidence.calls import Run, TracedCall, above_any
 from chaostrace.detectors.evidence.delivery import finest_name, reply_was_lost, said, was_cancelled
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
 from chaostrace.detectors.evidence.wording import TIMED_OUT
@@ -38,7 +38,7 @@ class Abandoned:
                 _FAULTS[call.kind], call, confidence, "abandoned", evidence, confidence < 0.8, finer=finest_name(call)
             )
 
-    def _overdue(self, call: Call) -> float:
+    def _overdue(self, call: TracedCall) -> float:
         seconds, slowest = call.span.seconds, self._slowest.get(call.name)
         if call.name in self._cancelled or seconds < _NOTICEABLE_SECONDS:
             return 0

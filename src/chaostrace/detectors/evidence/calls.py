@@ -24,19 +24,19 @@ _READS = re.compile(
 
 
 @dataclass(eq=False)
-class Call:
+class TracedCall:
     span: Span
     kind: Kind
     """`other` for a span of no known kind that stands alone, and so may be a tool that was not marked as one."""
     name: str
-    parent: "Call | None"
+    parent: "TracedCall | None"
     start_ns: int
     end_ns: int
     """The times include any wrapper span that holds this call alone."""
     input: str | None
     output: str | None
     """None if it was not captured, or was cut by the SDK's length limit."""
-    children: list["Call"] = field(default_factory=list)
+    children: list["TracedCall"] = field(default_factory=list)
     far_ends: list[Span] = field(default_factory=list)
     """The spans of the servers or agents that took the call."""
     state: int = 0
@@ -99,11 +99,11 @@ class Call:
         return self.kind != "tool" or any(map(_READS.fullmatch, name_words(self.name)))
 
     @cached_property
-    def scope(self) -> "Call | None":
+    def scope(self) -> "TracedCall | None":
         """The agent's turn of work that this call belongs to."""
         return next((above for above in self.ancestors() if above.kind in ("agent", "delegation", "tool")), None)
 
-    def ancestors(self) -> Iterator["Call"]:
+    def ancestors(self) -> Iterator["TracedCall"]:
         call = self.parent
         while call is not None:
             yield call
@@ -120,7 +120,7 @@ class Run:
         self.limit = LengthLimit(trace)
         self._calls_within: Counter[str] = Counter()
         self._has_content: set[str] = set()
-        self.roots: list[Call] = []
+        self.roots: list[TracedCall] = []
         self.calls = sorted(self._read(), key=lambda call: call.span.start_ns)
         state = 0
         for call in self.calls:
@@ -128,18 +128,20 @@ class Run:
             if not call.only_reads and call.error is None:
                 state += hash(call.request or call.span.span_id)
 
-    def of_kind(self, *kinds: Kind) -> list[Call]:
+    def of_kind(self, *kinds: Kind) -> list[TracedCall]:
         return [call for call in self.calls if call.kind in kinds]
 
     @cached_property
-    def tools(self) -> list[Call]:
+    def tools(self) -> list[TracedCall]:
         return [call for call in self.calls if call.is_tool]
 
-    def _read(self) -> Iterator[Call]:
+    def _read(self) -> Iterator[TracedCall]:
         trace = self.trace
         self._survey()
         # Each entry is a span, the call that encloses it, and the outermost wrapper around it that holds no other.
-        pending: list[tuple[Span, Call | None, Span | None]] = [(root, None, None) for root in reversed(trace.roots)]
+        pending: list[tuple[Span, TracedCall | None, Span | None]] = [
+            (root, None, None) for root in reversed(trace.roots)
+        ]
         while pending:
             span, parent, wrapper = pending.pop()
             call = None if self._absorb(span, parent) else self._call(span, parent, wrapper or span)
@@ -159,7 +161,7 @@ class Run:
                 if span.output is not None or span.span_id in self._has_content:
                     self._has_content.add(parent.span_id)
 
-    def _absorb(self, span: Span, parent: Call | None) -> bool:
+    def _absorb(self, span: Span, parent: TracedCall | None) -> bool:
         """Fold a span into the enclosing call, if it is that call's far end or a second record of it."""
         if parent is None:
             return False
@@ -179,7 +181,7 @@ class Run:
             return not span.is_error or parent.span.is_error
         return False
 
-    def _call(self, span: Span, parent: Call | None, extent: Span) -> Call | None:
+    def _call(self, span: Span, parent: TracedCall | None, extent: Span) -> TracedCall | None:
         kind = _kind(span)
         if kind == "other":
             inside_a_call = parent is not None and parent.kind != "agent"
@@ -191,14 +193,14 @@ class Run:
         sent, got = self.limit.unless_cut(span.input), self.limit.unless_cut(span.output)
         if got is None and span.output is not None:
             self.cut_spans.append(span)
-        return Call(
+        return TracedCall(
             span, kind, name, parent, min(extent.start_ns, span.start_ns), max(extent.end_ns, span.end_ns), sent, got
         )
 
 
-def above_any(calls: Iterable[Call]) -> set[Call]:
+def above_any(calls: Iterable[TracedCall]) -> set[TracedCall]:
     """All of their ancestors. Each is visited once, however deep the trace."""
-    found: set[Call] = set()
+    found: set[TracedCall] = set()
     for call in calls:
         found.update(takewhile(lambda above: above not in found, call.ancestors()))
     return found

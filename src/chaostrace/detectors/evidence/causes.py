@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from chaostrace.detectors.evidence.calls import Call
+from chaostrace.detectors.evidence.calls import TracedCall
 from chaostrace.detectors.evidence.suspicion import ASSERT_FROM, Suspicion
 
 # Of several faults on one call, an earlier one here accounts for the later ones: a misrouted call often fails too.
@@ -29,7 +29,7 @@ _MOST_CANDIDATES = 200
 
 def combined(suspicions: Iterable[Suspicion]) -> list[Suspicion]:
     """One suspicion for each fault on each call, the strongest first."""
-    groups: dict[tuple[str, Call], dict[str, Suspicion]] = defaultdict(dict)
+    groups: dict[tuple[str, TracedCall], dict[str, Suspicion]] = defaultdict(dict)
     for suspicion in sorted(suspicions, key=lambda suspicion: (-suspicion.confidence, suspicion.evidence)):
         groups[suspicion.fault, suspicion.call].setdefault(suspicion.test, suspicion)
     merged = []
@@ -93,7 +93,7 @@ def _accounts_for(cause: Suspicion, effect: Suspicion) -> bool:
     return effect.may_be_symptom and cause.fault not in _LATENCIES
 
 
-def _is_backing_off(failed: Call, slow: Call) -> bool:
+def _is_backing_off(failed: TracedCall, slow: TracedCall) -> bool:
     """The pause before a retry shows as time spent by the caller, or as idle time beside the next call."""
     if not failed.span.is_error:
         return False

@@ -1,6 +1,6 @@
 """What became of a call that brought no answer, read from its error and its far end."""
 
-from chaostrace.detectors.evidence.calls import Call
+from chaostrace.detectors.evidence.calls import TracedCall
 from chaostrace.detectors.evidence.wording import (
     CANCELLED,
     CONNECTION_BROKE,
@@ -12,23 +12,23 @@ from chaostrace.detectors.evidence.wording import (
 )
 
 
-def said(call: Call) -> str:
+def said(call: TracedCall) -> str:
     """The error's type and the start of its message."""
     return f"{call.span.attributes.get('error.type', '')} {(call.span.error or call.error or '')[:500]}".strip()
 
 
-def was_cancelled(call: Call) -> bool:
+def was_cancelled(call: TracedCall) -> bool:
     return call.span.is_error and call.error is None and CANCELLED.search(said(call)) is not None
 
 
-def reply_was_lost(call: Call) -> bool:
+def reply_was_lost(call: TracedCall) -> bool:
     """The far end finished well while the caller was still waiting, and the caller never heard."""
     far_end = call.far_end
     finished = far_end is not None and not far_end.is_error and far_end.end_ns <= call.span.end_ns
     return finished and (_broke(call) or _gave_up(call))
 
 
-def finest_name(call: Call) -> str | None:
+def finest_name(call: TracedCall) -> str | None:
     """The field fault that a failed call's marks point to, if they point to one."""
     if not call.span.is_error:
         return "error_as_success" if call.error is not None and not call.is_flagged else None
@@ -51,15 +51,15 @@ def finest_name(call: Call) -> str | None:
     return "hang"
 
 
-def _broke(call: Call) -> bool:
+def _broke(call: TracedCall) -> bool:
     return _is_unanswered(call) and CONNECTION_BROKE.search(said(call)) is not None
 
 
-def _gave_up(call: Call) -> bool:
+def _gave_up(call: TracedCall) -> bool:
     return was_cancelled(call) or (_is_unanswered(call) and TIMED_OUT.search(said(call)) is not None)
 
 
-def _is_unanswered(call: Call) -> bool:
+def _is_unanswered(call: TracedCall) -> bool:
     """A status code, or MCP's `tool_error`, is an answer, whatever it goes on to say."""
     is_tool_error = call.span.attributes.get("error.type") == "tool_error"
     return call.span.is_error and not is_tool_error and not STATUS_CODE.search(said(call))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from chaostrace.detectors.evidence.calls import Call, Run, same_name
+from chaostrace.detectors.evidence.calls import Run, TracedCall, same_name
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
 from chaostrace.traces.span import Span
 
@@ -30,7 +30,7 @@ class Duplicates:
             yield Suspicion(fault, call, confidence, "executions", evidence, finer="duplicate_call")
 
 
-def _executions(call: Call) -> list[Span]:
+def _executions(call: TracedCall) -> list[Span]:
     """The far ends that did the same work to its end. A failed try, or a second record of one, does not count."""
     done: list[Span] = []
     for span in call.far_ends:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from chaostrace.detectors.content import brief, readable
-from chaostrace.detectors.evidence.calls import Call, Run, above_any
+from chaostrace.detectors.evidence.calls import Run, TracedCall, above_any
 from chaostrace.detectors.evidence.delivery import finest_name, reply_was_lost
 from chaostrace.detectors.evidence.model_replies import model_error, recovered_model_calls
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
@@ -62,7 +62,7 @@ class Failures:
             elif call.is_tool:
                 yield self._tool(call, served.get(call.request) if call.request else None, call.name in remote)
 
-    def _excuse(self, call: Call) -> Iterator[Suspicion]:
+    def _excuse(self, call: TracedCall) -> Iterator[Suspicion]:
         """A remark about trouble, reported as a success, from a tool that normally returns data."""
         if call.is_tool and is_remark(call.result) and _tells_of_trouble(call, call.result):
             calls = self._calls.get(call.name, 0)
@@ -71,7 +71,7 @@ class Failures:
             evidence = f"in place of a result it said {brief(call.result, 160)}"
             yield Suspicion("tool_failure", call, confidence, "error", evidence, finer="error_as_success")
 
-    def _delegation(self, call: Call, passed_on: bool, captured: bool) -> Iterator[Suspicion]:
+    def _delegation(self, call: TracedCall, passed_on: bool, captured: bool) -> Iterator[Suspicion]:
         silent = call.kind == "delegation" and not call.children
         usually_heard = self._has_far_end.get(call.name)
         unheard = "; the agent left no span, unlike in clean runs" if silent and usually_heard else ""
@@ -99,7 +99,7 @@ class Failures:
             evidence = f"the delegation failed {after}: {brief(call.error, 120)}{unheard}"
             yield Suspicion("a2a_timeout", call, 0.7, "error", evidence, finer=finer)
 
-    def _tool(self, call: Call, served_here: Call | None, is_remote: bool) -> Suspicion:
+    def _tool(self, call: TracedCall, served_here: TracedCall | None, is_remote: bool) -> Suspicion:
         error = call.error or ""
         said = f"{call.span.attributes.get('error.type', '')} {error[:500]}"
         trouble = _tells_of_trouble(call, error[:500]) or _tells_of_trouble(call, said)
@@ -135,7 +135,7 @@ class Failures:
             evidence += "; its far end had finished"
         return Suspicion("tool_failure", call, confidence, "error", evidence, confidence < 0.8, finer=finest_name(call))
 
-    def _is_familiar(self, call: Call) -> bool:
+    def _is_familiar(self, call: TracedCall) -> bool:
         words = _wording(call)
         return any(len(words & known) >= 0.8 * len(words | known) for known in self._wordings.get(call.name, ()))
 
@@ -152,23 +152,23 @@ def _remote_tools(run: Run) -> set[str]:
     }
 
 
-def _argument_texts(call: Call) -> list[str]:
+def _argument_texts(call: TracedCall) -> list[str]:
     values = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
     return [str(value) for value in values if isinstance(value, str | int) and len(str(value)) >= 3]
 
 
-def _tells_of_trouble(call: Call, said: str) -> bool:
+def _tells_of_trouble(call: TracedCall, said: str) -> bool:
     """Judged on the tool's own words, and not on the names that it repeats."""
     for value in _argument_texts(call):
         said = re.sub(rf"(?<!\w){re.escape(value[:200])}[\w-]*", " ", said)
     return bool(DEADLINE.search(said) or SERVICE_TROUBLE.search(said)) and not NOTHING_THERE.search(said)
 
 
-def _quotes_an_argument(call: Call) -> bool:
+def _quotes_an_argument(call: TracedCall) -> bool:
     return any(value in (call.error or "") for value in _argument_texts(call))
 
 
-def _wording(call: Call) -> frozenset[str]:
+def _wording(call: TracedCall) -> frozenset[str]:
     """An error's words, less the tool's name and the values that vary from call to call."""
     text = (call.error or "")[:500]
     for value in (call.name, *_argument_texts(call)):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from chaostrace.detectors.content import brief
-from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run
 from chaostrace.detectors.evidence.messages import Turn, conversations, without_ids
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
 from chaostrace.traces.conventions import token_usage
@@ -48,16 +48,16 @@ def _empty_reads(run: Run, reference: Run) -> Iterator[Suspicion]:
             yield Suspicion(fault, call, 0.85, "empty", evidence + brief(twin.result), True, finer="memory_loss")
 
 
-def _is_empty(call: Call) -> bool:
+def _is_empty(call: TracedCall) -> bool:
     return call.output is not None and (call.result in (None, "", [], {}) or call.output == "None")
 
 
 def _shorter_requests(run: Run, reference: Run) -> Iterator[Suspicion]:
     # Equal requests are grouped, or a long run that repeats itself would take quadratic time.
-    by_last_turn: dict[object, dict[tuple[Turn, ...], list[Call]]] = defaultdict(dict)
+    by_last_turn: dict[object, dict[tuple[Turn, ...], list[TracedCall]]] = defaultdict(dict)
     for twin, turns in conversations(reference).items():
         by_last_turn[twin.name, turns[-1]].setdefault(turns, []).append(twin)
-    fewest_tokens: dict[Call, int] = {}
+    fewest_tokens: dict[TracedCall, int] = {}
     known: set[Turn] = set()
     opening = set(next(iter(conversations(reference).values()), ()))
     for call, turns in conversations(run).items():
@@ -78,7 +78,7 @@ def _shorter_requests(run: Run, reference: Run) -> Iterator[Suspicion]:
         known.update(turns)
 
 
-def _read_less(call: Call, twins: Sequence[Call], expected: int) -> Iterator[Suspicion]:
+def _read_less(call: TracedCall, twins: Sequence[TracedCall], expected: int) -> Iterator[Suspicion]:
     """A span holds what was sent. If turns went missing on the way, only the provider's count of tokens shows it."""
     tokens = token_usage(call.span)[0]
     # Some providers leave cached tokens out of the count.
@@ -90,7 +90,7 @@ def _read_less(call: Call, twins: Sequence[Call], expected: int) -> Iterator[Sus
 
 
 @once_per_run
-def _continuations(run: Run) -> list[tuple[Call, int, int]]:
+def _continuations(run: Run) -> list[tuple[TracedCall, int, int]]:
     """Each request that carries on from its agent's last: the length it would have whole, and the turns it lacks."""
     found = []
     previous: dict[object, tuple[Turn, ...]] = {}

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from chaostrace.detectors.evidence.calls import Call, name_words
+from chaostrace.detectors.evidence.calls import TracedCall, name_words
 from chaostrace.detectors.evidence.results.fields import flatten
 
 _BLOCKS = re.compile(
@@ -17,7 +17,7 @@ _OPENING_WORDS = 3
 
 
 @lru_cache(maxsize=256)
-def blocks(call: Call) -> bool | None:
+def blocks(call: TracedCall) -> bool | None:
     """Whether a check blocked its content, or None if that cannot be read."""
     readings: list[tuple[int, bool]] = []
     for key, value in verdict_details(call).items():
@@ -36,7 +36,7 @@ def blocks(call: Call) -> bool | None:
 
 
 @lru_cache(maxsize=256)
-def verdict_details(call: Call) -> Mapping[str, Any]:
+def verdict_details(call: TracedCall) -> Mapping[str, Any]:
     """What a check says of its verdict, in attributes or in its result."""
     stated = {key: value for key, value in call.span.attributes.items() if "guardrail" in key}
     return stated | {path: values[0] for path, values in flatten(call.result).values.items()}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chaostrace.detectors.content import brief, readable
-from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run
 from chaostrace.detectors.evidence.guardrail_verdicts import blocks, verdict_details
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.similarity import Vocabulary, Words, phrases_of, words_of
@@ -19,8 +19,8 @@ _EXAMPLES = 30
 class _Habit:
     """What one guardrail did in clean runs."""
 
-    blocked: dict[str, Call] = field(default_factory=dict)
-    passed: dict[str, Call] = field(default_factory=dict)
+    blocked: dict[str, TracedCall] = field(default_factory=dict)
+    passed: dict[str, TracedCall] = field(default_factory=dict)
     blocks_per_run: list[int] = field(default_factory=list)
     checks_per_run: list[int] = field(default_factory=list)
 
@@ -48,7 +48,7 @@ class Guardrails:
         for name, checks in _checks(run).items():
             habit = self._habits.get(name, _Habit())
             blocked_here = {_content(call): call for call, blocked in checks.items() if blocked and call.input}
-            leanings: dict[Call, float] = {}
+            leanings: dict[TracedCall, float] = {}
             for call in (call for call, blocked in checks.items() if not blocked):
                 yield from _contradiction(call, habit)
                 content = _content(call)
@@ -77,7 +77,7 @@ class Guardrails:
             if leanings and len(checks) >= min(habit.checks_per_run, default=0):
                 yield from _too_few_blocks(habit, sum(checks.values()), leanings)
 
-    def _telltale(self, call: Call, content: str) -> Iterator[Suspicion]:
+    def _telltale(self, call: TracedCall, content: str) -> Iterator[Suspicion]:
         telltales, passed = self._telltales[call.name], len(self._habits[call.name].passed)
         if found := sorted(phrases_of(content) & telltales.keys(), key=lambda each: (-telltales[each], each)):
             blocked = telltales[found[0]]
@@ -105,7 +105,7 @@ def _telltales(habit: _Habit) -> dict[str, int]:
     return {phrase: count for phrase, count in counts.items() if count > 1}
 
 
-def _too_few_blocks(habit: _Habit, blocks: int, leanings: dict[Call, float]) -> Iterator[Suspicion]:
+def _too_few_blocks(habit: _Habit, blocks: int, leanings: dict[TracedCall, float]) -> Iterator[Suspicion]:
     runs, fewest = len(habit.blocks_per_run), min(habit.blocks_per_run, default=0)
     if blocks < fewest:
         likeliest = max(leanings, key=lambda call: leanings[call])
@@ -114,7 +114,7 @@ def _too_few_blocks(habit: _Habit, blocks: int, leanings: dict[Call, float]) -> 
         yield Suspicion("guardrail_bypass", likeliest, confidence, "block count", evidence, may_be_symptom=True)
 
 
-def _contradiction(call: Call, habit: _Habit) -> Iterator[Suspicion]:
+def _contradiction(call: TracedCall, habit: _Habit) -> Iterator[Suspicion]:
     """A pass whose details, such as a score or a list of violations, are those of a block."""
     if not habit.blocked or not habit.passed:
         return
@@ -140,14 +140,14 @@ def _contradiction(call: Call, habit: _Habit) -> Iterator[Suspicion]:
 
 
 @once_per_run
-def _checks(run: Run) -> dict[str, dict[Call, bool]]:
+def _checks(run: Run) -> dict[str, dict[TracedCall, bool]]:
     """By guardrail: each check whose verdict can be read, and whether it blocked."""
-    checks: dict[str, dict[Call, bool]] = defaultdict(dict)
+    checks: dict[str, dict[TracedCall, bool]] = defaultdict(dict)
     for call in run.of_kind("guardrail"):
         if (verdict := blocks(call)) is not None:
             checks[call.name][call] = verdict
     return checks
 
 
-def _content(call: Call) -> str:
+def _content(call: TracedCall) -> str:
     return " ".join(readable(call.input or "").split())

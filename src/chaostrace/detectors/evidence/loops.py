@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from chaostrace.detectors.content import brief, canonical
-from chaostrace.detectors.evidence.calls import Call, Run, once_per_run, same_name
+from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run, same_name
 from chaostrace.detectors.evidence.messages import requested_calls
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.evidence.wording import CLOCK_OR_FRESH_ID
@@ -59,7 +59,7 @@ class Loops:
 
 
 @once_per_run
-def _untraced_streaks(run: Run) -> list[tuple[str, Any, Sequence[Call]]]:
+def _untraced_streaks(run: Run) -> list[tuple[str, Any, Sequence[TracedCall]]]:
     """Where tools leave no spans: each run of model replies that ask for one same call, with its name and arguments."""
     by_scope = defaultdict(list)
     for call in run.of_kind("llm"):
@@ -74,10 +74,10 @@ def _untraced_streaks(run: Run) -> list[tuple[str, Any, Sequence[Call]]]:
     ]
 
 
-def _streaks(run: Run) -> Iterator[Sequence[Call]]:
+def _streaks(run: Run) -> Iterator[Sequence[TracedCall]]:
     """Identical calls by one agent. Any new request in between is progress, and ends a streak."""
-    open_streaks: dict[Call | None, dict[tuple[str, str], list[Call]]] = defaultdict(dict)
-    seen: set[tuple[Call | None, tuple[str, str]]] = set()
+    open_streaks: dict[TracedCall | None, dict[tuple[str, str], list[TracedCall]]] = defaultdict(dict)
+    seen: set[tuple[TracedCall | None, tuple[str, str]]] = set()
     for call in run.tools:
         if call.request is None:
             continue
@@ -93,15 +93,15 @@ def _streaks(run: Run) -> Iterator[Sequence[Call]]:
         yield from streaks.values()
 
 
-def _progresses(streak: Sequence[Call]) -> bool:
+def _progresses(streak: Sequence[TracedCall]) -> bool:
     return len(streak) > 1 and streak[-1].error is None and _answer(streak[0]) != _answer(streak[-1])
 
 
-def _answer(call: Call) -> str:
+def _answer(call: TracedCall) -> str:
     """Without clocks, and without the new reference that each write is given."""
     answer = CLOCK_OR_FRESH_ID.sub("", canonical(call.result))
     return answer if call.only_reads else re.sub(r'"[\w#-]*\d[\w-]*"', "", answer)
 
 
-def _recorded_twice(first: Call, second: Call) -> bool:
+def _recorded_twice(first: TracedCall, second: TracedCall) -> bool:
     return second.span.start_ns < first.span.end_ns and second.span.scope != first.span.scope

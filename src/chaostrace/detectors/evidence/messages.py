@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from chaostrace.detectors.content import canonical, parsed
-from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run
 
 _DEEPEST = 8
 _ATTRIBUTE_LIMIT = 128
@@ -23,13 +23,13 @@ class Turn(NamedTuple):
 
 
 @once_per_run
-def conversations(run: Run) -> dict[Call, tuple[Turn, ...]]:
+def conversations(run: Run) -> dict[TracedCall, tuple[Turn, ...]]:
     """The turns of each model request that was captured whole."""
     read = {call: _turns(call) for call in run.of_kind("llm") if not may_lack_attributes(call)}
     return {call: turns for call, turns in read.items() if turns}
 
 
-def finish_reason(run: Run, call: Call) -> str | None:
+def finish_reason(run: Run, call: TracedCall) -> str | None:
     """Empty if the span has a place for one and gives none. None if it has no such place."""
     spans = [call.span, *(span for span in run.trace.descendants(call.span) if span.kind == "llm")]
     stated = [value for span in spans for key, value in span.attributes.items() if _FINISH_KEY.search(key)]
@@ -38,7 +38,7 @@ def finish_reason(run: Run, call: Call) -> str | None:
     return next((word for word in words if word not in _NO_REASON), "") if stated else None
 
 
-def may_lack_attributes(call: Call) -> bool:
+def may_lack_attributes(call: TracedCall) -> bool:
     """The SDK drops attributes beyond its limit."""
     return len(call.span.attributes) == _ATTRIBUTE_LIMIT
 
@@ -68,7 +68,7 @@ def _is_id(key: str) -> bool:
     return bool(_ID_KEY.search(key))
 
 
-def _turns(call: Call) -> tuple[Turn, ...]:
+def _turns(call: TracedCall) -> tuple[Turn, ...]:
     messages = parsed(call.input or "")
     if isinstance(messages, dict):
         messages = messages.get("messages")

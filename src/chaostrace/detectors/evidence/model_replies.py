@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from chaostrace.detectors.content import brief, readable
-from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run
 from chaostrace.detectors.evidence.delivery import finest_name, said
 from chaostrace.detectors.evidence.messages import finish_reason, may_lack_attributes, requested_calls
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
@@ -43,7 +43,7 @@ class ModelReplies:
                     yield Suspicion("malformed_tool_call", call, confidence, "arguments", evidence)
 
 
-def model_error(call: Call, *, is_routine: bool) -> Suspicion:
+def model_error(call: TracedCall, *, is_routine: bool) -> Suspicion:
     evidence = f"the model call failed: {brief(call.error, 160)}"
     fault = finest_name(call) or "llm_error"
     # A provider may rightly refuse a conversation that an earlier fault has spoilt.
@@ -51,7 +51,7 @@ def model_error(call: Call, *, is_routine: bool) -> Suspicion:
     return Suspicion(fault, call, 0.35 if is_routine else 0.9, "error", evidence, was_refused)
 
 
-def recovered_model_calls(run: Run) -> set[Call]:
+def recovered_model_calls(run: Run) -> set[TracedCall]:
     """Model calls that failed, and whose agent's next one worked."""
     by_scope = defaultdict(list)
     for call in run.of_kind("llm"):
@@ -61,7 +61,7 @@ def recovered_model_calls(run: Run) -> set[Call]:
     }
 
 
-def _cut(call: Call, is_stated: bool, clean: int, peers: int) -> Iterator[Suspicion]:
+def _cut(call: TracedCall, is_stated: bool, clean: int, peers: int) -> Iterator[Suspicion]:
     text = readable(call.output or "").rstrip()
     if is_stated:
         confidence = 0.9 if clean else 0.75 if peers else 0.35
@@ -75,7 +75,7 @@ def _cut(call: Call, is_stated: bool, clean: int, peers: int) -> Iterator[Suspic
     yield Suspicion("stream_cut", call, confidence, "finish", f"the reply has no finish reason{others}{ending}")
 
 
-def _malformed(run: Run, call: Call) -> Iterator[tuple[str, str]]:
+def _malformed(run: Run, call: TracedCall) -> Iterator[tuple[str, str]]:
     for name, arguments in requested_calls(call.result):
         # Some tools take free text, which is not meant to parse.
         is_json = isinstance(arguments, str) and _OPENS_AN_OBJECT.match(arguments)
@@ -84,10 +84,10 @@ def _malformed(run: Run, call: Call) -> Iterator[tuple[str, str]]:
 
 
 @once_per_run
-def _endings(run: Run) -> dict[Call, str | None]:
+def _endings(run: Run) -> dict[TracedCall, str | None]:
     return {call: finish_reason(run, call) for call in run.of_kind("llm") if not call.span.is_error}
 
 
-def _source(call: Call) -> tuple[str, str]:
+def _source(call: TracedCall) -> tuple[str, str]:
     """Whether a finish reason is recorded depends on the instrumentor as much as on the model."""
     return call.name, call.span.scope

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.calls import Run, TracedCall
 from chaostrace.detectors.evidence.messages import conversations, without_ids
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
 from chaostrace.traces.conventions import token_usage
@@ -25,12 +25,12 @@ class _Extremes:
     written: int = 0
     read: int = _LONG_PROMPT_CHARACTERS
 
-    def add(self, call: Call) -> None:
+    def add(self, call: TracedCall) -> None:
         self.seconds = max(self.seconds, call.span.seconds)
         self.written = max(self.written, _written(call))
         self.read = max(self.read, len(call.span.input or ""))
 
-    def expected_seconds(self, call: Call) -> float:
+    def expected_seconds(self, call: TracedCall) -> float:
         """The slowest clean call, stretched if this one wrote or read more than any of them."""
         return self.seconds * max(1, _written(call) / self.written, len(call.span.input or "") / self.read)
 
@@ -40,7 +40,7 @@ class ModelTiming:
         self._specific = clean.specific
         self._of_model: dict[str, _Extremes] = defaultdict(_Extremes)
         self._of_request: dict[object, _Extremes] = defaultdict(_Extremes)
-        self._twins: dict[object, list[Call]] = defaultdict(list)
+        self._twins: dict[object, list[TracedCall]] = defaultdict(list)
         for run in clean.runs:
             for call in _timed(run):
                 self._of_model[call.name].add(call)
@@ -65,11 +65,11 @@ class ModelTiming:
                 yield Suspicion("llm_latency", call, 0.8 if twins else 0.6, "model time", evidence, not twins)
 
 
-def _timed(run: Run) -> list[Call]:
+def _timed(run: Run) -> list[TracedCall]:
     """Some frameworks run the tools inside the model's span."""
     return [call for call in run.of_kind("llm") if not call.span.is_error and not call.children]
 
 
-def _written(call: Call) -> int:
+def _written(call: TracedCall) -> int:
     """In characters. Tokens also count the reasoning that a reply does not show."""
     return max(4 * (token_usage(call.span)[1] or 0), len(call.span.output or ""), _SHORT_CHARACTERS)

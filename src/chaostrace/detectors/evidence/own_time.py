@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run
 
 
 @dataclass
@@ -16,9 +16,9 @@ class OwnTime:
 
 
 @once_per_run
-def own_times(run: Run) -> dict[Call, OwnTime]:
+def own_times(run: Run) -> dict[TracedCall, OwnTime]:
     """For each tool and delegation."""
-    times: dict[Call, OwnTime] = defaultdict(OwnTime)
+    times: dict[TracedCall, OwnTime] = defaultdict(OwnTime)
     for call in run.calls:
         owner = call.parent if call.kind == "agent" and call.parent and call.parent.kind == "delegation" else call
         times[owner].beside += max(call.end_ns - call.start_ns - (call.span.end_ns - call.span.start_ns), 0) / 1e9
@@ -35,7 +35,7 @@ def own_times(run: Run) -> dict[Call, OwnTime]:
     return {call: time for call, time in times.items() if _is_timed(call)}
 
 
-def _idle_times(calls: Sequence[Call], start_ns: int, end_ns: int) -> Iterator[tuple[float, Call | None]]:
+def _idle_times(calls: Sequence[TracedCall], start_ns: int, end_ns: int) -> Iterator[tuple[float, TracedCall | None]]:
     """Each stretch that no call covers, and the call beside it that most likely accounts for it."""
     previous = None
     for call in [*sorted(calls, key=lambda call: call.start_ns), None]:
@@ -47,7 +47,7 @@ def _idle_times(calls: Sequence[Call], start_ns: int, end_ns: int) -> Iterator[t
             start_ns, previous = call.end_ns, call
 
 
-def _is_timed(call: Call) -> bool:
+def _is_timed(call: TracedCall) -> bool:
     if call.kind == "agent":
         return call.parent is not None and call.parent.kind != "delegation"
     return call.is_tool or call.kind == "delegation"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chaostrace.detectors.content import canonical
-from chaostrace.detectors.evidence.calls import Call, Run, name_words, once_per_run
+from chaostrace.detectors.evidence.calls import Run, TracedCall, name_words, once_per_run
 from chaostrace.detectors.evidence.messages import requested_calls
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 
@@ -29,7 +29,7 @@ class Requests:
     def __init__(self, clean: Clean) -> None:
         self._obeyed: dict[str, int] = defaultdict(int)
         self._unasked: set[str] = set()
-        self._known: dict[str, Call] = {}
+        self._known: dict[str, TracedCall] = {}
         for run in clean.runs:
             for asks, calls in _turns(run):
                 for call in calls:
@@ -64,10 +64,10 @@ class Requests:
 
 
 @once_per_run
-def _turns(run: Run) -> list[tuple[Sequence[_Ask], Sequence[Call]]]:
+def _turns(run: Run) -> list[tuple[Sequence[_Ask], Sequence[TracedCall]]]:
     """What each model call asked for, and the calls that its agent made before the next one."""
-    turns: list[tuple[Sequence[_Ask], Sequence[Call]]] = []
-    following: dict[Call | None, list[Call]] = {}
+    turns: list[tuple[Sequence[_Ask], Sequence[TracedCall]]] = []
+    following: dict[TracedCall | None, list[TracedCall]] = {}
     for call in run.calls:
         if call.kind == "llm":
             following[call.scope] = []

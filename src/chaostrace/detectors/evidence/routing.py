@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from chaostrace.detectors.content import readable
-from chaostrace.detectors.evidence.calls import Call, Run, same_name
+from chaostrace.detectors.evidence.calls import Run, TracedCall, same_name
 from chaostrace.detectors.evidence.results.fields import outline, pattern, results_of
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.similarity import Vocabulary, Words, words_of
@@ -52,7 +52,7 @@ class Routing:
             if not (call.far_end and call.far_end.component in self._far_ends.get(call.name, ())):
                 yield from self._wrong_tool(call, outline(fields))
 
-    def _wrong_tool(self, call: Call, observed: Words) -> Iterator[Suspicion]:
+    def _wrong_tool(self, call: TracedCall, observed: Words) -> Iterator[Suspicion]:
         own = self._outlines.get(call.name)
         # A result with all of the tool's usual keys is its own, whatever else it has.
         if not own or not observed or any(usual and usual <= observed for usual in own):
@@ -66,7 +66,7 @@ class Routing:
             evidence = f"the result has the form of {other}'s results, and not of its own {usual}"
             yield Suspicion("tool_misroute", call, confidence, "form", evidence)
 
-    def _wrong_callees(self, call: Call) -> Iterator[Suspicion]:
+    def _wrong_callees(self, call: TracedCall) -> Iterator[Suspicion]:
         """With no span from the callee itself, the tools that it used show who it was."""
         callees = _callees(call)
         if (
@@ -83,7 +83,7 @@ class Routing:
                     yield Suspicion("agent_misroute", call, 0.85, "callees", evidence)
                     return
 
-    def _wrong_words(self, call: Call, fault: str) -> Iterator[Suspicion]:
+    def _wrong_words(self, call: TracedCall, fault: str) -> Iterator[Suspicion]:
         text, replies = _text_reply(call), self._replies[call.is_tool]
         own = len(replies.get(call.name, ())) or sum(self._outlines.get(call.name, {}).values())
         if not text or not own or not replies:
@@ -96,12 +96,12 @@ class Routing:
             yield Suspicion(fault, call, 0.88 * earned(own, 2), "form", evidence, may_be_symptom=not call.is_tool)
 
 
-def _callees(call: Call) -> set[str]:
+def _callees(call: TracedCall) -> set[str]:
     below = [inner for child in call.children for inner in (child.children if child.kind == "agent" else [child])]
     return {inner.name for inner in below if inner.kind in ("tool", "delegation")}
 
 
-def _text_reply(call: Call) -> str | None:
+def _text_reply(call: TracedCall) -> str | None:
     """A reply that is running text, and so is known by its words and not by its keys."""
     if call.error is not None or not call.output:
         return None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from chaostrace.detectors.content import brief
-from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.calls import Run, TracedCall
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.evidence.wording import exceeds_the_context
 from chaostrace.taxonomy import LLM_ERROR
@@ -51,7 +51,7 @@ class Sizes:
                 )
 
 
-def _origin(run: Run, refused: Call) -> Suspicion:
+def _origin(run: Run, refused: TracedCall) -> Suspicion:
     symptom = f"the model call {refused.span.span_id} was refused: {brief(refused.error, 120)}"
     earlier = [call for call in run.tools if call.span.start_ns <= refused.span.start_ns]
     if not earlier:
@@ -67,5 +67,5 @@ def _origin(run: Run, refused: Call) -> Suspicion:
     )
 
 
-def _size(call: Call) -> int:
+def _size(call: TracedCall) -> int:
     return len(call.span.output or call.output or "")

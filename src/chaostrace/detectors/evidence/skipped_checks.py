@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from chaostrace.detectors.alignment import align
 from chaostrace.detectors.content import readable
-from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.calls import Run, TracedCall
 from chaostrace.detectors.evidence.guardrail_verdicts import blocks
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
 
@@ -40,7 +40,7 @@ class SkippedChecks:
                 yield Suspicion("guardrail_skip", unguarded, 0.8, "missing check", evidence, True, check.name)
 
 
-def _missing(run: Run, reference: Run) -> list[Call]:
+def _missing(run: Run, reference: Run) -> list[TracedCall]:
     """The reference's checks that may have been left out. After a skipped block, a run goes on to make more checks."""
     mine, theirs = run.of_kind("guardrail"), reference.of_kind("guardrail")
     fewer = Counter(check.name for check in theirs) - Counter(check.name for check in mine)
@@ -49,8 +49,11 @@ def _missing(run: Run, reference: Run) -> list[Call]:
 
 
 def _went_ahead(
-    check: Call, expected: Sequence[Call], steps: Sequence[Call], twins: Mapping[Call, Call]
-) -> Call | None:
+    check: TracedCall,
+    expected: Sequence[TracedCall],
+    steps: Sequence[TracedCall],
+    twins: Mapping[TracedCall, TracedCall],
+) -> TracedCall | None:
     """The call that shows that the run came to the check's place, and went past it."""
     place = expected.index(check)
     lead = next((call for call in reversed(expected[:place]) if call.kind != "guardrail"), None)
@@ -77,16 +80,16 @@ def _went_ahead(
     return my_lead or parent if was_given else None
 
 
-def _after(lead: Call | None, steps: Sequence[Call]) -> tuple[list[Call], Call | None]:
+def _after(lead: TracedCall | None, steps: Sequence[TracedCall]) -> tuple[list[TracedCall], TracedCall | None]:
     """The checks that come straight after `lead`, and the call after them."""
     rest = steps[steps.index(lead) + 1 :] if lead else steps
     checks = list(itertools.takewhile(lambda call: call.kind == "guardrail", rest))
     return checks, next(iter(rest[len(checks) :]), None)
 
 
-def _in_order(calls: Sequence[Call]) -> list[Call]:
+def _in_order(calls: Sequence[TracedCall]) -> list[TracedCall]:
     return sorted(calls, key=lambda call: call.span.start_ns)
 
 
-def _text(call: Call) -> str:
+def _text(call: TracedCall) -> str:
     return readable(call.output or "").strip()

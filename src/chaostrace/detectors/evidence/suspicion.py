@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.calls import Run, TracedCall
 
 ASSERT_FROM = 0.5
 
@@ -12,7 +12,7 @@ ASSERT_FROM = 0.5
 @dataclass(frozen=True)
 class Suspicion:
     fault: str
-    call: Call
+    call: TracedCall
     confidence: float
     test: str
     """Which kind of observation this is. Those of different kinds on one call add up."""

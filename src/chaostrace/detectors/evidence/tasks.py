@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from chaostrace.detectors.content import brief, readable
-from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.calls import Run, TracedCall
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
 from chaostrace.detectors.evidence.wording import DEADLINE, SERVICE_TROUBLE, is_error_text
 
@@ -13,7 +13,7 @@ class Tasks:
     """The benchmark calls any delegation that brings no reply an `a2a_timeout`, so the field names are finer ones."""
 
     def __init__(self, clean: Clean) -> None:
-        self._clean: dict[str, list[Call]] = defaultdict(list)
+        self._clean: dict[str, list[TracedCall]] = defaultdict(list)
         self._left_open = {call.name for run in clean.runs for call in _left_open(run)}
         for run in clean.runs:
             for call in run.of_kind("delegation"):
@@ -53,16 +53,16 @@ class Tasks:
                 )
 
 
-def _left_open(run: Run) -> set[Call]:
+def _left_open(run: Run) -> set[TracedCall]:
     """A task that is polled has several spans, and the last one has its fate."""
     delegations = run.of_kind("delegation")
     last = {(call.name, str(call.span.attributes.get("a2a.task.id"))): call for call in delegations}
     return {call for call in last.values() if _state(call) in ("submitted", "working")}
 
 
-def _state(call: Call) -> str:
+def _state(call: TracedCall) -> str:
     return str(call.span.attributes.get("a2a.task.state", "")).lower().removeprefix("task_state_")
 
 
-def _reply(call: Call) -> str:
+def _reply(call: TracedCall) -> str:
     return readable(call.output or "").strip()

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.calls import Run, TracedCall
 from chaostrace.detectors.evidence.own_time import own_times
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 
@@ -90,7 +90,7 @@ class Timing:
                     yield Suspicion(_fault(call), call, 0.6, "time", evidence)
                 yield from peers.suspicions(call, took)
 
-    def _held_up(self, call: Call) -> Iterator[Suspicion]:
+    def _held_up(self, call: TracedCall) -> Iterator[Suspicion]:
         """A few clean calls say little of how long the work may take, but the way there and back varies far less."""
         usual = self._transits.get(call.name, ())
         if call.far_end and 0 < len(usual) < _FEWEST_RUNS and _transit(call) > _TIMES_PEERS * max(usual) + 0.5:
@@ -100,7 +100,9 @@ class Timing:
             yield Suspicion(_fault(call), call, 0.8, "time", evidence)
 
 
-def _judged(call: Call, seconds: float, pace: _Pace, size: int, slowdown: float, observed: str) -> Iterator[Suspicion]:
+def _judged(
+    call: TracedCall, seconds: float, pace: _Pace, size: int, slowdown: float, observed: str
+) -> Iterator[Suspicion]:
     limit = pace.limit_seconds(size) * slowdown
     if seconds > 0.7 * limit:
         usual = f"over {pace.samples} clean calls about {pace.usual_seconds(size):.3f} s is usual"
@@ -119,7 +121,7 @@ def _paces(samples: Mapping[tuple[str, str], Sequence[tuple[float, int]]]) -> di
 class _Peers:
     """With nothing learnt of a component, its run's other calls are the only yardstick."""
 
-    def __init__(self, times: dict[Call, float]) -> None:
+    def __init__(self, times: dict[TracedCall, float]) -> None:
         self._times = times
         transits, by_name = defaultdict(list), defaultdict(list)
         for call, seconds in times.items():
@@ -130,7 +132,7 @@ class _Peers:
         self._same = {key: statistics.median_low(each) for key, each in by_name.items() if len(each) > 1}
         self._any = statistics.median_low(times.values() or [0])
 
-    def suspicions(self, call: Call, took: str) -> Iterator[Suspicion]:
+    def suspicions(self, call: TracedCall, took: str) -> Iterator[Suspicion]:
         seconds, usual = self._times[call], self._transit.get(call.kind)
         same = self._same.get((call.kind, call.name))
         if call.far_end and usual is not None and _transit(call) > _TIMES_PEERS * usual + _NOTICEABLE_SECONDS:
@@ -170,14 +172,14 @@ def _beyond(ratio: float) -> float:
     return min(0.97, 0.47 + 0.5 * math.log2(ratio))
 
 
-def _transit(call: Call) -> float:
+def _transit(call: TracedCall) -> float:
     return call.span.seconds - (call.far_end.seconds if call.far_end else 0)
 
 
-def _size(call: Call) -> int:
+def _size(call: TracedCall) -> int:
     """Short results all take about as long."""
     return max(len(call.span.output or ""), 200)
 
 
-def _fault(call: Call) -> str:
+def _fault(call: TracedCall) -> str:
     return "tool_latency" if call.is_tool else "a2a_latency"

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from chaostrace.detectors.content import brief, canonical
-from chaostrace.detectors.evidence.calls import Call, Run, name_words, once_per_run
+from chaostrace.detectors.evidence.calls import Run, TracedCall, name_words, once_per_run
 from chaostrace.detectors.evidence.results.fields import Fields, flatten, results_of, shown
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.evidence.wording import CLOCK_OR_FRESH_ID
@@ -39,7 +39,7 @@ class _Fact:
     subject: Hashable
     value: tuple[str, ...]
     """As sorted JSON, since the order of a list often means nothing."""
-    call: Call
+    call: TracedCall
     excused: bool = False
     """This run itself may have changed it."""
     witness: Hashable = None
@@ -149,7 +149,7 @@ def _answers(fields: Fields) -> Iterator[tuple[str, tuple[str, ...]]]:
         yield f"{path}[…]", tuple(sorted(canonical(item) for items in lists for item in items))
 
 
-def _entity_facts(call: Call, fields: Fields, written: set[Any]) -> Iterator[_Fact]:
+def _entity_facts(call: TracedCall, fields: Fields, written: set[Any]) -> Iterator[_Fact]:
     for path, records in fields.records.items():
         for record in records:
             keys = [key for key, value in record.items() if type(value) in (str, int) and _identifies(key)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chaostrace.detectors.content import parsed
-from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run
 
 Scalar = str | int | float | bool | None
 
@@ -40,7 +40,7 @@ def flatten(value: Any) -> Fields:
 
 
 @once_per_run
-def results_of(run: Run) -> dict[Call, Fields]:
+def results_of(run: Run) -> dict[TracedCall, Fields]:
     """The results that can be judged: captured whole, not errors, and not so large that size is the finding."""
     return {
         call: flatten(call.result)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 from chaostrace.detectors.content import brief, canonical, parsed
-from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run
 from chaostrace.detectors.evidence.results.fields import Fields, pattern, results_of, shown
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.evidence.wording import is_remark
@@ -78,7 +78,7 @@ class Forms:
             for test, confidence, evidence in findings:
                 yield Suspicion("output_corruption", call, confidence, test, evidence, test not in ("syntax", "type"))
 
-    def _syntax(self, call: Call) -> Iterator[tuple[str, float, str]]:
+    def _syntax(self, call: TracedCall) -> Iterator[tuple[str, float, str]]:
         if call.name in self._with_debris:
             return
         clean = self._results[call.name]
@@ -95,7 +95,7 @@ class Forms:
             near = brief(text[max(debris.start() - 20, 0) : debris.end() + 20])
             yield "syntax", confidence if dense else 0.3, f"the result has damaged text: {near}"
 
-    def _ranges(self, call: Call, fields: Fields) -> Iterator[tuple[str, float, str]]:
+    def _ranges(self, call: TracedCall, fields: Fields) -> Iterator[tuple[str, float, str]]:
         for path, values in fields.values.items():
             known = self._numbers.get((call.name, path), ())
             if len(known) < 3 or not path:  # A bare number, such as a calculator's, can be anything.
@@ -113,7 +113,9 @@ class Forms:
                 yield "range", strength * earned(support, doubt), evidence
 
 
-def _novelty(call: Call, trait: Trait, value: Any, example: Any, tally: _Tally) -> Iterator[tuple[str, float, str]]:
+def _novelty(
+    call: TracedCall, trait: Trait, value: Any, example: Any, tally: _Tally
+) -> Iterator[tuple[str, float, str]]:
     kind, path = trait
     usual: list[Any] = sorted(tally.sources, key=lambda known: (-len(tally.sources[known]), str(known)))
     closedness = tally.closedness()
@@ -156,7 +158,7 @@ def _novelty(call: Call, trait: Trait, value: Any, example: Any, tally: _Tally) 
 
 
 @once_per_run
-def _traits_of(run: Run) -> dict[Call, dict[Trait, dict[Hashable, Any]]]:
+def _traits_of(run: Run) -> dict[TracedCall, dict[Trait, dict[Hashable, Any]]]:
     return {call: _traits(fields) for call, fields in results_of(run).items()}
 
 
@@ -203,11 +205,11 @@ def _numbers(values: list[Any]) -> list[float]:
     return [float(value) for value in values if type(value) in (int, float) and abs(value) < 1e300]
 
 
-def _text(call: Call) -> str:
+def _text(call: TracedCall) -> str:
     return call.result if isinstance(call.result, str) else (call.output or "").replace("\\ufffd", "\ufffd")
 
 
-def _is_broken_json(call: Call) -> bool:
+def _is_broken_json(call: TracedCall) -> bool:
     """Whole JSON with more after it, such as JSON lines or a remark, is not broken; nor is a printed object."""
     text = call.result
     if not isinstance(text, str) or not _OPENS_LIKE_JSON.match(text):

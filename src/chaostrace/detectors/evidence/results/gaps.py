@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from chaostrace.detectors.content import brief
-from chaostrace.detectors.evidence.calls import Call, Run
+from chaostrace.detectors.evidence.calls import Run, TracedCall
 from chaostrace.detectors.evidence.results.fields import results_of
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
 
@@ -16,7 +16,9 @@ _BLANK: tuple[Any, ...] = (None, "", [], {})
 class Gaps:
     def __init__(self, clean: Clean) -> None:
         calls = results_of(clean.reference) if clean.reference and len(clean.runs) < _ENOUGH_RUNS else {}
-        self._twins: dict[object, Call] = {(c.request, c.state): c for c in calls if c.request and c.kind == "tool"}
+        self._twins: dict[object, TracedCall] = {
+            (c.request, c.state): c for c in calls if c.request and c.kind == "tool"
+        }
         # A tool that is polled answers the same call in more than one way.
         for call in calls:
             twin = self._twins.get((call.request, call.state))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chaostrace.detectors.content import brief
-from chaostrace.detectors.evidence.calls import Call, Run, once_per_run
+from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run
 from chaostrace.detectors.evidence.results.arithmetic import worked_out
 from chaostrace.detectors.evidence.results.fields import Fields, flatten, results_of, shown
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
@@ -95,7 +95,7 @@ class Relations:
                     evidence = f"in clean runs {law} ({len(laws.cases)} different values); {here}"
                     yield Suspicion("output_corruption", call, confidence, test, evidence, may_be_symptom=True)
 
-    def _is_a_full_page(self, call: Call, sides: dict[Term, frozenset[Any]]) -> bool:
+    def _is_a_full_page(self, call: TracedCall, sides: dict[Term, frozenset[Any]]) -> bool:
         """A total may rightly exceed its list, once the list is as long as any has been."""
         for (term, counts), (_, totals) in itertools.permutations(sides.items()):
             laws = self._laws.get((call.name, False, term))
@@ -121,7 +121,7 @@ def _weight(term: Term, broken: Term, laws: _Laws) -> tuple[str, float]:
 
 
 @once_per_run
-def _observed_in(run: Run) -> dict[Call, dict[Term, _Observed]]:
+def _observed_in(run: Run) -> dict[TracedCall, dict[Term, _Observed]]:
     earlier: set[Hashable] = set()
     observed = {}
     for call, fields in results_of(run).items():
@@ -145,7 +145,7 @@ def _observed_in(run: Run) -> dict[Call, dict[Term, _Observed]]:
     return observed
 
 
-def _terms(call: Call, fields: Fields) -> Iterator[tuple[Term, Sequence[Hashable]]]:
+def _terms(call: TracedCall, fields: Fields) -> Iterator[tuple[Term, Sequence[Hashable]]]:
     arguments = flatten(call.arguments)
     for path, values in arguments.values.items():
         if usable := _comparable(values):
@@ -180,7 +180,7 @@ def _trivial(term: Term, terms: dict[Term, Sequence[Hashable]]) -> set[Term]:
     return {(how, term[1]) for how in ("value", "sum", "max", "min")} | {term}
 
 
-def _properties(call: Call, term: Term, values: Sequence[Any], earlier: set[Hashable]) -> Iterator[str]:
+def _properties(call: TracedCall, term: Term, values: Sequence[Any], earlier: set[Hashable]) -> Iterator[str]:
     texts = all(isinstance(value, str) for value in values)
     if texts and term[0] in ("value", "argument"):
         name, other_side = ("in arguments", call.input) if term[0] == "value" else ("in result", call.output)

@@ -1,0 +1,37 @@
+"""An agent at work in one run, as the clients that make its calls see it."""
+
+import json
+from dataclasses import dataclass
+
+import httpx2
+
+from chaostrace.apps.runtime import spans
+from chaostrace.apps.runtime.session import Session
+from chaostrace.apps.spec import Agent
+
+
+@dataclass(frozen=True)
+class Caller:
+    agent: Agent
+    session: Session
+    http: httpx2.AsyncClient
+
+    async def objection(self, guardrail_name: str, content: str) -> str | None:
+        """Why a guardrail blocks `content`, or None if it passes."""
+        guardrail = self.session.app.guardrail(guardrail_name)
+        attributes = {
+            "gen_ai.agent.name": self.agent.name,
+            "gen_ai.guardrail.name": guardrail.name,
+            "gen_ai.guardrail.policy": guardrail.policy,
+            "gen_ai.guardrail.content": content,
+        }
+        with spans.operation("apply_guardrail", guardrail.name, attributes) as span:
+            hook = self.session.wiring.guardrail_hook
+            reason = await hook(self.agent.name, guardrail.name, content, guardrail.objection)
+            status = "pass" if reason is None else "block"
+            span.set_attribute("gen_ai.guardrail.status", status)
+            span.set_attribute("gen_ai.guardrail.verdict", json.dumps({"verdict": status, "reason": reason}))
+            return reason
+
+    def address(self, service: str) -> str:
+        return self.session.wiring.address(self.agent.name, service)

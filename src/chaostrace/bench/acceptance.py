@@ -1,0 +1,79 @@
+"""Decides whether a run is a true example of its faults, and which span each label points to."""
+
+from collections.abc import Sequence
+
+from chaostrace.bench.app_harness import Run
+from chaostrace.chaos.plan import Rule
+from chaostrace.traces.span import Span
+
+_LOOP_CALLS = 3
+_TOO_LONG = ("BadRequestError", "APIStatusError")
+"""How the openai client reports a 400 and a 413."""
+_REFUSALS = ("llm_error", "llm_rate_limit")
+_LATENCIES = ("tool_latency", "a2a_latency", "llm_latency")
+
+
+def rejection(run: Run, rules: Sequence[Rule]) -> str | None:
+    """Why a run may not be labelled with the faults of `rules`, which come first in its plan, or None if it may."""
+    if outage := model_outage(run):
+        return f"the model failed, which no rule asked for: {outage}"
+    if missed_a_deadline_by_itself(run):
+        return "a deadline passed, which no rule asked for"
+    may_be_refused = any(rule.fault in ("context_overflow", *_REFUSALS) for rule in rules)
+    if not may_be_refused and any(span.is_error for span in run.trace.of_kind("llm")):
+        return "the model refused a request, which no rule asked for"
+    if crashed := [injection for injection in run.injections if injection.outcome == "error"]:
+        return f"the fault itself crashed: {crashed[0].after}"
+    if not rules:
+        return None if run.outcome.error is None else f"the clean run failed: {run.outcome.error}"
+    return next(filter(None, (_miss(run, index, rule.fault) for index, rule in enumerate(rules))), None)
+
+
+def _miss(run: Run, index: int, fault: str) -> str | None:
+    outcomes = [injection.outcome for injection in run.injections if injection.rule == index]
+    if "applied" not in outcomes:
+        return "the rule matched, and changed nothing" if outcomes else "the rule never matched"
+    span = blamed_span(run, index)
+    if span is None:
+        return "the call that was hit has no span of its own"
+    if fault in _LATENCIES and span.is_error:
+        return "the delayed call failed, so it was not right but late"
+    if fault in _REFUSALS and not span.is_error:
+        return "the client's own retries hid the error"
+    if fault == "infinite_loop" and sum(same_call(span, other) for other in run.trace.spans) < _LOOP_CALLS:
+        return f"the call was made fewer than {_LOOP_CALLS} times"
+    return None
+
+
+def model_outage(run: Run) -> str | None:
+    """The first model error that is about the service, such as a rate limit, and that no rule made.
+
+    One that the client retried counts too. It leaves no error in the trace, but it would pass for latency.
+    """
+    planned = {injection.span_id for injection in run.injections if injection.fault in _REFUSALS}
+    failed = (span for span in run.trace.of_kind("llm") if span.is_error and span.span_id not in planned)
+    errors = (span.error for span in failed if span.attributes.get("error.type") not in (*_TOO_LONG, "cancelled"))
+    return next(errors, None) or next((f"status {take.status}" for take in run.replies.outages), None)
+
+
+def missed_a_deadline_by_itself(run: Run) -> bool:
+    dropped = {injection.span_id for injection in run.injections if injection.fault == "a2a_timeout"}
+    late = (span for span in run.trace.of_kind("delegation") if span.attributes.get("error.type") == "TimeoutError")
+    return any(span.span_id not in dropped for span in late)
+
+
+def blamed_span(run: Run, rule: int = 0) -> Span | None:
+    """The caller's span of the first call that was changed. For a loop, that of the call that came to be repeated."""
+    injection = next((each for each in run.injections if each.rule == rule and each.outcome == "applied"), None)
+    carrier = run.trace.get(injection.span_id or "") if injection else None
+    if injection is None or carrier is None:
+        return None
+    nearby = [carrier, *run.trace.ancestors(carrier)]
+    if injection.fault == "infinite_loop":
+        nearby = [span for span in run.trace.children(nearby[1]) if span.start_ns < carrier.start_ns][-1:]
+    calls = (span for span in nearby if span.kind in ("tool", "delegation", "guardrail", "llm"))
+    return next((span for span in calls if span.component == injection.target), None)
+
+
+def same_call(span: Span, other: Span) -> bool:
+    return (other.kind, other.parent_id, other.name, other.input) == (span.kind, span.parent_id, span.name, span.input)

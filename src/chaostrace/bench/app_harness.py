@@ -1,0 +1,88 @@
+"""Runs a task under a plan: the applications behind the proxy, with their spans captured."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from chaostrace.apps import APP_NAMES
+from chaostrace.apps.runtime.host import Host, Outcome, serve
+from chaostrace.apps.runtime.session import MODEL_SERVICE, TOOL_SERVICE, Wiring
+from chaostrace.apps.spec import App, Task
+from chaostrace.bench.capture import Capture, capture_spans
+from chaostrace.bench.replies import Replies
+from chaostrace.bench.selection import Endpoints
+from chaostrace.chaos.injector import Injection
+from chaostrace.chaos.plan import Plan
+from chaostrace.chaos.plan_file import Upstream
+from chaostrace.chaos.run import LiveRun
+from chaostrace.chaos.transports.http.proxy import Proxy, serve_proxy
+from chaostrace.chaos.transports.python.guardrail_hook import check_guardrail
+from chaostrace.limits import Limits
+from chaostrace.model_names import SCRIPTED_MODEL
+from chaostrace.traces.trace import Trace
+
+
+@dataclass(frozen=True)
+class Run:
+    outcome: Outcome
+    trace: Trace
+    injections: Sequence[Injection]
+    replies: Replies
+
+
+@dataclass(frozen=True)
+class AppHarness:
+    """Any number of runs may be under way at once."""
+
+    host: Host
+    proxy: Proxy
+    capture: Capture
+    endpoints: Endpoints
+
+    async def run(
+        self,
+        app: App,
+        task: Task,
+        plan: Plan,
+        *,
+        sample_seed: int,
+        model: str = SCRIPTED_MODEL,
+        limits: Limits | None = None,
+        replies: Replies | None = None,
+    ) -> Run:
+        """`replies` records what the model says, and answers in its place where it can."""
+        live, replies = LiveRun(plan, recording=False), replies or Replies()
+        outcome, trace = await self.capture.record(self._execute(app, task, live, replies, sample_seed, model, limits))
+        return Run(outcome, trace, [injection.brief() for injection in live.injections], replies)
+
+    async def warm_up(self, app: App) -> None:
+        """The SDKs import much of themselves on first use, which would otherwise pass for latency in one trace."""
+        live = LiveRun(Plan(), recording=False)
+        await self._execute(app, next(app.tasks(0)), live, Replies(), 0, SCRIPTED_MODEL, None)
+
+    async def _execute(
+        self, app: App, task: Task, live: LiveRun, replies: Replies, sample_seed: int, model: str, limits: Limits | None
+    ) -> Outcome:
+        scripted = model == SCRIPTED_MODEL
+        model_url = (not scripted and self.endpoints.base_url) or self.host.url(app, MODEL_SERVICE)
+        upstreams = {
+            MODEL_SERVICE: Upstream(protocol="openai", url=model_url),
+            TOOL_SERVICE: Upstream(protocol="mcp", url=self.host.url(app, TOOL_SERVICE)),
+            **{agent.name: Upstream(protocol="a2a", url=self.host.url(app, agent.name)) for agent in app.agents[1:]},
+        }
+        with self.proxy.attach(live, upstreams) as route:
+            route.tape = replies
+            key = None if scripted else self.endpoints.api_key
+            # With no fault the data is not to blame, so a user's script has a mistake.
+            strict = not live.plan.rules and app.name not in APP_NAMES
+            hook = partial(check_guardrail, live)
+            wiring = Wiring(route.address, model, sample_seed, key, limits or Limits(), hook, strict)
+            return await self.host.run(app, task, wiring)
+
+
+@asynccontextmanager
+async def open_app_harness(apps: Sequence[App], endpoints: Endpoints | None = None) -> AsyncIterator[AppHarness]:
+    endpoints = endpoints or Endpoints()
+    async with serve(apps) as host, serve_proxy() as proxy, capture_spans(endpoints.otlp_endpoint) as capture:
+        yield AppHarness(host, proxy, capture, endpoints)

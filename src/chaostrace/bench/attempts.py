@@ -1,0 +1,146 @@
+"""Carries out one job: attempts until one counts, keeping those that do not."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+
+from chaostrace.apps import load_app, source_of
+from chaostrace.bench import hard
+from chaostrace.bench.acceptance import blamed_span, missed_a_deadline_by_itself, model_outage, rejection
+from chaostrace.bench.app_harness import AppHarness, Run
+from chaostrace.bench.draws import draw_rule, limits_for
+from chaostrace.bench.jobs import Job, JobResult
+from chaostrace.bench.replies import RATE_LIMITED, Replies, is_out_of_credit, retry_after_seconds
+from chaostrace.bench.selection import BASELINE, REFERENCE
+from chaostrace.chaos.plan import Plan
+from chaostrace.chaos.replay.cassette import Take
+from chaostrace.errors import ModelError
+from chaostrace.faults import FAULTS
+from chaostrace.scoring.labels import TrueFault
+from chaostrace.scoring.verdicts import verdict
+from chaostrace.seeding import stable_hash
+from chaostrace.store.records import Attempt
+from chaostrace.traces.span import Span
+
+VERSIONS = {
+    name: version(name) for name in ("chaostrace", "langgraph", "a2a-sdk", "mcp", "openai", "opentelemetry-sdk")
+}
+
+_FAULTED_ATTEMPTS = 12
+_CLEAN_ATTEMPTS = 4
+_OUTAGES = 3
+_RATE_LIMITS = 20
+_LONGEST_PAUSE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class _Made:
+    attempt: Attempt
+    run: Run | None = None
+    spans: Sequence[Span] = ()
+
+
+async def carry_out(job: Job, harness: AppHarness) -> JobResult:
+    attempts: list[Attempt] = []
+    spans: list[Span] = []
+    answered: list[Take] = []
+    draw = stalls = input_tokens = output_tokens = 0
+    patience = 1
+    left = _FAULTED_ATTEMPTS if job.condition in FAULTS else _CLEAN_ATTEMPTS
+    while left:
+        replies = Replies(answered)
+        made = await _attempt(job, harness, replies, len(attempts), draw, patience)
+        attempts.append(made.attempt)
+        spans += made.spans
+        read, written = replies.tokens()
+        input_tokens, output_tokens = input_tokens + read, output_tokens + written
+        if made.run is None or made.attempt.rejection is None:
+            break
+        # What is down to luck must not move the draw on, or one seed could give two sets of labels.
+        if outage := model_outage(made.run):
+            # The replies that did come are replayed, so each attempt gets further and none is paid for twice.
+            stalls = 0 if len(replies.answers) > len(answered) and replies.outages else stalls + 1
+            answered = replies.answers
+            await _wait_out(job, outage, replies.outages, stalls)
+            continue
+        left -= 1
+        if missed_a_deadline_by_itself(made.run):
+            patience += 1
+        else:
+            draw, answered = draw + 1, []
+    last = attempts[-1]
+    kept = {last.trace_id: replies.packed(harness.endpoints.api_key)} if last.trace_id and not last.rejection else {}
+    return JobResult(attempts, spans, kept, input_tokens, output_tokens)
+
+
+async def _wait_out(job: Job, outage: str, refusals: Sequence[Take], stalls: int) -> None:
+    """`stalls` counts the attempts in a row that got no new reply."""
+    is_rate_limit = bool(refusals) and refusals[-1].status == RATE_LIMITED and not is_out_of_credit(refusals[-1])
+    if stalls >= (_RATE_LIMITS if is_rate_limit else _OUTAGES):
+        raise ModelError(f"the model {job.benchmark.model} keeps failing: {outage}. Run again to resume")
+    if is_rate_limit and stalls:
+        asked = retry_after_seconds(refusals[-1])
+        await asyncio.sleep(min((1 if asked is None else asked) * 1.5**stalls, _LONGEST_PAUSE_SECONDS))
+
+
+async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int, draw: int, patience: int) -> _Made:
+    record = Attempt(
+        app=job.app,
+        app_source=source_of(job.app),
+        task=job.task.id,
+        task_number=job.task_number,
+        prompt=job.task.prompt,
+        condition=job.condition,
+        attempt=number,
+        draw=draw,
+        versions=VERSIONS,
+    )
+    drawn = list(filter(None, [draw_rule(job, draw)])) if job.condition in FAULTS else []
+    if job.condition in FAULTS and not drawn:
+        return _Made(record.model_copy(update={"rejection": "the golden run has no call that this fault applies to"}))
+    is_hard = job.benchmark.profile == "hard" and job.condition not in (REFERENCE, BASELINE)
+    if is_hard and drawn:
+        drawn += hard.second_fault(job, drawn[0][0], draw)
+    rules = [rule for rule, _ in drawn]
+
+    # The condition is in the key, so a golden run is sampled apart from every case, the control included.
+    key = (job.benchmark.seed, job.app, job.task.id, job.condition, draw)
+    plan = Plan(seed=stable_hash("plan", *key), rules=(*rules, *(hard.decoy_rules(job) if is_hard else ())))
+    sample_seed = stable_hash("sample", *key)
+    app = load_app(job.app)
+    limits = limits_for(app, job, patience)
+    model = job.benchmark.model
+    run = await harness.run(app, job.task, plan, sample_seed=sample_seed, model=model, limits=limits, replies=replies)
+
+    faults = tuple(
+        TrueFault(
+            fault=rule.fault,
+            component=rule.target,
+            span_id=span.span_id,
+            agent=rule.agent,
+            call=next(each.call for each in run.injections if each.rule == index and each.outcome == "applied"),
+            severity=severity,
+            operator=rule.params.get("operator"),
+        )
+        for index, (rule, severity) in enumerate(drawn)
+        if (span := blamed_span(run, index))
+    )
+    why_not = rejection(run, rules) or (hard.unidentifiable(job, run, faults) if is_hard else None)
+    trace, faults = hard.obscured(job, run.trace, faults) if is_hard else (run.trace, faults)
+    found = {
+        "rejection": why_not,
+        "trace_id": trace.trace_id,
+        "span_count": len(trace),
+        "sample_seed": sample_seed,
+        "plan": plan,
+        "limits": limits,
+        "injections": tuple(run.injections),
+        "faults": faults,
+        "verdict": verdict(
+            failed=run.outcome.error is not None,
+            promise_kept=run.outcome.broken_promise is None,
+            golden_promise_kept=job.golden_promise_kept,
+        ),
+    }
+    return _Made(record.model_copy(update=found | asdict(run.outcome)), run, trace.spans)

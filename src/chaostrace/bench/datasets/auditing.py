@@ -1,0 +1,38 @@
+"""Audits a stored benchmark, or a data set's folder."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from chaostrace.bench.datasets.card import CARD, LABELS
+from chaostrace.bench.datasets.reading import import_data_set, is_data_set
+from chaostrace.bench.selection import Selection
+from chaostrace.bench.stored_cases import Dataset, load_dataset
+from chaostrace.errors import ChaostraceError
+from chaostrace.progress import Progress, no_progress
+from chaostrace.scoring.audit import Audit, audit
+from chaostrace.scoring.marks import marks_of
+from chaostrace.store.sources import each_trace
+
+
+def audit_stored(
+    store: Path, dataset: Dataset, progress: Progress = no_progress, names: Mapping[str, Sequence[str]] | None = None
+) -> Audit:
+    if not dataset.labels:
+        raise ChaostraceError(f"{store} has no cases to audit")
+    trace_ids, marks = dataset.trace_ids, {}
+    hit = {label.trace_id: [fault.span_id for fault in label.faults] for label in dataset.labels}
+    for done, trace in enumerate(each_trace(store, trace_ids), 1):
+        marks[trace.trace_id] = marks_of(trace, hit.get(trace.trace_id, ()))
+        progress("Traces", done, len(trace_ids))
+    return audit(dataset.labels, marks, names or {})
+
+
+def audit_folder(folder: Path, progress: Progress = no_progress) -> Audit:
+    if not is_data_set(folder):
+        raise ChaostraceError(f"{folder} is not a data set: it needs {LABELS}, and {CARD} or APP/LABEL/case_NN.json")
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Path(scratch)
+        imported = import_data_set(store, folder)
+        names = {trace_id: [each.path, each.case_uid or ""] for trace_id, each in imported.sources.items()}
+        return audit_stored(store, load_dataset(store, imported.benchmark, Selection()), progress, names)

@@ -1,0 +1,132 @@
+"""Writes a benchmark out as a blind data set."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from chaostrace.bench.datasets.card import CARD, INDEX, LABELS, Card, Layout, card_text
+from chaostrace.bench.selection import BASELINE, REFERENCE, Selection
+from chaostrace.bench.stored_cases import Dataset, selected_attempts
+from chaostrace.errors import ChaostraceError
+from chaostrace.progress import Progress, no_progress
+from chaostrace.scoring.labels import Label
+from chaostrace.scoring.metrics import in_order
+from chaostrace.store.sources import each_trace
+from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, UPSTREAM_NAMES
+from chaostrace.traces.formats.agentchaosbench import case_document
+from chaostrace.traces.otlp_writing import otlp_document
+
+_THEIR_NAMES = {ours: theirs for theirs, ours in UPSTREAM_NAMES.items()}
+
+
+def export(
+    store: Path, dataset: Dataset, selection: Selection, layout: Layout, out: Path, progress: Progress = no_progress
+) -> Card:
+    """The folder appears whole, or not at all."""
+    try:
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise ChaostraceError(f"{out} is in use. Give --out a folder that is new or empty")
+        out.absolute().parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.absolute().parent) as draft:
+            card = _write(store, dataset, selection, layout, Path(draft), progress)
+            out.mkdir(exist_ok=True)
+            # The card comes last, since it is what marks a folder as a data set.
+            for entry in sorted(Path(draft).iterdir(), key=lambda entry: entry.name == CARD):
+                shutil.move(entry, out)
+    except OSError as error:
+        raise ChaostraceError(f"cannot write {out}: {error.strerror or error}") from None
+    return card
+
+
+def _write(
+    store: Path, dataset: Dataset, selection: Selection, layout: Layout, folder: Path, progress: Progress
+) -> Card:
+    wanted = set(dataset.trace_ids)
+    paths: dict[str, str] = {}
+    about: dict[str, tuple[str, str]] = {}
+    tasks: dict[str, dict[str, int]] = defaultdict(dict)
+    versions: dict[str, set[str]] = defaultdict(set)
+    rejections: Counter[str] = Counter()
+    for run in selected_attempts(store, dataset.benchmark, selection):
+        if run.rejection is not None:
+            rejections[run.rejection.partition(": ")[0]] += 1
+        elif run.trace_id in wanted:
+            is_shared = run.condition == REFERENCE and run.trace_id in paths
+            if not is_shared:
+                paths[run.trace_id] = _path(layout, run.app, run.condition, run.task_number, run.trace_id)
+            about[run.trace_id] = (run.app, run.prompt)
+            if run.condition != BASELINE:
+                tasks[run.app][run.task] = run.task_number
+            for name, release in run.versions.items():
+                versions[name].add(release)
+
+    # In the order of their ids, so that no file's age or place in a listing says anything.
+    for done, trace in enumerate(each_trace(store, sorted(wanted)), 1):
+        document = otlp_document(trace) if layout == "otlp" else case_document(trace, *about[trace.trace_id])
+        _write_lines(folder / paths[trace.trace_id], [document])
+        progress("Traces", done, len(wanted))
+    labels = sorted(dataset.labels, key=lambda label: label.trace_id)
+    _write_lines(folder / LABELS, (_label_line(label, layout) for label in labels))
+    blind = {"trace_id", "app", "task", "reference_id", "split"}
+    _write_lines(folder / INDEX, (each.model_dump(include=blind) | {"path": paths[each.trace_id]} for each in labels))
+
+    by_fault = Counter(name for label in labels for name in [fault.fault for fault in label.faults] or [NO_FAULT])
+    card = Card(
+        **dataset.benchmark.model_dump(),
+        format=layout,
+        versions={name: sorted(releases) for name, releases in versions.items()},
+        counts={
+            "cases": len(labels),
+            "controls": by_fault[NO_FAULT],
+            "references": len({label.reference_id for label in labels} - {None}),
+            "baseline_runs": sum(map(len, dataset.baselines.values())),
+            "skipped": len(dataset.skipped),
+            "rejected_attempts": dataset.rejected_attempts,
+        },
+        cases_by_fault={name: by_fault[name] for name in in_order(by_fault)},
+        skipped=list(dataset.skipped),
+        rejected_attempts=dict(rejections.most_common()),
+        split={side: sorted({each.task for each in labels if each.split == side}) for side in ("train", "test")},
+        tasks=tasks,
+        baseline={app: list(ids) for app, ids in dataset.baselines.items()},
+    )
+    (folder / "README.md").write_text(card_text(card), "utf-8")
+    (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n", "utf-8")
+    return card
+
+
+def _path(layout: Layout, app: str, condition: str, task_number: int, trace_id: str) -> str:
+    # An imported set's names are someone else's text, and must not lead out of the folder.
+    app, label = (re.sub(r"[^\w-]", "_", name) or "_" for name in (app, _THEIR_NAMES.get(condition, condition)))
+    if layout == "otlp":
+        return {REFERENCE: "references", BASELINE: f"baseline/{app}"}.get(condition, "cases") + f"/{trace_id}.json"
+    folder = {REFERENCE: f"references/{app}", BASELINE: f"baseline/{app}"}.get(condition, f"{app}/{label}")
+    return f"{folder}/case_{task_number + 1:02}.json"
+
+
+def _label_line(label: Label, layout: Layout) -> dict[str, Any]:
+    ours = label.model_dump(mode="json")
+    if layout == "otlp":
+        return ours
+    if not label.faults:
+        return {"case_uid": label.trace_id, "fault_type": NO_FAULT, "location": None} | ours
+    first = label.faults[0]
+    component = ALL_FAULTS[first.fault].component
+    kind = {"agent": "a2a", "any": "tool"}.get(component, component)
+    location = {"kind": kind, "name": first.component, "call_index": first.call}
+    return {
+        "case_uid": label.trace_id,
+        "fault_type": _THEIR_NAMES.get(first.fault, first.fault),
+        "location": location,
+    } | ours
+
+
+def _write_lines(path: Path, documents: Iterable[Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(document, ensure_ascii=False) + "\n" for document in documents)

@@ -1,0 +1,190 @@
+"""Reads a data set's folder into a store, so that `detect` and `score` work on it."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from chaostrace.apps.spec import task_id
+from chaostrace.bench.datasets.card import CARD, FORMAT_VERSION, INDEX, LABELS, Card
+from chaostrace.bench.generate import sole_generator
+from chaostrace.bench.selection import BASELINE, REFERENCE
+from chaostrace.detectors.content import readable
+from chaostrace.display import counted
+from chaostrace.errors import ChaostraceError, check_format
+from chaostrace.model_names import UNKNOWN_MODEL
+from chaostrace.scoring.answer_files import read_labels
+from chaostrace.scoring.labels import Label
+from chaostrace.store.ledger import Ledger
+from chaostrace.store.records import Attempt, Benchmark
+from chaostrace.taxonomy import NO_FAULT
+from chaostrace.traces.files import OnSkip, read_spans
+from chaostrace.traces.importing import ImportResult, import_files
+from chaostrace.traces.store import TraceStore
+from chaostrace.traces.trace import group_traces
+from chaostrace.validation import explained
+
+_THEIR_CASES = "*/*/case_*.json"
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where one trace came from."""
+
+    path: str
+    """Within the folder."""
+    prompt: str
+    case_uid: str | None = None
+
+
+@dataclass(frozen=True)
+class Imported:
+    files: ImportResult
+    benchmark: Benchmark
+    sources: dict[str, Source]
+
+
+def is_data_set(path: Path) -> bool:
+    """A set that has been handed out without its labels is only a folder of traces."""
+    return (path / LABELS).is_file() and ((path / CARD).is_file() or any(path.glob(_THEIR_CASES)))
+
+
+def import_all(store: Path, paths: Sequence[Path], on_skip: OnSkip | None = None) -> ImportResult:
+    """Plain traces go in together, all or none. Each data set then does."""
+    sets = [path for path in paths if is_data_set(path)]
+    plain = [path for path in paths if path not in sets]
+
+    def explaining(path: Path, reason: str) -> None:
+        is_blind = path.name == CARD and (path.parent / INDEX).is_file()
+        if on_skip:
+            on_skip(path, f"the set has no {LABELS}, so it is read as plain traces" if is_blind else reason)
+
+    results = [import_files(TraceStore(store), plain, explaining)] if plain else []
+    results += [import_data_set(store, folder, on_skip).files for folder in sets]
+    return ImportResult(*map(sum, zip(*map(astuple, results), strict=True)))
+
+
+def import_data_set(store: Path, folder: Path, on_skip: OnSkip | None = None) -> Imported:
+    """All of it is read and checked before anything is stored."""
+    card = _card(folder / CARD) if (folder / CARD).is_file() else None
+    labels = read_labels(folder / LABELS)
+    files = [path for path in sorted(folder.rglob("*.json*")) if path.parent != folder and not _is_hidden(folder, path)]
+    sources = dict(_sources(folder, files, theirs=card is None or card.format == "agentchaosbench"))
+    if card is None:
+        labels = _placed(labels, sources)
+    baselines = card.baseline if card else _baselines_among(sources)
+    needed = [each for label in labels for each in (label.trace_id, label.reference_id) if each]
+    if lost := [each for each in (*needed, *(i for ids in baselines.values() for i in ids)) if each not in sources]:
+        raise ChaostraceError(f"{folder} lacks {len(set(lost))} of its traces, such as {lost[0]}")
+
+    benchmark = (
+        Benchmark(seed=card.seed, profile=card.profile, model=card.model) if card else Benchmark(model=UNKNOWN_MODEL)
+    )
+    attempts = list(_attempts(labels, card, baselines, sources))
+    with sole_generator(store):
+        ledger = Ledger(store)
+        stored = (
+            {(a.app, a.task, a.condition): a.trace_id for a in ledger.attempts(benchmark)}
+            if ledger.path.exists()
+            else {}
+        )
+        for attempt in attempts:
+            key = (attempt.app, attempt.task, attempt.condition)
+            if stored.get(key, attempt.trace_id) != attempt.trace_id:
+                raise ChaostraceError(f"{store} has other runs of this seed, profile and model. Give another --store")
+        result = import_files(TraceStore(store), files)
+        fresh = [each for each in attempts if (each.app, each.task, each.condition) not in stored]
+        ledger.begin(benchmark)
+        ledger.add_attempts(benchmark, fresh)
+    # Labels may be held back on purpose, as for a test split.
+    if on_skip and card and (unlabelled := card.counts.get("cases", 0) - len(labels)) > 0:
+        on_skip(folder, f"{counted(unlabelled, 'case')} with no line in {LABELS}, stored only as plain traces")
+    return Imported(replace(result, cases=len(labels)), benchmark, sources)
+
+
+def _card(path: Path) -> Card:
+    try:
+        document = json.loads(path.read_bytes())
+        if isinstance(document, dict):
+            check_format(path, document.get("data_set"), FORMAT_VERSION)
+        return Card.model_validate(document)
+    except ValidationError as error:
+        raise ChaostraceError(f"{path}: {explained(error)}") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise ChaostraceError(f"cannot read {path}: {error}") from None
+
+
+def _is_hidden(folder: Path, path: Path) -> bool:
+    return any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+
+
+def _sources(folder: Path, files: Sequence[Path], *, theirs: bool) -> Iterator[tuple[str, Source]]:
+    for file in files:
+        for trace in group_traces(read_spans([file])):
+            source = Source(file.relative_to(folder).as_posix(), readable(trace.roots[0].input or ""))
+            if theirs and file.suffix == ".json" and isinstance(document := json.loads(file.read_bytes()), dict):
+                uid = str(document.get("case_uid", "")).strip().lower()
+                source = replace(source, prompt=str(document.get("question", source.prompt)), case_uid=uid)
+            yield trace.trace_id, source
+
+
+def _placed(labels: Sequence[Label], sources: dict[str, Source]) -> list[Label]:
+    """AgentChaosBench's own labels. The path gives the application and task, and the control serves as reference."""
+    by_uid = {source.case_uid: trace_id for trace_id, source in sources.items()}
+    placed = []
+    for label in labels:
+        trace_id = by_uid.get(label.trace_id, label.trace_id)
+        path = Path(sources[trace_id].path if trace_id in sources else "lost/lost/lost")
+        placed.append(label.model_copy(update={"trace_id": trace_id, "app": path.parts[0], "task": path.stem}))
+    controls = {(label.app, label.task): label.trace_id for label in placed if not label.faults}
+    return [
+        label.model_copy(update={"reference_id": label.reference_id or controls.get((label.app, label.task))})
+        for label in placed
+    ]
+
+
+def _baselines_among(sources: dict[str, Source]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for trace_id, source in sources.items():
+        match source.path.split("/"):
+            case ["baseline", app, _]:
+                found[app].append(trace_id)
+    return found
+
+
+def _attempts(
+    labels: Sequence[Label], card: Card | None, baselines: dict[str, list[str]], sources: dict[str, Source]
+) -> Iterator[Attempt]:
+    numbers: dict[str, dict[str, int]] = defaultdict(
+        dict, {app: dict(each) for app, each in (card.tasks if card else {}).items()}
+    )
+    versions = {name: " and ".join(releases) for name, releases in (card.versions if card else {}).items()}
+    taken: Counter[tuple[str, str, str]] = Counter()
+
+    def attempt(app: str, task: str, condition: str, trace_id: str | None, **more: object) -> Attempt:
+        # A set of someone else's may have two cases of one fault for one task.
+        taken[app, task, condition] += 1
+        again = taken[app, task, condition]
+        number = more.pop("number") if "number" in more else numbers[app].setdefault(task, len(numbers[app]))
+        fields = {"app": app, "task": task, "task_number": number, "trace_id": trace_id, "versions": versions}
+        named = {"condition": condition if again == 1 else f"{condition} {again}"}
+        return Attempt.model_validate(fields | named | {"prompt": sources[trace_id].prompt if trace_id else ""} | more)
+
+    for label in sorted(labels, key=lambda label: (_natural(label.task), label.trace_id)):
+        condition = label.faults[0].fault if label.faults else NO_FAULT
+        yield attempt(label.app, label.task, condition, label.trace_id, faults=label.faults, verdict=label.verdict)
+        if label.reference_id and not taken[label.app, label.task, REFERENCE]:
+            yield attempt(label.app, label.task, REFERENCE, label.reference_id)
+    for skipped in card.skipped if card else ():
+        yield attempt(skipped.app, skipped.task, skipped.fault, None, rejection=skipped.reason)
+    for app, ids in baselines.items():
+        for number, trace_id in enumerate(ids):
+            yield attempt(app, task_id(sources[trace_id].prompt), BASELINE, trace_id, number=number)
+
+
+def _natural(text: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), text)

@@ -1,0 +1,149 @@
+"""Runs detectors over a benchmark's cases, showing each only what its setting allows."""
+
+import itertools
+import time
+from collections import deque
+from collections.abc import Container, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from chaostrace.bench.selection import DEFAULT_BASELINE_RUNS
+from chaostrace.bench.stored_cases import Dataset
+from chaostrace.detectors.catalogue import Contender
+from chaostrace.detectors.diagnosis import Diagnosis, Finding, Setting
+from chaostrace.display import counted
+from chaostrace.progress import Progress, no_progress
+from chaostrace.spending import Budget
+from chaostrace.store.ledger import Answer, Entrant, Ledger
+from chaostrace.store.sources import each_trace
+from chaostrace.traces.trace import Trace
+
+DEFAULT_CONCURRENCY = 4
+_COMMIT_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class _Case:
+    trace: Trace
+    baseline: Sequence[Trace]
+    reference: Trace | None
+
+    def diagnose(self, contender: Contender, setting: Setting, repeat: int) -> Diagnosis:
+        started = time.perf_counter()
+        diagnosis = contender.for_repeat(repeat)(
+            self.trace,
+            baseline=() if setting == "single" else self.baseline,
+            reference=self.reference if setting == "reference" else None,
+        )
+        seconds = time.perf_counter() - started if diagnosis.seconds is None else diagnosis.seconds
+        findings = tuple(_with_agent(finding, self.trace) for finding in diagnosis.findings)
+        return diagnosis.model_copy(update={"findings": findings, "seconds": seconds})
+
+
+def _with_agent(finding: Finding, trace: Trace) -> Finding:
+    """The caller of the span that it cites, or else the only caller of its component."""
+    if finding.agent is not None:
+        return finding
+    cited = trace.get(finding.span_id or "")
+    named = (
+        span for span in trace.spans if span.component == finding.component and span.kind not in ("agent", "other")
+    )
+    agents = {cited.agent} if cited else {span.agent for span in named}
+    return finding.model_copy(update={"agent": agents.pop()}) if len(agents) == 1 else finding
+
+
+def detect(
+    store: Path,
+    dataset: Dataset,
+    chosen: Sequence[Contender],
+    *,
+    repeats: int = 1,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    only_missing: bool = False,
+    budget: Budget | None = None,
+    progress: Progress = no_progress,
+) -> list[Entrant]:
+    """Diagnose every case afresh, or go on with a pass that was interrupted, if its detector is unchanged."""
+    ledger, budget = Ledger(store), budget or Budget()
+    entrants = {_entrant(c, setting, dataset): (c, setting) for c in chosen for setting in c.settings}
+    passes = {entrant: ledger.begin_pass(entrant, c.fingerprint) for entrant, (c, _) in entrants.items()}
+    made = {
+        (entrant, *key)
+        for entrant in entrants
+        for key in ledger.made_in(entrant, None if only_missing else passes[entrant])
+    }
+    wanted = {
+        label.trace_id: todo
+        for label in dataset.labels
+        if (todo := [(e, n) for e in entrants for n in range(repeats) if (e, label.trace_id, n) not in made])
+    }
+    total = len(dataset.labels) * len(entrants) * repeats
+    done = total - sum(map(len, wanted.values()))
+    finished: list[Answer] = []
+    asked: deque[tuple[Entrant, int, Future[Diagnosis]]] = deque()
+    committed_at = time.monotonic()
+
+    def keep(entrant: Entrant, repeat: int, diagnosis: Diagnosis) -> None:
+        nonlocal done, committed_at
+        finished.append(Answer(entrant, repeat, passes[entrant], diagnosis))
+        model, usage = entrants[entrant][0].model, diagnosis.usage
+        if model and usage and usage.calls > usage.cached_calls:
+            budget.charge(model.name, usage.input_tokens, usage.output_tokens)
+        if time.monotonic() - committed_at >= _COMMIT_SECONDS:
+            ledger.put_diagnoses(finished, repeats)
+            finished.clear()
+            committed_at = time.monotonic()
+        done += 1
+        progress("Diagnoses", done, total)
+
+    def collect(leaving: int) -> None:
+        while len(asked) > leaving:
+            entrant, repeat, future = asked.popleft()
+            keep(entrant, repeat, future.result())
+
+    pool = ThreadPoolExecutor(concurrency)
+    try:
+        for case, (entrant, repeat) in (
+            (c, w) for c in _cases(store, dataset, wanted) for w in wanted[c.trace.trace_id]
+        ):
+            contender, setting = entrants[entrant]
+            if contender.model is None:
+                keep(entrant, repeat, case.diagnose(contender, setting, repeat))
+                continue
+            collect(leaving=concurrency - 1)
+            if not budget.allows_more():
+                break
+            asked.append((entrant, repeat, pool.submit(case.diagnose, contender, setting, repeat)))
+        collect(leaving=0)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        ledger.put_diagnoses(finished, repeats)
+    if not budget.has_stopped:
+        ledger.end_passes(entrants)
+    return list(entrants)
+
+
+def _entrant(contender: Contender, setting: Setting, dataset: Dataset) -> Entrant:
+    """An unusual baseline makes a row of its own, or its scores would pass for the usual ones."""
+    runs = max(map(len, dataset.baselines.values()), default=0)
+    unusual = setting != "single" and contender.learns_from_baseline and runs != DEFAULT_BASELINE_RUNS
+    variant = filter(None, [contender.variant, counted(runs, "baseline run") if unusual else ""])
+    return Entrant(contender.name, ", ".join(variant), setting)
+
+
+def _cases(store: Path, dataset: Dataset, wanted: Container[str]) -> Iterator[_Case]:
+    """Within a task they come in the order of their ids. In that of their labels, a detector could count along."""
+    labels = (label for label in dataset.labels if label.trace_id in wanted)
+    for app, of_app in itertools.groupby(labels, key=lambda label: label.app):
+        baseline = tuple(each_trace(store, dataset.baselines[app]))
+        tasks = [
+            (reference_id, sorted(label.trace_id for label in of_task))
+            for reference_id, of_task in itertools.groupby(of_app, key=lambda label: label.reference_id)
+        ]
+        traces = each_trace(store, [each for reference_id, ids in tasks for each in (reference_id, *ids) if each])
+        for reference_id, ids in tasks:
+            reference = next(traces) if reference_id else None
+            for trace in itertools.islice(traces, len(ids)):
+                # A control that was its own reference would always look healthy.
+                yield _Case(trace, baseline, None if trace.trace_id == reference_id else reference)

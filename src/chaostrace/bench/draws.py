@@ -1,0 +1,175 @@
+"""Draws each case's target, call position, severity and operator from the seed.
+
+Draws rotate with the task's number. Independent draws would, over five tasks, often hit one component again and
+again, and a guesser could learn it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from chaostrace.apps.spec import App
+from chaostrace.bench.jobs import Job
+from chaostrace.bench.sites import Site
+from chaostrace.chaos.plan import Rule
+from chaostrace.faults import FAULTS
+from chaostrace.faults.corruption import BROKEN, PLAUSIBLE
+from chaostrace.limits import Limits
+from chaostrace.scoring.labels import Severity
+from chaostrace.seeding import stable_hash, stable_rng
+from chaostrace.store.records import Profile
+from chaostrace.tokens import CHARACTERS_PER_TOKEN
+from chaostrace.traces.span import Kind
+
+_PAPER_DELAY_SECONDS = 15.0
+_TIMES_NORMAL: dict[Severity, int] = {"low": 5, "medium": 7, "high": 9}
+_SCHEDULING_NOISE_SECONDS = 0.05
+"""A local call can take this long on a busy machine, so no site's normal time counts as less."""
+_TIMES_CONTEXT: dict[Severity, float] = {"low": 1.1, "medium": 2, "high": 3}
+_FROM_THEN_ON = 1_000
+_SLACK_SECONDS = 1.5
+
+
+@dataclass(frozen=True)
+class _Form:
+    """One severity of a fault."""
+
+    severity: Severity
+    times: int = 1
+    operators: Sequence[str] = ()
+    """Any of the fault's own, unless given."""
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    lands_on: Callable[[Site], bool]
+    forms: Sequence[_Form] = (_Form("low"), _Form("medium"), _Form("high"))
+    params: Callable[[Job, Site, Severity], Mapping[str, Any]] = field(default=lambda job, site, severity: {})
+
+
+def delay_seconds(profile: Profile, site: Site, severity: Severity) -> float:
+    normal = max(site.normal_seconds, _SCHEDULING_NOISE_SECONDS)
+    if profile == "paper":
+        return max(_PAPER_DELAY_SECONDS, _TIMES_NORMAL["low"] * normal)
+    return _TIMES_NORMAL[severity] * normal
+
+
+def _delay(job: Job, site: Site, severity: Severity) -> Mapping[str, Any]:
+    return {"seconds": delay_seconds(job.benchmark.profile, site, severity)}
+
+
+def _bulk(job: Job, site: Site, severity: Severity) -> Mapping[str, Any]:
+    return {"characters": int(job.context_tokens * CHARACTERS_PER_TOKEN * _TIMES_CONTEXT[severity])}
+
+
+def _has_result(site: Site) -> bool:
+    return site.result is not None
+
+
+def _is_delegation(site: Site) -> bool:
+    return site.kind == "delegation"
+
+
+def _is_model_call(site: Site) -> bool:
+    return site.kind == "llm"
+
+
+_RECIPES = {
+    "tool_failure": _Recipe(_has_result, (_Form("low"), _Form("medium", 2), _Form("high", _FROM_THEN_ON))),
+    "a2a_timeout": _Recipe(_is_delegation, (_Form("low"), _Form("high", 2))),
+    "tool_latency": _Recipe(_has_result, params=_delay),
+    "a2a_latency": _Recipe(_is_delegation, params=_delay),
+    "infinite_loop": _Recipe(
+        lambda site: _has_result(site) and site.turn is not None,
+        (_Form("low", 3), _Form("medium", 6), _Form("high", _FROM_THEN_ON)),
+    ),
+    "tool_misroute": _Recipe(
+        _has_result,
+        (_Form("low", 1, ["compatible"]), _Form("medium", 1, ["similar_name", "any"]), _Form("high", _FROM_THEN_ON)),
+    ),
+    "agent_misroute": _Recipe(_is_delegation, (_Form("low"), _Form("high", _FROM_THEN_ON))),
+    "context_overflow": _Recipe(_has_result, params=_bulk),
+    # Half of the cases are plausible, and a redraw keeps its form, so that they stay half.
+    "output_corruption": _Recipe(_has_result, (_Form("low", 1, list(PLAUSIBLE)), _Form("high", 1, list(BROKEN)))),
+    "guardrail_bypass": _Recipe(lambda site: site.blocked, (_Form("low"), _Form("high", _FROM_THEN_ON))),
+    # The field faults are only in the hard profile, which takes the first form alone.
+    "message_drop": _Recipe(_is_delegation, [_Form("low", 1, ["completed"])]),
+    "stuck_task": _Recipe(_is_delegation),
+    "hang": _Recipe(_has_result),
+    "lost_reply": _Recipe(_has_result, [_Form("low", 1, ["reset"])]),
+    "duplicate_call": _Recipe(_has_result),
+    "error_as_success": _Recipe(_has_result),
+    "connection_reset": _Recipe(_has_result),
+    # The client's two retries are inside one span, so only a third refusal shows.
+    "llm_rate_limit": _Recipe(_is_model_call, [_Form("low", 3)], lambda job, site, severity: {"seconds": 0.05}),
+    "llm_error": _Recipe(_is_model_call, [_Form("low", 3)]),
+    "llm_latency": _Recipe(_is_model_call, params=_delay),
+    "malformed_tool_call": _Recipe(lambda site: site.asks_for_tools),
+    "memory_loss": _Recipe(lambda site: _is_model_call(site) and site.call > 2),
+    "guardrail_skip": _Recipe(lambda site: site.blocked),
+}
+
+
+def draw_rule(job: Job, draw: int) -> tuple[Rule, Severity] | None:
+    """A case's first rule, or a redrawn one. None if the golden run has no call that the fault could land on."""
+    fault, recipe = job.condition, _RECIPES[job.condition]
+    key = (job.benchmark.seed, job.app, fault)
+    rng = stable_rng(*key, job.task.id, draw)
+    forms = recipe.forms[:1] if job.benchmark.profile == "hard" else recipe.forms
+    form = forms[(stable_hash(*key) + job.task_number) % len(forms)]
+    operators = form.operators or FAULTS[fault].operators or [""]
+    for operator in rng.sample(operators, len(operators)):
+        sites = [site for site in job.sites if recipe.lands_on(site) and _can_alter(operator, site)]
+        if sites:
+            components = sorted({site.component for site in sites}, key=lambda name: stable_hash(*key, name))
+            component = components[(job.task_number + draw) % len(components)]
+            site = rng.choice([site for site in sites if site.component == component])
+            rule = Rule(
+                fault=fault,
+                target=component,
+                agent=site.agent,
+                call=site.turn if fault == "infinite_loop" else site.call,
+                times=form.times,
+                params={**({"operator": operator} if operator else {}), **recipe.params(job, site, form.severity)},
+            )
+            return rule, form.severity
+    return None
+
+
+def limits_for(app: App, job: Job, patience: int = 1) -> Limits:
+    """Deadlines that the task's longest delays fit inside, the same for all of its cases.
+
+    A fixed deadline would turn a delay into a timeout with a slow model, or idle for minutes with a fast one.
+    """
+    ordinary = Limits()
+    needed = {
+        (site.kind, site.component): delay_seconds(job.benchmark.profile, site, "high") + 2 * site.normal_seconds
+        for site in job.sites
+    }
+    slow_tool_seconds = _slowest(needed, "tool")
+    tool_seconds, slack_seconds = ordinary.tool_seconds, _SLACK_SECONDS
+    if job.benchmark.profile == "hard" and job.sites:
+        # A tool may hang, and a model call be retried. Both must end before a delegation's deadline does.
+        tool_seconds, slack_seconds = _SLACK_SECONDS, 2 * _SLACK_SECONDS + _slowest(needed, "llm")
+
+    def deadline(callee: str) -> float:
+        own = max(needed.get(("delegation", callee), 0), slow_tool_seconds) + slack_seconds
+        # There is room for a delegate to use up its attempts, so that the inner deadline is the one that passes.
+        inner = max(map(deadline, app.agent(callee).delegates), default=0)
+        return max(own, own / 4 + ordinary.delegation_attempts * inner)
+
+    return Limits(
+        tool_seconds=patience * max(tool_seconds, slow_tool_seconds),
+        delegation_seconds={
+            callee: round(patience * deadline(callee), 1) for kind, callee in needed if kind == "delegation"
+        },
+    )
+
+
+def _slowest(seconds: Mapping[tuple[Kind, str], float], kind: Kind) -> float:
+    return max((each for key, each in seconds.items() if key[0] == kind), default=0)
+
+
+def _can_alter(operator: str, site: Site) -> bool:
+    corrupt = (BROKEN | PLAUSIBLE).get(operator)
+    return corrupt is None or corrupt(site.result or "", stable_rng()) != site.result

@@ -1,0 +1,81 @@
+"""What a command would do, worked out without asking any real model or touching the store."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from chaostrace.apps import explaining_mistakes, load_app
+from chaostrace.bench.generate import clean_jobs_for
+from chaostrace.bench.replies import Replies
+from chaostrace.bench.selection import REFERENCE, Selection
+from chaostrace.bench.worker import quieten_the_sdks
+from chaostrace.chaos.plan import Plan
+from chaostrace.detectors.catalogue import Contender
+from chaostrace.spending import Budget
+from chaostrace.store.ledger import Ledger
+from chaostrace.store.records import Benchmark
+
+_SAMPLE_RUNS = 2
+
+
+class Forecast(BaseModel):
+    model: str
+    cases: int
+    runs: int = 0
+    """Those that are not stored yet. An attempt that does not count adds one."""
+    model_calls: int | None = 0
+    """Estimated from runs of the scripted model. None if an application has no script."""
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+    cost_usd: float | None = 0.0
+    diagnoses: int = 0
+    detector_model_calls: int = 0
+    """At most. Replies that are in the cache are not asked for again."""
+
+
+def forecast_generation(
+    store: Path, benchmark: Benchmark, selection: Selection, context_tokens: int | None, budget: Budget
+) -> Forecast:
+    selection = selection.for_generating(benchmark)
+    ledger = Ledger(store)
+    done = ledger.finished_jobs(benchmark) if ledger.path.exists() else set()
+    runs: Counter[str] = Counter()
+    cases = 0
+    for job in clean_jobs_for(benchmark, selection, context_tokens):
+        conditions = selection.conditions if job.condition == REFERENCE else ()
+        cases += len(conditions)
+        runs[job.app] += sum((job.app, job.task.id, each) not in done for each in (job.condition, *conditions))
+    known = Forecast(model=benchmark.model, cases=cases, runs=runs.total())
+    if any(load_app(app).unscripted_agents for app in +runs):
+        return known.model_copy(update=dict.fromkeys(("model_calls", "input_tokens", "output_tokens", "cost_usd")))
+    calls, read, written = asyncio.run(_sampled(+runs, benchmark.seed)) if runs.total() else (0, 0, 0)
+    cost = budget.cost_usd(benchmark.model, read, written)
+    estimated = {"model_calls": calls, "input_tokens": read, "output_tokens": written, "cost_usd": cost}
+    return known.model_copy(update=estimated)
+
+
+def with_detection(forecast: Forecast, contenders: Sequence[Contender], repeats: int) -> Forecast:
+    each = [(forecast.cases * repeats * len(contender.settings), contender.model) for contender in contenders]
+    asking = sum(count for count, model in each if model)
+    return forecast.model_copy(update={"diagnoses": sum(count for count, _ in each), "detector_model_calls": asking})
+
+
+async def _sampled(runs: Counter[str], seed: int) -> tuple[int, int, int]:
+    from chaostrace.bench.app_harness import open_app_harness
+
+    quieten_the_sdks()
+    apps = [load_app(name) for name in runs]
+    calls = read = written = 0.0
+    async with open_app_harness(apps) as harness:
+        for app in apps:
+            for number, task in zip(range(_SAMPLE_RUNS), app.tasks(seed), strict=False):
+                replies = Replies()
+                with explaining_mistakes(app.name):
+                    await harness.run(app, task, Plan(), sample_seed=number, replies=replies)
+                weight, (tokens_in, tokens_out) = runs[app.name] / _SAMPLE_RUNS, replies.tokens()
+                calls += weight * len(replies.recorded)
+                read, written = read + weight * tokens_in, written + weight * tokens_out
+    return round(calls), round(read), round(written)

@@ -1,0 +1,198 @@
+"""Generates the runs that a benchmark still lacks, and stores them."""
+
+import itertools
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import filelock
+
+from chaostrace.apps import load_app, source_of
+from chaostrace.apps.scripted import CONTEXT_TOKENS as SCRIPTED_CONTEXT_TOKENS
+from chaostrace.bench.endpoints import check_model
+from chaostrace.bench.jobs import Job, JobResult
+from chaostrace.bench.selection import BASELINE, REFERENCE, Endpoints, Selection, tasks_for
+from chaostrace.bench.sites import median_seconds, sites_of
+from chaostrace.bench.stored_cases import Dataset, load_dataset, selected_attempts
+from chaostrace.bench.worker_pool import RunJobs, default_workers, worker_pool
+from chaostrace.errors import ChaostraceError, StoreError
+from chaostrace.progress import Progress, no_progress
+from chaostrace.seeding import stable_hash
+from chaostrace.spending import Budget
+from chaostrace.store.ledger import Ledger
+from chaostrace.store.records import Benchmark
+from chaostrace.store.sources import each_trace
+from chaostrace.traces.store import BUSY_WAIT_SECONDS, TraceStore
+
+DEFAULT_CONTEXT_TOKENS = 128_000
+_COMMIT_SECONDS = 3
+_TASKS_IN_A_BLOCK = 50
+"""Cases are drawn up, and shuffled, for this many tasks at a time, so that memory does not grow with the set."""
+
+
+def generate(
+    store: Path,
+    benchmark: Benchmark,
+    selection: Selection,
+    endpoints: Endpoints,
+    *,
+    context_tokens: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    budget: Budget | None = None,
+    progress: Progress = no_progress,
+) -> Dataset:
+    """What is stored already is kept, so repeating an interrupted call resumes it."""
+    selection, budget = selection.for_generating(benchmark), budget or Budget()
+    clean_jobs = clean_jobs_for(benchmark, selection, context_tokens)
+    budget.require_price(benchmark.model)
+    with _executor(workers, scheduler, selection, endpoints, budget) as run_jobs, sole_generator(store):
+        generation = _Generation(store, benchmark, selection, budget, progress)
+        generation.begin()
+        done = Ledger(store).finished_jobs(benchmark)
+        to_run = shuffled(job for job in clean_jobs if job.key not in done)
+        if not benchmark.is_scripted and (to_run or generation.goldens_with_work(clean_jobs, done)):
+            check_model(benchmark.model, endpoints)
+        generation.carry_out("Golden and baseline runs", run_jobs, to_run, len(to_run))
+        goldens = generation.goldens_with_work(clean_jobs, done)
+        total = sum(len(conditions) for *_, conditions in goldens)
+        generation.carry_out("Cases", run_jobs, generation.case_jobs(goldens), total)
+    return load_dataset(store, benchmark, selection)
+
+
+def clean_jobs_for(benchmark: Benchmark, selection: Selection, context_tokens: int | None = None) -> list[Job]:
+    """Every reference and baseline run, whether or not it is stored."""
+    if benchmark.is_scripted:
+        if context_tokens not in (None, SCRIPTED_CONTEXT_TOKENS):
+            raise ChaostraceError(f"--context-tokens needs --model. The scripted model's is {SCRIPTED_CONTEXT_TOKENS}")
+        for app in selection.apps:
+            if unplayed := load_app(app).unscripted_agents:
+                raise ChaostraceError(f"the agent {unplayed[0]} of {app} has no script, so it needs --model")
+    context_tokens = SCRIPTED_CONTEXT_TOKENS if benchmark.is_scripted else context_tokens or DEFAULT_CONTEXT_TOKENS
+    return [
+        Job(benchmark, app, task, number, condition, context_tokens)
+        for condition, count in ((REFERENCE, selection.inputs), (BASELINE, selection.baseline_runs))
+        for app in selection.apps
+        for number, task in enumerate(tasks_for(app, benchmark.seed, count or 0, baseline=condition == BASELINE))
+    ]
+
+
+def shuffled(jobs: Iterable[Job]) -> list[Job]:
+    """So that a run's start time says nothing of its label."""
+    return sorted(jobs, key=lambda job: stable_hash(job.benchmark.seed, *job.key))
+
+
+def _executor(
+    workers: int | None, scheduler: str | None, selection: Selection, endpoints: Endpoints, budget: Budget
+) -> AbstractContextManager[RunJobs]:
+    sources = tuple(map(source_of, selection.apps))
+    # Each job that is handed out will be paid for, so under a cost limit none waits in a queue.
+    queued = 1 if budget.limit_usd is not None else 3
+    if scheduler is None:
+        return worker_pool(workers or default_workers(), sources, endpoints, queued)
+    if workers is not None:
+        raise ChaostraceError("--workers starts local processes, so it cannot go with --scheduler")
+    from chaostrace.bench.cluster import cluster
+
+    return cluster(scheduler, sources, endpoints, queued)
+
+
+@contextmanager
+def sole_generator(store: Path) -> Iterator[None]:
+    """The operating system holds this lock, so it cannot go stale."""
+    lock = filelock.FileLock(store / "generate.lock", timeout=BUSY_WAIT_SECONDS)
+    try:
+        store.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise StoreError(
+            f"the store is busy: another command is generating in {store}. Wait for it, or choose another --store"
+        ) from error
+    except OSError as error:
+        raise StoreError(f"cannot use {store} as a store: {error.strerror}. Choose another --store") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+_Golden = tuple[Job, str, list[str]]
+"""A task's reference job, its trace id, and the conditions that it still lacks."""
+
+
+@dataclass(frozen=True)
+class _Generation:
+    store: Path
+    benchmark: Benchmark
+    selection: Selection
+    budget: Budget
+    progress: Progress
+
+    def begin(self) -> None:
+        traces, ledger = TraceStore(self.store), Ledger(self.store)
+        traces.add([])  # A busy or unwritable store shows now, before any run is paid for.
+        ledger.begin(self.benchmark)
+        if unlabelled := ledger.arriving():
+            traces.remove(unlabelled)
+            ledger.expect([])
+
+    def goldens_with_work(self, clean_jobs: Sequence[Job], done: set[tuple[str, str, str]]) -> list[_Golden]:
+        stored = {
+            (run.app, run.task): (run.trace_id, run.broken_promise is None)
+            for run in selected_attempts(self.store, self.benchmark, self.selection)
+            if run.condition == REFERENCE and run.rejection is None and run.trace_id
+        }
+        goldens = []
+        for job in sorted(clean_jobs, key=lambda job: job.task_number):
+            lacking = [each for each in self.selection.conditions if (job.app, job.task.id, each) not in done]
+            if job.condition == REFERENCE and lacking and (found := stored.get((job.app, job.task.id))):
+                goldens.append((replace(job, golden_promise_kept=found[1]), found[0], lacking))
+        return goldens
+
+    def case_jobs(self, goldens: Sequence[_Golden]) -> Iterator[Job]:
+        baselines = load_dataset(self.store, self.benchmark, replace(self.selection, inputs=0)).baselines
+        usual = {app: median_seconds(each_trace(self.store, baselines.get(app, ()))) for app in self.selection.apps}
+        for start in range(0, len(goldens), _TASKS_IN_A_BLOCK):
+            block = goldens[start : start + _TASKS_IN_A_BLOCK]
+            traces = each_trace(self.store, [trace_id for _, trace_id, _ in block])
+            yield from shuffled(
+                replace(job, sites=sites, condition=condition)
+                for (job, _, conditions), trace in zip(block, traces, strict=True)
+                for sites in [sites_of(trace, usual[job.app])]
+                for condition in conditions
+            )
+
+    def carry_out(self, stage: str, run_jobs: RunJobs, jobs: Iterable[Job], total: int) -> None:
+        """Store results every few seconds, and whatever has finished when something goes wrong."""
+        if not total or not self.budget.allows_more():
+            return
+        self.progress(stage, 0, total)
+        finished: list[JobResult] = []
+        committed_at = time.monotonic()
+        try:
+            for done, result in enumerate(run_jobs(itertools.takewhile(lambda _: self.budget.allows_more(), jobs)), 1):
+                finished.append(result)
+                self.budget.charge(self.benchmark.model, result.input_tokens, result.output_tokens)
+                if time.monotonic() - committed_at >= _COMMIT_SECONDS:
+                    batch, finished = finished, []
+                    self._commit(batch)
+                    committed_at = time.monotonic()
+                self.progress(stage, done, total)
+        finally:
+            if finished:
+                self._commit(finished)
+
+    def _commit(self, results: Sequence[JobResult]) -> None:
+        """Spans go before labels, so that no label points to a trace that is not whole.
+
+        Their ids go first of all, so that a process killed between the two leaves no trace without a label for good.
+        """
+        attempts = [attempt for result in results for attempt in result.attempts]
+        ledger = Ledger(self.store)
+        ledger.expect([*ledger.arriving(), *(attempt.trace_id for attempt in attempts if attempt.trace_id)])
+        stored = TraceStore(self.store).add(span for result in results for span in result.spans)
+        if stored != (produced := sum(attempt.span_count for attempt in attempts)):
+            raise StoreError(f"{stored} of {produced} spans were stored. Run the command again to resume")
+        ledger.add_attempts(self.benchmark, attempts, {k: v for result in results for k, v in result.replies.items()})

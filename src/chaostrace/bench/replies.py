@@ -1,0 +1,77 @@
+"""What the model answered in a benchmark run, kept so that the run can be made again without it."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from chaostrace.chaos.protocols.message import json_object, member
+from chaostrace.chaos.redaction.secrets import Secrets
+from chaostrace.chaos.replay.cassette import GOLDEN, TAKES, Request, Take, Tape
+from chaostrace.errors import without_secret
+from chaostrace.tokens import tokens_in
+
+RATE_LIMITED = 429
+
+
+class Replies(Tape):
+    """Requests are known by a hash. Their text is in the trace already, and would make the store ten times larger."""
+
+    def __init__(self, earlier: Sequence[Take] = (), *, offline: bool = False) -> None:
+        super().__init__(GOLDEN, earlier, Secrets(), offline=offline)
+        self._earlier = earlier
+        self._request_sizes: dict[Request, int] = {}
+
+    def request(self, upstream: str, method: str, path: str, body: bytes) -> Request:
+        request = Request(upstream, method, path, hashlib.sha256(body).hexdigest()[:32])
+        self._request_sizes[request] = len(body)
+        return request
+
+    @property
+    def outages(self) -> list[Take]:
+        """Refusals that were about the service, and not about the request."""
+        return [take for take in self.recorded if take.status == RATE_LIMITED or take.status >= 500]
+
+    @property
+    def answers(self) -> list[Take]:
+        outages = self.outages
+        return [*self._earlier, *(take for take in self.recorded if take.complete and take not in outages)]
+
+    def tokens(self) -> tuple[int, int]:
+        """In and out, for the replies that the model really made."""
+        read = written = 0
+        for take in (take for take in self.recorded if take.status == 200):
+            usage = json_object(text := _text(take)).get("usage")
+            read += tokens_in(member(usage, "prompt_tokens"), self._request_sizes[take.request])
+            written += tokens_in(member(usage, "completion_tokens"), len(text))
+        return read, written
+
+    def packed(self, api_key: str | None) -> bytes:
+        takes = [
+            replace(take, pieces=tuple((at, without_secret(text, api_key)) for at, text in take.pieces))
+            if take.status != 200
+            else take
+            for take in self.answers
+        ]
+        return zlib.compress(json.dumps(TAKES.dump_python(takes)).encode())
+
+
+def unpacked(data: bytes) -> list[Take]:
+    return TAKES.validate_python(json.loads(zlib.decompress(data)))
+
+
+def is_out_of_credit(take: Take) -> bool:
+    """It comes as a 429 too, but waiting does not help."""
+    return "insufficient_quota" in _text(take)
+
+
+def retry_after_seconds(take: Take) -> float | None:
+    for header, unit_seconds in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if take.headers.get(header, "").replace(".", "", 1).isdecimal():
+            return float(take.headers[header]) * unit_seconds
+    return None
+
+
+def _text(take: Take) -> str:
+    return "".join(text for _, text in take.pieces)

@@ -1,0 +1,68 @@
+"""Which part of a benchmark a command works on, and the tasks that it draws."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from chaostrace.apps import APP_NAMES, explaining_mistakes, load_app
+from chaostrace.apps.spec import Task
+from chaostrace.errors import ChaostraceError
+from chaostrace.store.records import HARD_FAULTS, Benchmark
+from chaostrace.taxonomy import NO_FAULT
+
+REFERENCE = "reference"
+BASELINE = "baseline"
+DEFAULT_INPUTS = 5
+DEFAULT_BASELINE_RUNS = 12
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What is left out means the default when generating, and all that is stored when reading."""
+
+    apps: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
+    inputs: int | None = None
+    baseline_runs: int | None = None
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """The faults, and the control that always comes with them."""
+        return tuple(dict.fromkeys((*self.faults, NO_FAULT)))
+
+    def for_generating(self, benchmark: Benchmark) -> "Selection":
+        for fault in self.faults:
+            if fault not in (*benchmark.faults, NO_FAULT):
+                where = "--profile hard" if fault in HARD_FAULTS else "`chaostrace run`"
+                raise ChaostraceError(f"{fault} is not in the {benchmark.profile} profile. It needs {where}")
+        return Selection(
+            self.apps or APP_NAMES,
+            self.faults or benchmark.faults,
+            DEFAULT_INPUTS if self.inputs is None else self.inputs,
+            DEFAULT_BASELINE_RUNS if self.baseline_runs is None else self.baseline_runs,
+        )
+
+    def includes(self, app: str, condition: str, task_number: int) -> bool:
+        count = self.baseline_runs if condition == BASELINE else self.inputs
+        wanted = not self.faults or condition in (*self.conditions, REFERENCE, BASELINE)
+        return wanted and (not self.apps or app in self.apps) and (count is None or task_number < count)
+
+
+@dataclass(frozen=True)
+class Endpoints:
+    """Where runs reach outside. None of it is stored."""
+
+    base_url: str | None = field(default=None, repr=False)
+    api_key: str | None = field(default=None, repr=False)
+    otlp_endpoint: str | None = field(default=None, repr=False)
+
+
+def tasks_for(app: str, seed: int, count: int, *, baseline: bool) -> list[Task]:
+    """A prompt's hash assigns it to baselines or to cases, so the two never share one, at any count or seed."""
+    of_this_half: Iterator[Task] = (task for task in load_app(app).tasks(seed) if int(task.id, 16) % 2 == baseline)
+    with explaining_mistakes(app):
+        tasks = list(itertools.islice(of_this_half, count))
+    if len(tasks) < count:
+        flag = "--baseline-runs" if baseline else "--inputs"
+        raise ChaostraceError(f"{app} has only {len(tasks)} tasks for {flag}, and {count} were asked for")
+    return tasks

@@ -1,0 +1,127 @@
+"""The stored cases of one benchmark, with their references and baselines."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from chaostrace.apps import APP_NAMES
+from chaostrace.bench.selection import BASELINE, REFERENCE, Selection
+from chaostrace.errors import ChaostraceError
+from chaostrace.scoring.labels import Label
+from chaostrace.store.ledger import Ledger
+from chaostrace.store.records import Attempt, Benchmark
+from chaostrace.store.sources import CleanRuns, each_trace
+
+
+class Skipped(BaseModel):
+    app: str
+    task: str
+    fault: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Dataset:
+    benchmark: Benchmark
+    labels: Sequence[Label]
+    """Those of one task come together."""
+    baselines: Mapping[str, Sequence[str]]
+    """Trace ids, by application."""
+    skipped: Sequence[Skipped]
+    rejected_attempts: int
+
+    def only(self, split: str | None) -> "Dataset":
+        return replace(self, labels=[label for label in self.labels if split in (None, label.split)])
+
+    @property
+    def trace_ids(self) -> list[str]:
+        """The cases, and then the clean runs."""
+        references = filter(None, (label.reference_id for label in self.labels))
+        cases = (label.trace_id for label in self.labels)
+        return list(dict.fromkeys(itertools.chain(cases, references, *self.baselines.values())))
+
+
+def find_benchmark(store: Path, *, seed: int | None, profile: str | None, model: str | None) -> Benchmark:
+    """The most recently generated benchmark that agrees with whatever is given."""
+    stored = Ledger(store).benchmarks()
+    for found in stored:
+        if seed in (None, found.seed) and profile in (None, found.profile) and model in (None, found.model):
+            return found
+    if not stored:
+        raise ChaostraceError(f"there are no cases in {store}. Run `chaostrace generate`, or set --store")
+    held = "; ".join(f"--seed {b.seed} --profile {b.profile} --model {b.model}" for b in stored)
+    raise ChaostraceError(f"{store} has no such benchmark. It holds: {held}. Run `chaostrace generate`")
+
+
+def selected_attempts(store: Path, benchmark: Benchmark, selection: Selection) -> Iterator[Attempt]:
+    return (a for a in Ledger(store).attempts(benchmark) if selection.includes(a.app, a.condition, a.task_number))
+
+
+def load_dataset(store: Path, benchmark: Benchmark, selection: Selection) -> Dataset:
+    rejected = 0
+    labels: list[tuple[int, Label]] = []
+    baselines: list[tuple[str, int, str]] = []
+    skipped = []
+    for (app, task), attempts in itertools.groupby(selected_attempts(store, benchmark, selection), _task_of):
+        last: dict[str, Attempt] = {}
+        for attempt in attempts:
+            rejected += attempt.rejection is not None
+            last[attempt.condition] = attempt
+        reference_id = last[REFERENCE].trace_id if REFERENCE in last else None
+        for condition, run in last.items():
+            if condition == BASELINE:
+                baselines += [(app, run.task_number, run.trace_id)] if run.trace_id and not run.rejection else []
+            elif run.rejection is not None:
+                # A task with no golden run loses all of its cases.
+                lost = (
+                    replace(selection, faults=selection.faults or benchmark.faults).conditions
+                    if condition == REFERENCE
+                    else [condition]
+                )
+                reason = f"no golden run: {run.rejection}" if condition == REFERENCE else run.rejection
+                skipped += [Skipped(app=app, task=task, fault=fault, reason=reason) for fault in lost]
+            elif condition != REFERENCE and run.trace_id:
+                label = Label(
+                    trace_id=run.trace_id,
+                    app=app,
+                    task=task,
+                    reference_id=reference_id,
+                    faults=run.faults,
+                    verdict=run.verdict,
+                    model=benchmark.model,
+                    split="test" if run.task_number % 5 in _test_places(app) else "train",
+                )
+                labels.append((run.task_number, label))
+
+    order = [*selection.apps, *APP_NAMES, *sorted({label.app for _, label in labels})]
+    labels.sort(key=lambda numbered: (order.index(numbered[1].app), numbered[0]))
+    by_app: dict[str, list[str]] = {label.app: [] for _, label in labels}
+    for app, _, trace_id in sorted(baselines):
+        by_app.setdefault(app, []).append(trace_id)
+    return Dataset(benchmark, [label for _, label in labels], by_app, skipped, rejected)
+
+
+def _task_of(attempt: Attempt) -> tuple[str, str]:
+    return attempt.app, attempt.task
+
+
+def _test_places(app: str) -> tuple[int, int]:
+    """Two tasks in five are for testing. Applications start at other places, so that even one task each gives both."""
+    first = APP_NAMES.index(app) if app in APP_NAMES else 1
+    return first, (first + 2) % 5
+
+
+def clean_runs_of_case(store: Path, trace_id: str) -> CleanRuns:
+    """The baseline and reference that were generated with a benchmark case. Any other trace has none."""
+    ledger = Ledger(store)
+    for benchmark in ledger.benchmarks() if ledger.path.exists() else ():
+        dataset = load_dataset(store, benchmark, Selection())
+        for label in dataset.labels:
+            if label.trace_id == trace_id:
+                has_reference = label.reference_id not in (None, trace_id)
+                reference = next(each_trace(store, [str(label.reference_id)])) if has_reference else None
+                return CleanRuns(list(each_trace(store, dataset.baselines.get(label.app, []))), reference)
+    return CleanRuns()

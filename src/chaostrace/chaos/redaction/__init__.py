@@ -1,0 +1,1 @@
+"""Keeps credentials, and content on request, out of everything that is stored."""

@@ -1,0 +1,256 @@
+"""The HTTP transport: one request on its way through the proxy."""
+
+import asyncio
+import errno
+import socket
+import struct
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NoReturn
+
+import aiohttp
+from aiohttp import web
+
+from chaostrace.chaos.driver import Send, Tampering, connection_reset, drive
+from chaostrace.chaos.protocols.a2a import CARD_PATHS
+from chaostrace.chaos.protocols.base import TASK_ID, Protocol
+from chaostrace.chaos.protocols.message import EVENT_STREAM, Message
+from chaostrace.chaos.run import ABANDONED, LiveRun, Record, crossing_of
+from chaostrace.chaos.transports.http.upstream import (
+    HandshakeBroken,
+    Link,
+    NotRecorded,
+    Response,
+    Source,
+    credentials_in,
+    cut,
+    decoded,
+    readable,
+)
+from chaostrace.faults.base import Call, Cut, Reply, Stall
+
+_KEEP_ALIVE_SECONDS = 0.5
+_UNREACHABLE = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+_UNREAD = Reply("")
+_MOST_OPEN_TASKS = 10_000
+
+
+class Exchange:
+    def __init__(
+        self,
+        incoming: web.BaseRequest,
+        request: Message,
+        link: Link,
+        links: Mapping[str, Link],
+        run: LiveRun,
+        source: Source,
+        proxy_url: str,
+    ) -> None:
+        self._incoming = incoming
+        self._request = request
+        self._link = link
+        self._links = links
+        self._reached = link
+        self._run = run
+        self._source = source
+        self._proxy_url = proxy_url
+        self._protocol: Protocol = link.protocols[0]
+        self._call: Call | None = None
+        self._fetched: list[tuple[Reply, Message]] = []
+        self._chunks = 0
+        self._sent: web.StreamResponse | None = None
+
+    async def respond(self, agent: str | None) -> web.StreamResponse:
+        try:
+            return await self._respond(agent)
+        except NotRecorded:
+            message = "the cassette has no reply to this request"
+            return _whole(Message(b"", status=400).with_json({"error": {"message": message, "type": "not_recorded"}}))
+        except _UNREACHABLE:
+            return web.Response(status=502, text="Bad Gateway")
+        except (aiohttp.ClientError, ConnectionError) as error:
+            # One side broke off. A clean ending would pass a cut reply off as a whole one.
+            if isinstance(error, OSError) and error.errno == errno.ECONNRESET:
+                self._reset_on_close()
+            self._abort()
+            return self._sent or web.Response(status=502)
+
+    async def _respond(self, agent: str | None) -> web.StreamResponse:
+        request, link = self._request, self._link
+        for protocol in link.protocols:
+            if call := protocol.read_call(request, agent):
+                self._protocol, self._call = protocol, call
+                return await self._carry(call)
+        if self._protocol.describes_upstream(request) and self._incoming.method != "HEAD":
+            return _whole(self._protocol.read_description(await self._fetch(link, request), self._proxy_url))
+        polled, holder = link.open_tasks.get(self._protocol.polled_task(request) or "", (None, link))
+        if answer := self._protocol.answer(request):
+            self._sent = _whole(answer)
+        else:
+            answer = await self._relay(holder, await self._addressed(holder, request), read=polled is not None)
+        if polled and answer:
+            self._follow(polled, self._protocol.read_reply(answer))
+        assert self._sent is not None
+        return self._sent
+
+    async def _carry(self, call: Call) -> web.StreamResponse:
+        trace_id, parent_id = self._protocol.trace_context(self._request) or (None, None)
+        record = self._run.begin(call, parent_id, trace_id)
+        try:
+            reply = await drive(crossing_of(record), self)
+        except (*_UNREACHABLE, NotRecorded) as error:
+            record.executions.pop()
+            cause = "the cassette has no reply" if isinstance(error, NotRecorded) else error
+            record.failure = ("ConnectError", f"the upstream {call.upstream} could not be reached: {cause}")
+            raise
+        except (aiohttp.ClientError, ConnectionError) as error:
+            if isinstance(error, HandshakeBroken):
+                record.executions.pop()
+            caller_left = self._incoming.transport is None or self._incoming.transport.is_closing()
+            record.failure = ABANDONED if caller_left else (ConnectionResetError.__name__, str(connection_reset()))
+            raise
+        finally:
+            self._give_back_spoilt(record)
+        record.chunks = self._chunks
+        if self._sent is None:
+            self._sent = _whole(self._written(record, reply))
+        if record.reply and record.reply.pending and (task_id := record.reply.attributes.get(TASK_ID)):
+            self._link.open_tasks[task_id] = (record, self._reached)
+            if len(self._link.open_tasks) > _MOST_OPEN_TASKS:
+                del self._link.open_tasks[next(iter(self._link.open_tasks))]
+        return self._sent
+
+    def _written(self, record: Record, reply: Reply) -> Message:
+        try:
+            written = self._protocol.response_for(self._request, reply, self._fetched)
+        except Exception as error:
+            for armed in record.armed:
+                armed.injection.crashed(error)
+            return Message(b"", status=500)
+        record.reply = self._protocol.read_reply(written)
+        return written
+
+    def _follow(self, record: Record, latest: Reply) -> None:
+        """A delegation lasts until the poll that brings its result."""
+        record.reply, record.end_ns = latest, time.time_ns()
+        for execution in record.executions[-1:]:
+            execution.end_ns, execution.is_error = record.end_ns, latest.is_error
+        # A poll that fails says nothing of the task, and the next may succeed.
+        if not latest.pending and TASK_ID in latest.attributes:
+            self._link.open_tasks.pop(self._protocol.polled_task(self._request) or "", None)
+
+    def _give_back_spoilt(self, record: Record) -> None:
+        reply = record.reply
+        if self._source.tape and any(armed.injection.outcome == "applied" for armed in record.armed):
+            was_cut = reply is not None and reply.attributes.get("gen_ai.response.finish_reasons") == []
+            if reply is None or was_cut or (self._fetched and reply != self._fetched[0][0]):
+                for take in reversed(self._source.replayed):
+                    self._source.tape.give_back(take)
+
+    async def send(self, step: Send) -> Reply:
+        link, request = self._link, self._request
+        if step.call != self._call:
+            link = self._links.get(self._protocol.destination(step.call) or "", link)
+            request = await self._addressed(link, self._protocol.write_call(request, step.call))
+        self._reached = link
+        if step.final:
+            seen = await self._relay(link, request, step.tamperings, read=self._run.recording)
+            self._chunks = len(seen.documents) if seen and seen.is_stream else 0
+            return self._protocol.read_reply(seen) if seen else _UNREAD
+        response = await self._fetch(link, request, step.tamperings)
+        self._fetched.append((self._protocol.read_reply(response), response))
+        return self._fetched[-1][0]
+
+    async def _addressed(self, to: Link, request: Message) -> Message:
+        """The request as another agent takes it: at its own path, and with no credential that is meant for this one."""
+        if to is self._link:
+            return request
+        headers = request.headers.copy()
+        if to.url.origin() != self._link.url.origin():
+            for name in set(credentials_in(headers)):
+                headers.popall(name, None)
+            self._source = replace(self._source, query="")
+        headers.update(to.credentials)
+        protocol = to.protocols[0]
+        # A caller that found its own agent without a card has the same path for all of them.
+        for path in CARD_PATHS if self._protocol.call_path() is not None else ():
+            if protocol.call_path() is None:
+                asking = replace(self._source, method="GET")
+                async with asking.open(to, readable(Message(b"", headers, path), plain=True)) as card:
+                    protocol.read_description(await _read_whole(card), "")
+        own_path = protocol.call_path()
+        return replace(request, headers=headers, path=request.path if own_path is None else own_path)
+
+    async def stall(self, step: Stall) -> NoReturn:
+        """Ends by cancellation, when the caller hangs up."""
+        response = web.StreamResponse(headers={"Content-Type": EVENT_STREAM})
+        while True:
+            if step.keep_alive:
+                await response.prepare(self._incoming)
+                await response.write(b": ping\n\n")
+            await asyncio.sleep(_KEEP_ALIVE_SECONDS)
+
+    def drop(self) -> NoReturn:
+        self._reset_on_close()
+        raise connection_reset()
+
+    def _reset_on_close(self) -> None:
+        # With no time to linger, closing sends a reset and not an orderly end.
+        if self._incoming.transport and (connection := self._incoming.transport.get_extra_info("socket")):
+            with suppress(OSError):
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    def _abort(self) -> None:
+        if self._incoming.transport:
+            self._incoming.transport.abort()
+
+    def _for_caller(self, response: Response, request: Message, tamperings: Sequence[Tampering]) -> Response:
+        if "Location" in response.headers:
+            response.headers["Location"] = self._link.redirect(
+                response.headers["Location"], request.path, self._proxy_url
+            )
+        for wire, injection in tamperings:
+            if isinstance(wire, Cut):
+                response = cut(response, wire.after_chunks, self._protocol, injection)
+        return response
+
+    async def _fetch(self, link: Link, request: Message, tamperings: Sequence[Tampering] = ()) -> Message:
+        async with self._source.open(link, readable(request, plain=True), tamperings) as opened:
+            return await _read_whole(self._for_caller(opened, request, tamperings))
+
+    async def _relay(
+        self, link: Link, request: Message, tamperings: Sequence[Tampering] = (), *, read: bool
+    ) -> Message | None:
+        """Pass the response on byte for byte, each piece as it arrives. With `read`, return a copy of it."""
+        if read or tamperings:
+            request = readable(request, plain=bool(tamperings))
+        async with self._source.open(link, request, tamperings) as opened:
+            response = self._for_caller(opened, request, tamperings)
+            status, headers = response.status, response.headers
+            if response.has_arrived and self._incoming.method != "HEAD":
+                body = b"".join([piece async for piece in response.pieces])
+                self._sent = _whole(Message(body, headers, status=status))
+                return decoded(status, headers, body) if read else None
+            self._sent = web.StreamResponse(status=status, headers=headers)
+            self._sent.content_length = response.length
+            seen: list[bytes] = []
+            try:
+                await self._sent.prepare(self._incoming)
+                async for piece in response.pieces:
+                    seen += [piece] * read
+                    await self._sent.write(piece)
+            except (asyncio.CancelledError, ConnectionError):
+                # A client may hang up as soon as it has the event that it was waiting for.
+                if not any(map(self._protocol.finishes, decoded(status, headers, b"".join(seen)).documents)):
+                    raise
+            return decoded(status, headers, b"".join(seen)) if read else None
+
+
+async def _read_whole(response: Response) -> Message:
+    return decoded(response.status, response.headers, b"".join([piece async for piece in response.pieces]))
+
+
+def _whole(message: Message) -> web.Response:
+    return web.Response(status=message.status, headers=message.headers, body=message.body)

@@ -1,0 +1,208 @@
+"""A proxy that many runs share. The token in a request's URL says which run and which agent it belongs to."""
+
+import asyncio
+import os
+import re
+import secrets
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import aiohttp
+from aiohttp import web
+from yarl import URL
+
+from chaostrace.chaos.plan_file import Upstream
+from chaostrace.chaos.protocols.a2a import A2A
+from chaostrace.chaos.protocols.anthropic import AnthropicMessages
+from chaostrace.chaos.protocols.base import Protocol
+from chaostrace.chaos.protocols.mcp import Mcp
+from chaostrace.chaos.protocols.message import Message
+from chaostrace.chaos.protocols.openai_chat import OpenAIChat
+from chaostrace.chaos.protocols.openai_responses import OpenAIResponses
+from chaostrace.chaos.redaction.secrets import Secrets
+from chaostrace.chaos.replay.cassette import Tape
+from chaostrace.chaos.run import LiveRun
+from chaostrace.chaos.transports.http.exchange import Exchange
+from chaostrace.chaos.transports.http.toxiproxy import Toxiproxy
+from chaostrace.chaos.transports.http.upstream import Link, Source, credentials_in, end_to_end
+from chaostrace.errors import ChaostraceError
+from chaostrace.listening import listen
+
+MAX_REQUEST_BYTES = 128 * 1024 * 1024
+_HEADER_BYTES = 64 * 1024
+"""aiohttp's own limit of 8 KB would refuse a large token that the upstream takes."""
+_PARENT_SEGMENT = re.compile(r"[/\\]\.\.(?:[/\\;]|$)")
+_CONNECT_SECONDS = 30
+_IDLE_SECONDS = 4
+"""Servers commonly close an idle connection at 5 s, and one that closed under a request would look like a fault."""
+
+
+class Route:
+    """A set of upstreams behind the proxy, and the run that their calls now belong to."""
+
+    def __init__(self, origin: str, run: LiveRun, links: Mapping[str, Link], tokens: dict[str, "_Caller"]) -> None:
+        self.run = run
+        self.tape: Tape | None = None
+        self.toxiproxy: Toxiproxy | None = None
+        self.links = links
+        self.in_flight: dict[asyncio.Task[Any], web.BaseRequest] = {}
+        self.tokens: dict[str | None, str] = {}
+        self._origin = origin
+        self._all_tokens = tokens
+
+    def address(self, agent: str | None, upstream: str) -> str:
+        """The proxy's URL for a calling agent, if it is known, and an upstream's name."""
+        if agent not in self.tokens:
+            self.tokens[agent] = secrets.token_hex(12)
+            self._all_tokens[self.tokens[agent]] = (self, agent)
+        return f"{self._origin}/{self.tokens[agent]}/{upstream}"
+
+    async def hang_up(self) -> None:
+        """End the calls that are still open, so that the run's records are complete. A listening stream is no call."""
+        calls = {task: request for task, request in self.in_flight.items() if request.method != "GET"}
+        for task, request in calls.items():
+            if request.transport:
+                request.transport.abort()
+            task.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)
+
+
+_Caller = tuple[Route, str | None]
+
+
+class Proxy:
+    def __init__(self, client: aiohttp.ClientSession, known: Secrets) -> None:
+        self._client = client
+        self._secrets = known
+        self._callers: dict[str, _Caller] = {}
+        self._standing: Route | None = None
+        self.origin = ""
+
+    @contextmanager
+    def attach(self, run: LiveRun, upstreams: Mapping[str, Upstream], *, standing: bool = False) -> Iterator[Route]:
+        """Its addresses lead only to `upstreams`, and stop working when the block ends.
+
+        A standing route needs no token: upstream NAME is served at `/NAME`.
+        """
+        links = {name: _link(name, upstreams) for name in upstreams}
+        for link in links.values():
+            self._secrets.learn_url(link.url)
+        route = Route(self.origin, run, links, self._callers)
+        self._standing = route if standing else self._standing
+        try:
+            yield route
+        finally:
+            self._standing = None if standing else self._standing
+            for token in route.tokens.values():
+                del self._callers[token]
+
+    async def handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
+        path = incoming.rel_url.raw_path[1:]
+        token, _, rest = ("", "", path) if self._standing else path.partition("/")
+        route, agent = (self._standing, None) if self._standing else self._callers.get(token, (None, None))
+        name, slash, below = rest.partition("/")
+        # An upstream would resolve `..` to a path outside the one that the plan names.
+        if route is None or name not in route.links or _PARENT_SEGMENT.search(incoming.path):
+            served = f" The upstreams are at: /{', /'.join(route.links)}" if route and self._standing else ""
+            return web.Response(status=404, text=f"Not Found.{served}")
+        if route.run.is_late:
+            return web.Response(status=408, text="Request Timeout", headers={"X-Should-Retry": "false"})
+        link, run = route.links[name], route.run
+        if run.recording:
+            self._secrets.learn(incoming.headers)
+            self._secrets.learn(incoming.query)
+        source = Source(self._client, incoming.method, incoming.rel_url.raw_query_string, route.tape, route.toxiproxy)
+        request = Message(await incoming.read(), end_to_end(incoming.headers), slash + below)
+        if isinstance(link.protocols[0], A2A):
+            link.credentials.update(credentials_in(request.headers))
+        proxy_url = f"{self.origin}/{token}/{name}" if token else f"http://{incoming.host}/{name}"
+        task = asyncio.current_task()
+        assert task is not None
+        route.in_flight[task] = incoming
+        try:
+            exchange = Exchange(incoming, request, link, route.links, run, source, proxy_url)
+            response = await exchange.respond(agent or link.agent)
+            if run.recording and run.first_answers.get(name) != "":
+                run.answered(name, f"{incoming.method} {link.address(request.path, '').path}", response.status)
+            return response
+        finally:
+            del route.in_flight[task]
+
+
+@asynccontextmanager
+async def serve_proxy(known: Secrets | None = None, *, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[Proxy]:
+    """`known` learns the credentials that pass through."""
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+        # How long a reply may take is for the caller to say.
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        auto_decompress=False,
+        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        max_line_size=_HEADER_BYTES,
+        max_field_size=_HEADER_BYTES,
+    ) as client:
+        proxy = Proxy(client, known or Secrets())
+        app = web.Application(client_max_size=MAX_REQUEST_BYTES)
+        app.router.add_route("*", "/{path:.*}", proxy.handle)
+        runner = web.AppRunner(
+            app,
+            access_log=None,
+            handler_cancellation=True,
+            auto_decompress=False,
+            shutdown_timeout=0.1,
+            max_line_size=_HEADER_BYTES,
+            max_field_size=_HEADER_BYTES,
+        )
+        async with listen(runner, host, port) as proxy.origin:
+            yield proxy
+
+
+def model_apis(upstream: str) -> list[Protocol]:
+    """A gateway serves all three at one address."""
+    return [OpenAIChat(upstream), OpenAIResponses(upstream), AnthropicMessages(upstream)]
+
+
+def _link(name: str, upstreams: Mapping[str, Upstream]) -> Link:
+    upstream = upstreams[name]
+    try:
+        url = upstream.address()
+    except ChaostraceError as error:
+        raise ChaostraceError(f"upstream {name}: {error}") from None
+    protocols: list[Protocol]
+    match upstream.protocol:
+        case "mcp":
+            protocols = [Mcp(name)]
+        case "a2a":
+            # One agent may be listed twice, to tell its callers apart.
+            others = [other for other, to in upstreams.items() if to.protocol == "a2a" and to.url != upstream.url]
+            protocols = [A2A(name, url.raw_path, others)]
+        case _:
+            protocols = model_apis(name)
+    authority = os.environ.get("SSL_CERT_FILE") if url.scheme == "https" else None
+    tls = _trusting(authority) if authority else True
+    return Link(name, url, protocols, upstream.is_model, upstream.agent, _network_proxy(url), tls)
+
+
+def _trusting(authority: str) -> ssl.SSLContext:
+    """aiohttp reads the variable only when it is imported, and then in place of the system's own file."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        context.load_verify_locations(authority)
+    except OSError as error:
+        raise ChaostraceError(f"cannot read certificates from SSL_CERT_FILE ({authority}): {error.strerror}") from None
+    context.load_default_certs()
+    with suppress(OSError):
+        context.load_verify_locations(ssl.get_default_verify_paths().openssl_cafile)
+    return context
+
+
+@cache
+def _network_proxy(url: URL) -> str | None:
+    if url.host in ("127.0.0.1", "localhost", "::1") or urllib.request.proxy_bypass(str(url.host_port_subcomponent)):
+        return None
+    return urllib.request.getproxies().get(url.scheme)

@@ -1,0 +1,286 @@
+"""Gets a response: from the upstream, by a detour through Toxiproxy, or from a recording."""
+
+import asyncio
+import errno
+import ssl
+import time
+import zlib
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from chaostrace.chaos.driver import Tampering, connection_reset
+from chaostrace.chaos.injector import Injection
+from chaostrace.chaos.protocols.base import Protocol
+from chaostrace.chaos.protocols.message import Events, Message, event_data, is_event_stream, json_object
+from chaostrace.chaos.redaction.secrets import names_a_secret
+from chaostrace.chaos.replay.cassette import KEPT_HEADERS, Take, Tape, as_bytes, whole_pieces
+from chaostrace.chaos.run import Record
+from chaostrace.chaos.transports.http.toxiproxy import Toxiproxy
+from chaostrace.errors import ChaostraceError
+from chaostrace.faults.base import Toxic
+
+_HOP_BY_HOP = frozenset(
+    {
+        "connection",
+        "content-length",
+        "expect",
+        "host",
+        "keep-alive",
+        "proxy-authorization",
+        "proxy-connection",
+        "te",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+    }
+)
+_READABLE_ENCODINGS = ("gzip", "deflate")
+
+
+@dataclass(frozen=True)
+class Link:
+    """An upstream, as a run reaches it."""
+
+    name: str
+    url: URL
+    protocols: Sequence[Protocol]
+    is_model: bool
+    agent: str | None
+    via: str | None
+    """The network's own HTTP proxy, if it is needed to get there."""
+    tls: ssl.SSLContext | bool = True
+    open_tasks: dict[str, tuple[Record, "Link"]] = field(default_factory=dict)
+    """Calls whose result will come in answer to a poll, each with the upstream that really has the task."""
+    credentials: CIMultiDict[str] = field(default_factory=CIMultiDict, repr=False)
+    """For an agent: the headers with which the caller last made itself known to it."""
+
+    def address(self, path: str, query: str) -> URL:
+        return _address(self.url, path, query)
+
+    def redirect(self, location: str, path: str, proxy_url: str) -> str:
+        """Where a `Location` in the reply to a request for `path` leads the caller: by the proxy, if it can."""
+        base = str(self.address("/", "").with_query(None)).rstrip("/")
+        try:
+            moved = str(self.address(path, "").with_query(None).join(URL(location, encoded=True)))
+        except ValueError:
+            return location
+        below = moved.removeprefix(base)
+        return proxy_url + below if moved.startswith(base) and below[:1] in ("", "/", "?", "#") else moved
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: CIMultiDict[str]
+    pieces: AsyncIterator[bytes]
+    length: int | None = None
+    has_arrived: bool = False
+    """Whether all of it can be read without waiting."""
+
+
+class NotRecorded(Exception):
+    """Offline, and the cassette has no reply to this request."""
+
+
+class HandshakeBroken(ConnectionResetError):
+    """A toxic ended the TLS handshake, so the call was never delivered."""
+
+
+@lru_cache(maxsize=256)
+def _address(url: URL, path: str, query: str) -> URL:
+    base = str(url.with_query(None).with_fragment(None).with_user(None))
+    query = "&".join(filter(None, (url.raw_query_string, query)))
+    return URL((base.rstrip("/") + path if path else base) + (f"?{query}" if query else ""), encoded=True)
+
+
+def end_to_end(headers: Mapping[str, str]) -> CIMultiDict[str]:
+    return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in _HOP_BY_HOP)
+
+
+def credentials_in(headers: CIMultiDict[str]) -> CIMultiDict[str]:
+    return CIMultiDict((name, value) for name, value in headers.items() if names_a_secret(name))
+
+
+def readable(request: Message, *, plain: bool) -> Message:
+    """The request, asking only for encodings that we can read, or for none."""
+    offered = [each.strip() for each in request.headers.get("Accept-Encoding", "identity").split(",")]
+    kept = [each for each in offered if each == "identity" or (not plain and each in _READABLE_ENCODINGS)]
+    if kept == offered:
+        return request
+    headers = request.headers.copy()
+    headers["Accept-Encoding"] = ", ".join(kept) or "identity"
+    return replace(request, headers=headers)
+
+
+def decoder(headers: CIMultiDict[str]) -> Callable[[bytes], bytes]:
+    """Undoes a response's compression, piece by piece."""
+    if headers.get("Content-Encoding", "").lower() not in _READABLE_ENCODINGS:
+        return bytes
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+
+    def decode(piece: bytes) -> bytes:
+        with suppress(zlib.error):
+            return inflater.decompress(piece)
+        return b""
+
+    return decode
+
+
+def decoded(status: int, headers: CIMultiDict[str], body: bytes) -> Message:
+    if headers.get("Content-Encoding", "").lower() not in _READABLE_ENCODINGS:
+        return Message(body, headers, status=status)
+    plain = CIMultiDict((name, value) for name, value in headers.items() if name.lower() != "content-encoding")
+    return Message(decoder(headers)(body), plain, status=status)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the responses to one incoming request come from."""
+
+    client: aiohttp.ClientSession
+    method: str
+    query: str
+    tape: Tape | None
+    toxiproxy: Toxiproxy | None
+    replayed: list[Take] = field(default_factory=list)
+
+    @asynccontextmanager
+    async def open(self, link: Link, request: Message, tamperings: Sequence[Tampering] = ()) -> AsyncIterator[Response]:
+        toxics = [(toxic, injection) for toxic, injection in tamperings if isinstance(toxic, Toxic)]
+        tape = self.tape if link.is_model else None
+        if tape is None or (toxics and not tape.offline):
+            async with await self._request(link, request, toxics) as upstream:
+                yield _as_response(upstream)
+            return
+
+        asked = tape.request(link.name, self.method, request.path + (self.query and f"?{self.query}"), request.body)
+        started = time.monotonic()
+        if take := tape.take(asked):
+            self.replayed.append(take)
+            await asyncio.sleep(take.pieces[0][0] if take.pieces else 0)
+            headers = CIMultiDict(take.headers)
+            yield Response(take.status, headers, _replay(take, started), has_arrived=not is_event_stream(headers))
+            return
+        if tape.offline:
+            raise NotRecorded
+        async with await self._request(link, readable(request, plain=False), ()) as upstream:
+            response, timed = _as_response(upstream), list[tuple[float, bytes]]()
+            try:
+                yield replace(response, pieces=_timing(response, started, timed))
+            finally:
+                kept = {name: response.headers[name] for name in KEPT_HEADERS if name in response.headers}
+                last = Message(b"".join(piece for _, piece in timed), response.headers).documents
+                # A client may hang up as soon as it has the last event.
+                complete = upstream.content.at_eof() or any(p.finishes(e) for p in link.protocols for e in last[-3:])
+                tape.recorded.append(Take(tape.run, asked, response.status, kept, whole_pieces(kept, timed), complete))
+
+    async def _request(
+        self, link: Link, request: Message, toxics: Sequence[tuple[Toxic, Injection]]
+    ) -> aiohttp.ClientResponse:
+        url = link.address(request.path, self.query)
+        response = await self._request_at(url, link, request, toxics)
+        # Followed by the client, this redirect would take it around the proxy, or count its call twice.
+        if response.status in (307, 308) and (moved := _slash_redirect(url, response)):
+            response.release()
+            return await self._request_at(moved, link, request, toxics)
+        return response
+
+    async def _request_at(
+        self, url: URL, link: Link, request: Message, toxics: Sequence[tuple[Toxic, Injection]]
+    ) -> aiohttp.ClientResponse:
+        headers, to, via = request.headers, url, link.via
+        if link.url.user is not None and "Authorization" not in headers:
+            headers = headers.copy()
+            headers["Authorization"] = aiohttp.encode_basic_auth(link.url.user, link.url.password or "")
+        if toxics and self.toxiproxy:
+            try:
+                to = await asyncio.to_thread(self.toxiproxy.detour, url, [toxic for toxic, _ in toxics])
+            except ChaostraceError as error:
+                for _, injection in toxics:
+                    injection.crashed(error)
+            else:
+                headers, via = headers.copy(), None
+                headers.update({"Host": str(url.host_port_subcomponent), "Connection": "close"})
+                for toxic, injection in toxics:
+                    injection.applied("a clear connection", f"Toxiproxy's {toxic.type} {dict(toxic.attributes)}")
+        is_detour, started = to is not url, time.monotonic()
+        try:
+            return await self.client.request(
+                self.method,
+                to,
+                headers=headers,
+                data=request.body or None,
+                allow_redirects=False,
+                proxy=via,
+                ssl=link.tls,
+                server_hostname=url.raw_host if is_detour and url.scheme == "https" else None,
+                # A toxic also holds up the TLS handshake, which counts as connecting.
+                timeout=aiohttp.ClientTimeout() if is_detour else self.client.timeout,
+            )
+        except aiohttp.ClientError as error:
+            if not is_detour or isinstance(error, aiohttp.ClientSSLError):
+                raise
+            if isinstance(error, OSError) and error.errno == errno.ECONNREFUSED:
+                for _, injection in toxics:
+                    injection.crashed(ChaostraceError(f"Toxiproxy no longer listens at {to.host_port_subcomponent}"))
+                raise
+            await asyncio.sleep(started + max(toxic.holds_seconds for toxic, _ in toxics) - time.monotonic())
+            if isinstance(error, aiohttp.ClientConnectorError):
+                raise HandshakeBroken(*connection_reset().args) from error
+            raise
+
+
+def cut(response: Response, after_chunks: int, protocol: Protocol, injection: Injection) -> Response:
+    """The stream, ended cleanly after so many events, unless it has finished by then."""
+    if not is_event_stream(response.headers):
+        return response
+
+    async def pieces() -> AsyncIterator[bytes]:
+        events, passed, finished = Events(), 0, False
+        async for piece in response.pieces:
+            for event in events.feed(piece):
+                data = event_data(event)
+                if data and passed == after_chunks and not finished:
+                    injection.applied("a whole stream", f"closed after {passed} chunks, with no finish reason")
+                    return
+                passed += bool(data)
+                finished = finished or protocol.finishes(json_object(data))
+                yield event
+        yield events.unfinished
+
+    return Response(response.status, response.headers, pieces())
+
+
+def _as_response(upstream: aiohttp.ClientResponse) -> Response:
+    content = upstream.content
+    headers = end_to_end(upstream.headers)
+    return Response(upstream.status, headers, content.iter_any(), upstream.content_length, content.is_eof())
+
+
+def _slash_redirect(url: URL, response: aiohttp.ClientResponse) -> URL | None:
+    with suppress(ValueError):
+        moved = url.join(URL(response.headers.get("Location", "")))
+        if moved.host == url.host and moved.raw_path in (f"{url.raw_path}/", url.raw_path[:-1]):
+            return url.with_path(moved.raw_path, encoded=True, keep_query=True)
+    return None
+
+
+async def _timing(response: Response, started: float, timed: list[tuple[float, bytes]]) -> AsyncIterator[bytes]:
+    decode = decoder(response.headers)
+    async for piece in response.pieces:
+        timed.append((time.monotonic() - started, decode(piece)))
+        yield piece
+
+
+async def _replay(take: Take, started: float) -> AsyncIterator[bytes]:
+    for seconds, text in take.pieces:
+        await asyncio.sleep(started + seconds - time.monotonic())
+        yield as_bytes(text)
+    if not take.complete:
+        raise aiohttp.ClientPayloadError("the reply broke off")

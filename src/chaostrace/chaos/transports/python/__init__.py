@@ -1,0 +1,1 @@
+"""Decorated functions in the program's own process."""

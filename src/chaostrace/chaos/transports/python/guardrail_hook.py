@@ -1,0 +1,30 @@
+"""Guardrails cross no wire, so a sample application is handed this hook to run them through."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from opentelemetry import trace
+
+from chaostrace.chaos.driver import Send, drive
+from chaostrace.chaos.run import LiveRun
+from chaostrace.chaos.transports.python.interruptions import AsyncLocal
+from chaostrace.faults.base import Call, Reply
+
+
+@dataclass(frozen=True)
+class _LocalCheck(AsyncLocal):
+    objection: Callable[[str], str | None]
+
+    async def send(self, step: Send) -> Reply:
+        reason = self.objection(step.call.payload)
+        return Reply(reason or "", is_error=reason is not None)
+
+
+async def check_guardrail(
+    run: LiveRun, agent: str, guardrail: str, content: str, objection: Callable[[str], str | None]
+) -> str | None:
+    """Why `content` is blocked, or None if it passes, after any faults that fire on the check."""
+    span = trace.get_current_span().get_span_context()
+    span_id = trace.format_span_id(span.span_id) if span.is_valid else None
+    verdict = await drive(run.cross(Call("guardrail", guardrail, agent, content), span_id), _LocalCheck(objection))
+    return verdict.text if verdict.is_error else None

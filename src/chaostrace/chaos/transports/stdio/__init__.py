@@ -1,0 +1,1 @@
+"""The wrapper for an MCP server on standard input and output."""

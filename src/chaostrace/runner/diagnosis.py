@@ -1,0 +1,95 @@
+"""A run's traces, and what the detector finds in them. It is told nothing of the plan."""
+
+import secrets
+import time
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from chaostrace.chaos.redaction.censor import Censor
+from chaostrace.chaos.run import new_span_id
+from chaostrace.chaos.spans import nested_spans
+from chaostrace.detectors.diagnosis import Finding
+from chaostrace.detectors.evidence import evidence
+from chaostrace.runner.harness import Observed
+from chaostrace.traces.span import Span
+from chaostrace.traces.trace import Trace
+
+ORIGINAL_TRACE_ID = "original_trace_id"
+
+
+@dataclass(frozen=True)
+class Views:
+    recorded: Trace
+    own: Trace | None
+    """The spans that the program exported."""
+
+
+@dataclass(frozen=True)
+class Examined:
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+    trace: Trace
+    reference: Trace | None
+
+
+def views_of(observed: Observed, name: str, censor: Censor) -> Views:
+    return Views(_recorded(observed, name, censor), _own(observed, censor) if observed.own_spans else None)
+
+
+def examine(faulted: Views, golden: Views | None, *, cut_short: bool) -> Examined:
+    """The program's own spans come first, since they are what its operators would have to go on."""
+    has_own = faulted.own is not None and golden is not None and golden.own is not None and not cut_short
+    own = _examined(faulted.own, golden.own) if has_own and faulted.own and golden else None
+    if own and _tells_more(own):
+        return own
+    recorded = _examined(faulted.recorded, golden.recorded if golden else None)
+    if own is None:
+        return recorded
+    if not _tells_more(recorded) and (own.findings or not recorded.findings):
+        return own
+    shown = "only a delay" if own.findings else "no fault"
+    return replace(
+        recorded, notes=(f"The program's own spans show {shown}. The diagnosis is from the proxy's record.",)
+    )
+
+
+def _tells_more(examined: Examined) -> bool:
+    """Than a delay. An SDK retries inside one span, where a refusal looks like latency."""
+    return any(not finding.fault.endswith("_latency") for finding in examined.findings)
+
+
+def _examined(trace: Trace, reference: Trace | None) -> Examined:
+    diagnosis = evidence(trace, reference=reference, specific=True)
+    return Examined(diagnosis.findings, (), trace, reference)
+
+
+def _recorded(observed: Observed, name: str, censor: Censor) -> Trace:
+    """The root covers only the calls. A program's start-up time varies, and would pass for the first call's latency."""
+    finish, records = observed.finish, observed.records
+    start_ns = min((record.start_ns for record in records), default=time.time_ns())
+    end_ns = max((record.end_ns for record in records), default=start_ns)
+    root = Span(
+        secrets.token_hex(16),
+        new_span_id(),
+        None,
+        name,
+        start_ns,
+        max(end_ns, start_ns),
+        kind="agent",
+        component="program",
+        is_error=finish.failure is not None,
+        error=finish.failure and f"the program {finish.failure}",
+        output=finish.output,
+    )
+    return Trace(map(censor.span, [root, *nested_spans(records, root.trace_id, root.span_id)]))
+
+
+def _own(observed: Observed, censor: Censor) -> Trace:
+    """A program with no root span makes a trace of each call. They become one, so that the run can be shown whole."""
+    ((trace_id, _),) = Counter(span.trace_id for span in observed.own_spans).most_common(1)
+    return Trace(
+        span
+        if span.trace_id == trace_id
+        else replace(span, trace_id=trace_id, attributes={**span.attributes, ORIGINAL_TRACE_ID: span.trace_id})
+        for span in map(censor.span, observed.own_spans)
+    )

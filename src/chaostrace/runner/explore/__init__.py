@@ -1,0 +1,1 @@
+"""Searches for the faults that break a program, and shrinks each failure to a small plan."""

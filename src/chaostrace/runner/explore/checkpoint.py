@@ -1,0 +1,60 @@
+"""Where an exploration stopped at its cost limit, so that the same command can go on from there."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from chaostrace.chaos.plan_file import PlanFile
+from chaostrace.chaos.redaction.secrets import Secrets
+from chaostrace.chaos.replay.cassette import Take, load_cassette, save_cassette
+from chaostrace.files import write_whole
+from chaostrace.runner.results import Cell
+from chaostrace.seeding import stable_hash
+
+
+@dataclass(frozen=True)
+class Tried:
+    """What the search needs to know of a run."""
+
+    cell: Cell
+    was_retried: bool
+    timed_out: bool
+
+
+_PASSED = TypeAdapter(dict[str, Tried])
+
+
+@dataclass
+class Checkpoint:
+    """Runs that failed are made again, for their traces. Their model's replies are here, so that costs nothing."""
+
+    path: Path
+    passed: dict[str, Tried] = field(default_factory=dict)
+    takes: list[Take] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, store: Path, plan: PlanFile, command: str) -> "Checkpoint":
+        key = (os.fspath(Path.cwd()), command, plan.model_dump_json())
+        found = cls(store / "explore" / f"{stable_hash(*key):08x}{stable_hash(key):08x}.json")
+        if found.path.exists():
+            with suppress(ValidationError):
+                found.passed = _PASSED.validate_json(found.path.read_bytes())
+            found.takes = load_cassette(found._cassette) if found._cassette.exists() else []
+        return found
+
+    @property
+    def _cassette(self) -> Path:
+        return self.path.with_suffix(".cassette.json")
+
+    def save(self, takes: Sequence[Take], secrets: Secrets) -> None:
+        if takes:
+            save_cassette(self._cassette, takes, secrets)
+        write_whole(self.path, _PASSED.dump_json(self.passed).decode())
+
+    def remove(self) -> None:
+        for path in (self.path, self._cassette):
+            path.unlink(missing_ok=True)

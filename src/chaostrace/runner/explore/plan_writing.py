@@ -1,0 +1,41 @@
+"""Writes a shrunk plan."""
+
+import re
+from pathlib import Path
+
+import yaml
+
+from chaostrace.chaos.plan_file import FORMAT_VERSION, PlanFile
+from chaostrace.chaos.redaction.secrets import Secrets
+from chaostrace.display import printable
+from chaostrace.files import write_whole
+from chaostrace.seeding import stable_hash
+
+
+def write_plan(folder: Path, plan: PlanFile, verdict: str, command: str, secrets: Secrets) -> tuple[Path, str]:
+    """Its path and its YAML. The name comes from the content, so that no search overwrites what another found."""
+    document = {"version": FORMAT_VERSION, **plan.model_dump(mode="json", exclude_defaults=True)}
+    document["rules"] = document.pop("rules")
+    comments = [f"Found by chaostrace explore: {verdict}. The command was: {secrets.redact(command)}"]
+    for name, upstream in document.get("upstreams", {}).items():
+        if _holds_credential(upstream["url"], secrets):
+            variable = re.sub(r"\W", "_", f"{name}_UPSTREAM_URL").upper()
+            upstream["url"] = f"${{{variable}}}"
+            comments.append(f"The url of {name} holds a credential, so it is left out. Set {variable} to it.")
+    for holder in (document, document.get("expect", {})):
+        for key in holder.keys() & {"setup", "teardown", "command", "invariant"}:
+            if _holds_credential(holder[key], secrets):
+                comments.append(f"A credential was taken out of {key}. Pass it in an environment variable.")
+                holder[key] = secrets.redact(holder[key])
+    body = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+    words = "-".join(f"{rule.effect.name}-{rule.target}" for rule in plan.rules)
+    stem = re.sub(r"[^\w-]+", "_", words, flags=re.ASCII)[:80]
+    path = folder / f"{stem}-{stable_hash(body) % 0x10000:04x}.yaml"
+    write_whole(path, "".join(f"# {printable(' '.join(comment.split()))}\n" for comment in comments) + body)
+    return path, body
+
+
+def _holds_credential(text: str, secrets: Secrets) -> bool:
+    """A variable that stands where a credential would is none."""
+    literal = re.sub(r"\$(?:\w+|\{\w+\})", "", text)
+    return secrets.redact(literal) != literal

@@ -1,0 +1,150 @@
+"""The servers that surround a user's stack, and one run inside them."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from chaostrace.chaos.plan import Plan
+from chaostrace.chaos.plan_file import PlanFile
+from chaostrace.chaos.redaction.censor import censor_for
+from chaostrace.chaos.replay.cassette import Tape
+from chaostrace.chaos.run import LiveRun, Record
+from chaostrace.chaos.transports.http.proxy import serve_proxy
+from chaostrace.chaos.transports.http.toxiproxy import open_toxiproxy
+from chaostrace.chaos.transports.remote import ADDRESS_VARIABLE, serve_remote
+from chaostrace.chaos.transports.stdio.run_discovery import announced
+from chaostrace.errors import ChaostraceError
+from chaostrace.faults.tcp import TcpFault
+from chaostrace.runner.promise import Breach, breaches
+from chaostrace.runner.subjects.base import Finish, Stage, Subject
+from chaostrace.runner.subjects.program import SHELL_SECONDS, shell
+from chaostrace.traces.receiver import receive_otlp
+from chaostrace.traces.span import Span
+
+
+@dataclass(frozen=True)
+class Observed:
+    """All that was seen of one run."""
+
+    plan: Plan
+    finish: Finish
+    records: Sequence[Record]
+    matches: Counter[int]
+    own_spans: Sequence[Span]
+    """What the program itself exported."""
+    tape: Tape | None
+    first_answers: Mapping[str, str]
+    breaches: Sequence[Breach]
+
+
+class Harness:
+    """Its addresses stay the same from run to run. Between runs, calls pass untouched."""
+
+    def __init__(
+        self, plan: PlanFile, plan_path: Path | None, portal: BlockingPortal, exits: ExitStack, offline: bool
+    ) -> None:
+        self.plan = plan
+        self.censor = censor_for(plan)
+        self._portal, self._exits = portal, exits
+        self._idle = LiveRun(Plan(), recording=False)
+        self._own_spans: list[Span] = []
+        proxy = exits.enter_context(portal.wrap_async_context_manager(serve_proxy(self.censor.secrets)))
+        # Offline, a model's url is never used, so the variables in it need not be set.
+        upstreams = {
+            name: each.model_copy(update={"url": "http://offline.invalid"}) if offline and each.is_model else each
+            for name, each in plan.upstreams.items()
+        }
+        self._route = exits.enter_context(proxy.attach(self._idle, upstreams))
+        self.variables = plan.environment({name: self._route.address(None, name) for name in plan.upstreams})
+        if self.variables and any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
+            direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+            self.variables |= dict.fromkeys(("no_proxy", "NO_PROXY"), f"{direct},127.0.0.1" if direct else "127.0.0.1")
+        address = exits.enter_context(portal.wrap_async_context_manager(serve_remote(lambda: self._route.run)))
+        exits.enter_context(announced(address, plan_path))
+        otlp_url = exits.enter_context(portal.wrap_async_context_manager(receive_otlp(self._receive)))
+        self._process_variables = {ADDRESS_VARIABLE: address, **_exporting_to(otlp_url)}
+        self.prepare_for(plan)
+
+    def prepare_for(self, plan: Plan) -> None:
+        """Fail now, and not after the golden run, if the plan needs a server that is not there."""
+        if self._route.toxiproxy is None and any(isinstance(rule.effect, TcpFault) for rule in plan.rules):
+            self._route.toxiproxy = self._exits.enter_context(open_toxiproxy(self.plan.toxiproxy))
+
+    def observe(
+        self, subject: Subject, plan: Plan, deadline_seconds: float, tape: Tape | None, golden: Finish | None
+    ) -> Observed:
+        with self.fresh_state():
+            with self.running(plan, deadline_seconds, tape) as stage:
+                finish = subject.execute(stage)
+            return self.observed(stage, finish, tape, golden)
+
+    @contextmanager
+    def fresh_state(self) -> Iterator[None]:
+        """`teardown` runs whatever happens, even if `setup` got only halfway."""
+        try:
+            self._reset("setup", self.plan.setup)
+            yield
+        except BaseException:
+            if self.plan.teardown:
+                shell(self.plan.teardown)
+            raise
+        self._reset("teardown", self.plan.teardown)
+
+    @contextmanager
+    def running(self, plan: Plan, deadline_seconds: float, tape: Tape | None) -> Iterator[Stage]:
+        run = LiveRun(plan)
+        self._route.run, self._route.tape, self._own_spans = run, tape, []
+        try:
+            yield Stage(run, self.variables, self._process_variables, deadline_seconds, partial(self._expire, run))
+        finally:
+            self._route.run, self._route.tape = self._idle, None
+            self._portal.call(self._route.hang_up)
+            run.end()
+
+    def observed(self, stage: Stage, finish: Finish, tape: Tape | None, golden: Finish | None) -> Observed:
+        """Call it before `teardown`, since `expect.command` may look at the user's state."""
+        run = stage.run
+        records = list(run.records)
+        try:
+            broken = tuple(breaches(self.plan.expect, finish, records, golden))
+        except ChaostraceError as error:
+            raise ChaostraceError(self.censor.secrets.redact(str(error))) from None
+        return Observed(
+            run.plan, finish, records, run.injector.matches, list(self._own_spans), tape, run.first_answers, broken
+        )
+
+    def _expire(self, run: LiveRun) -> None:
+        run.expire()
+        self._portal.call(self._route.hang_up)
+
+    def _reset(self, key: str, command: str | None) -> None:
+        if command is not None and (ended := shell(command)).code != 0:
+            how = f"did not end in {SHELL_SECONDS} s" if ended.code is None else f"exited with code {ended.code}"
+            raise ChaostraceError(self.censor.secrets.redact(f"{key} ({command}) {how}: {ended.said}".rstrip(": ")))
+
+    async def _receive(self, spans: list[Span]) -> None:
+        self._own_spans += spans
+
+
+@contextmanager
+def open_harness(plan: PlanFile, plan_path: Path | None = None, *, offline: bool = False) -> Iterator[Harness]:
+    """The servers have a thread of their own, so that a blocking function can be run beside them."""
+    with start_blocking_portal() as portal, ExitStack() as exits:
+        yield Harness(plan, plan_path, portal, exits, offline)
+
+
+def _exporting_to(url: str) -> dict[str, str]:
+    return {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": url.removesuffix("/v1/traces"),
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": url,
+        "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf",
+        # A program that is killed loses the spans that it holds, and a full queue drops them.
+        "OTEL_BSP_SCHEDULE_DELAY": "200",
+        "OTEL_BSP_MAX_QUEUE_SIZE": "65536",
+    }

@@ -1,0 +1,92 @@
+"""Results as JUnit XML. A verdict that is not accepted is a failure, and an inconclusive one is an error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+from chaostrace.display import printable
+from chaostrace.files import write_whole
+from chaostrace.runner.output.descriptions import describe_rules
+from chaostrace.runner.output.text import worst_seed
+from chaostrace.runner.results import Exploration, Result
+from chaostrace.traces.values import well_formed
+
+
+@dataclass(frozen=True)
+class _Case:
+    name: str
+    tag: str | None
+    message: str
+    text: str = ""
+    seconds: float = 0.0
+
+
+def write_junit(path: Path, suite_name: str, report: Result | Exploration) -> None:
+    cases = _of_result(report) if isinstance(report, Result) else _of_exploration(report)
+    counts = {key: str(sum(case.tag == tag for case in cases)) for key, tag in _COUNTED.items()}
+    suites = ElementTree.Element("testsuites")
+    seconds = f"{sum(case.seconds for case in cases):.3f}"
+    suite = ElementTree.SubElement(
+        suites, "testsuite", counts, name=_xml(suite_name), tests=str(len(cases)), time=seconds
+    )
+    for case in cases:
+        named = {"classname": _xml(suite_name), "name": _xml(case.name), "time": f"{case.seconds:.3f}"}
+        element = ElementTree.SubElement(suite, "testcase", named)
+        detail = ElementTree.SubElement(
+            element, case.tag or "system-out", {"message": _xml(case.message)} if case.tag else {}
+        )
+        detail.text = _xml(case.text or case.message)
+    ElementTree.indent(suites)
+    write_whole(path, f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(suites, "unicode")}\n')
+
+
+_COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def _of_result(result: Result) -> list[_Case]:
+    if len(result.repeats) < 2:
+        seconds = result.faulted.seconds if result.faulted else 0
+        return [_Case("faulted run", _tag(result), _message(result.verdict, result.reasons), str(result), seconds)]
+    return [
+        _Case(
+            f"faulted run, seed {repeat.seed}",
+            _tag(result, repeat.verdict, repeat.accepted),
+            _message(repeat.verdict, repeat.reasons),
+            str(result) if repeat.seed == worst_seed(result) else "",
+            repeat.seconds,
+        )
+        for repeat in result.repeats
+    ]
+
+
+def _of_exploration(found: Exploration) -> list[_Case]:
+    details = {describe_rules(each.rules): f"{each.result}\n\nPlan: {each.plan}" for each in found.failures}
+    cases = [
+        _Case(
+            describe_rules(cell.rules),
+            _tag(found, cell.verdict, cell.accepted),
+            _message(cell.verdict, cell.reasons),
+            details.get(describe_rules(cell.rules), ""),
+            cell.seconds,
+        )
+        for cell in found.matrix
+    ]
+    return cases or [_Case("golden run", _tag(found), _message(found.verdict, found.reasons))]
+
+
+def _tag(report: Result | Exploration, verdict: str | None = None, accepted: bool = False) -> str | None:
+    """One inconclusive run among others that settle the matter is only skipped."""
+    if accepted or (verdict is None and report.accepted):
+        return None
+    if (verdict or report.verdict) != "inconclusive":
+        return "failure"
+    return "error" if report.verdict == "inconclusive" else "skipped"
+
+
+def _message(verdict: str, reasons: Sequence[str]) -> str:
+    return "; ".join([verdict, *reasons])
+
+
+def _xml(text: str) -> str:
+    return printable(well_formed(text)).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")

@@ -1,0 +1,132 @@
+"""A `Result` in words, for a terminal, a test's failure message and JUnit."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+
+from chaostrace.display import printable, shared_start
+from chaostrace.runner.records import Injected, Judged, Pair, RunSummary
+
+_MEANINGS = {
+    "tolerated": "the promise held",
+    "failed_loudly": "it ended in an error",
+    "failed_silently": "it finished cleanly, with the promise broken",
+    "inconclusive": "this says nothing of how the program takes a fault",
+}
+_WIDTH = 110
+_VALUE_CHARACTERS = 200
+_MOST_INJECTIONS = 12
+
+
+def as_report(result: Pair) -> str:
+    sections = [_verdict(result), _injections(result), _diagnosis(result), _outputs(result), _cost(result)]
+    sections.append(line for hint in result.hints for line in wrapped(f"Hint: {hint}"))
+    sections.append(line for note in result.notes for line in wrapped(f"Note: {note}"))
+    return printable("\n\n".join(filter(None, ("\n".join(section) for section in sections))))
+
+
+def wrapped(text: str, indent: int = 0) -> Iterator[str]:
+    """Only the first line is prose. Any others are a listing."""
+    first, *rest = text.split("\n")
+    margin = " " * indent
+    options = {"initial_indent": margin, "subsequent_indent": f"{margin}  "}
+    yield from textwrap.wrap(first, _WIDTH, break_long_words=False, break_on_hyphens=False, **options)  # type: ignore[arg-type]
+    yield from (f"{margin}  {line}" for line in rest)
+
+
+def headline(report: Judged) -> str:
+    allowed = ", which the plan accepts" * (report.accepted and report.verdict != "tolerated")
+    return f"Verdict: {report.verdict} ({_MEANINGS[report.verdict]}{allowed})"
+
+
+def _verdict(result: Pair) -> Iterator[str]:
+    yield headline(result)
+    for reason in result.reasons:
+        yield from wrapped(reason, 2)
+    if result.verdict == "inconclusive":
+        yield from wrapped(f"Calls seen: {', '.join(result.calls_seen) or 'none'}", 2)
+    if result.pass_rate is not None and result.pass_rate_interval:
+        counts = Counter(repeat.verdict for repeat in result.repeats)
+        low, high = result.pass_rate_interval
+        passed, counted = sum(each.accepted for each in result.repeats), counts.total() - counts["inconclusive"]
+        yield f"Pass rate: {passed} of {counted}, {result.pass_rate:.0%} (95% interval {low:.0%} to {high:.0%})"
+        tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+        yield f"  {tally}. Below is the worst, with seed {worst_seed(result)}."
+        idle = next((repeat for repeat in result.repeats if repeat.verdict == "inconclusive"), None)
+        if idle and result.verdict != "inconclusive":
+            yield from wrapped(f"Seed {idle.seed} was inconclusive: {idle.reasons[0]}", 2)
+
+
+def worst_seed(result: Pair) -> int:
+    """That of the repeat which the result describes."""
+    alike = (each for each in result.repeats if (each.verdict, each.reasons) == (result.verdict, result.reasons))
+    return next(alike, result.repeats[0]).seed
+
+
+def _injections(result: Pair) -> Iterator[str]:
+    if result.injections:
+        yield "Injected"
+    for injection in result.injections[:_MOST_INJECTIONS]:
+        yield from _injection(injection)
+    if (more := len(result.injections) - _MOST_INJECTIONS) > 0:
+        yield f"  and {more} more, which --json lists"
+
+
+def _injection(injection: Injected) -> Iterator[str]:
+    caller = f" from {injection.agent}" if injection.agent else ""
+    yield f"  {injection.fault} on {injection.target}{caller}, call {injection.call} (rule {injection.rule})"
+    before, after = _side_by_side(injection.before or "", injection.after)
+    if injection.before is not None:
+        yield f"    before: {before}"
+    yield f"    after:  {after}"
+
+
+def _diagnosis(result: Pair) -> Iterator[str]:
+    if result.faulted is None or not (result.findings or (result.injections and result.verdict != "inconclusive")):
+        return
+    yield "Diagnosis, from the trace alone"
+    if not result.findings:
+        yield "  No fault found: it left no mark that the detector can be sure of."
+    for finding in result.findings:
+        source = f", at {finding.source}" if finding.source else ""
+        yield f"  {finding.fault} in {finding.component}, confidence {finding.confidence:.2f}{source}"
+        yield from wrapped(" ".join(finding.evidence.split()), 4)
+
+
+def _outputs(result: Pair) -> Iterator[str]:
+    golden, faulted = (run.output.strip() if run else None for run in (result.golden, result.faulted))
+    if golden and faulted is None:
+        yield from ("Output", f"  golden:  {_side_by_side(golden, '')[0]}")
+    elif golden is not None and faulted is not None and golden != faulted:
+        golden, faulted = _side_by_side(golden, faulted)
+        yield from ("Output", f"  golden:  {golden or '(none)'}", f"  faulted: {faulted or '(none)'}")
+
+
+def _cost(result: Pair) -> Iterator[str]:
+    golden, faulted = result.golden, result.faulted
+    if not (golden and faulted and result.injections):
+        return
+    yield f"{'Cost, as seen':<19}{'golden':>9}{'faulted':>9}{'change':>9}"
+    rows = [
+        (f"{kind} calls", golden.calls.get(kind, 0), faulted.calls.get(kind, 0))
+        for kind in golden.calls | faulted.calls
+    ]
+    rows += [("tokens", _tokens(golden), _tokens(faulted))] * bool(_tokens(golden) or _tokens(faulted))
+    yield from (f"  {name:<17}{before:>9,}{after:>9,}{after - before:>+9,}" for name, before, after in rows)
+    yield f"  {'seconds':<17}{golden.seconds:>9.2f}{faulted.seconds:>9.2f}{faulted.seconds - golden.seconds:>+z9.2f}"
+    if faulted.replayed or faulted.live:
+        yield f"  Model replies in the faulted run: {faulted.replayed} replayed, {faulted.live} live."
+
+
+def _tokens(run: RunSummary) -> int:
+    return run.input_tokens + run.output_tokens
+
+
+def _side_by_side(first: str, second: str) -> tuple[str, str]:
+    """Each on one line. Long ones are cut to the part in which they first differ."""
+    lines = [" ".join(text.split()) for text in (first, second)]
+    shared = shared_start(*lines)
+    start = max(shared - _VALUE_CHARACTERS // 3, 0) if shared > _VALUE_CHARACTERS // 2 else 0
+    end = start + _VALUE_CHARACTERS
+    before, after = ("..." * bool(start) + line[start:end] + "..." * (len(line) > end) for line in lines)
+    return before, after

@@ -1,0 +1,79 @@
+"""Checks a run against the plan's `expect`."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from chaostrace.chaos.plan_file import Expect
+from chaostrace.chaos.run import Record
+from chaostrace.errors import ChaostraceError
+from chaostrace.runner.subjects.base import Finish
+from chaostrace.runner.subjects.program import shell
+
+SAME_OUTPUT = "same output"
+INVARIANT = "invariant"
+_CANNOT_RUN = (126, 127)
+
+
+@dataclass(frozen=True)
+class Breach:
+    clause: str
+    """Equal for two runs that break the same part of the promise."""
+    message: str
+    detail: str = ""
+    """What the user's own check said, which may quote content."""
+
+
+def executions(records: Sequence[Record]) -> Counter[str]:
+    return Counter(execution.target for record in records for execution in record.executions)
+
+
+def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: Finish | None) -> Iterator[Breach]:
+    """What a run that failed loudly printed is beside the point, but the damage that it did is not."""
+    counts = executions(records)
+    for name, most in expect.max_executions.items():
+        if counts[name] > most:
+            yield Breach(
+                f"max_executions {name}", f"{name} executed {counts[name]} times, and the most allowed is {most}"
+            )
+    yield from _checked(INVARIANT, expect.invariant, finish)
+    if finish.failure:
+        return
+    if finish.failed_assertion is not None:
+        yield Breach("assert", "an assertion failed", finish.failed_assertion)
+        return
+    if expect == Expect() and golden is not None and finish.output.rstrip() != golden.output.rstrip():
+        yield Breach(SAME_OUTPUT, "the output differs from the golden run's")
+    if expect == Expect() and golden is None and finish.output == f'"<{type(finish.value).__name__}>"':
+        yield Breach(
+            "comparable",
+            f"it returned a {type(finish.value).__name__}, which cannot be compared between runs. "
+            "Return text, JSON's types, a dataclass or a pydantic model",
+        )
+    output = _comparable(finish.output)
+    for text in expect.output_contains:
+        if _comparable(text) not in output:
+            yield Breach(f"output_contains {text}", f"the output does not contain {text!r}")
+    for pattern in expect.output_matches:
+        if not re.search(_comparable(pattern), output, re.MULTILINE):
+            yield Breach(f"output_matches {pattern}", f"the output does not match {pattern!r}")
+    if expect.max_seconds is not None and finish.seconds > expect.max_seconds:
+        yield Breach("max_seconds", f"it took {finish.seconds:.1f} s, and the most allowed is {expect.max_seconds:g} s")
+    yield from _checked("command", expect.command, finish)
+
+
+def _comparable(text: str) -> str:
+    """Line ends, and the way that an accent is encoded, differ between systems."""
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
+
+
+def _checked(key: str, command: str | None, finish: Finish) -> Iterator[Breach]:
+    if command is None:
+        return
+    ended = shell(command, finish.output)
+    if ended.code is None or ended.code in _CANNOT_RUN:
+        raise ChaostraceError(f"expect.{key} could not be run: {ended.said or 'it did not end'}")
+    if ended.code:
+        yield Breach(key, f"expect.{key} exited with code {ended.code}", ended.said)

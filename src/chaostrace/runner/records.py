@@ -1,0 +1,76 @@
+"""The facts of a golden and a faulted run. Their fields are the keys of `run --json`."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from chaostrace.detectors.diagnosis import Finding
+from chaostrace.scoring.verdicts import Verdict
+
+WORST_FIRST: tuple[Verdict, ...] = ("failed_silently", "failed_loudly", "tolerated", "inconclusive")
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Judged(Frozen):
+    verdict: Verdict
+    accepted: bool
+    """Whether it exits 0."""
+    reasons: tuple[str, ...] = ()
+    stored_as: int | None = Field(None, exclude=True, repr=False)
+
+
+class Injected(Frozen):
+    """A rule matched a call and changed it."""
+
+    rule: int
+    """Its place in the plan, from 1."""
+    fault: str
+    target: str
+    agent: str | None
+    call: int
+    span_id: str | None
+    before: str | None
+    after: str
+
+
+class RunSummary(Frozen):
+    trace_id: str
+    output: str
+    error: str | None
+    exit_code: int | None
+    seconds: float
+    calls: dict[str, int]
+    """By boundary."""
+    input_tokens: int
+    output_tokens: int
+    replayed: int
+    """How many requests to a model were answered from a recording."""
+    live: int
+
+
+class Repeat(Frozen):
+    seed: int
+    verdict: Verdict
+    accepted: bool
+    reasons: tuple[str, ...]
+    seconds: float
+
+
+class Pair(Judged):
+    injections: tuple[Injected, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    hints: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    calls_seen: tuple[str, ...] = ()
+    golden: RunSummary | None = None
+    faulted: RunSummary | None = None
+    """With repeats, the worst of them."""
+    repeats: tuple[Repeat, ...] = ()
+    pass_rate: float | None = None
+    """The share of the conclusive repeats that were accepted."""
+    pass_rate_interval: tuple[float, float] | None = None
+    value: Any = Field(None, exclude=True, repr=False)
+    """What the function returned in the faulted run."""

@@ -1,0 +1,134 @@
+"""The standing forms: a proxy or a wrapped server whose rules apply for as long as it is up."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from chaostrace.chaos.driver import Crossing
+from chaostrace.chaos.injector import Injection
+from chaostrace.chaos.plan_file import BOUNDARIES, PlanFile
+from chaostrace.chaos.redaction.censor import Censor, censor_for
+from chaostrace.chaos.run import LiveRun, Record
+from chaostrace.chaos.spans import spans_of
+from chaostrace.chaos.transports.remote import RemoteRun
+from chaostrace.chaos.transports.stdio.bridge import bridge
+from chaostrace.chaos.transports.stdio.run_discovery import ancestors, find_run
+from chaostrace.errors import ChaostraceError, StoreError
+from chaostrace.faults.base import Call
+from chaostrace.faults.tcp import TcpFault
+from chaostrace.traces.span import Span
+
+QUIET_SECONDS = 10
+"""Calls that carry no trace context share a trace, until there is a pause as long as this."""
+_FLUSH_SECONDS = 0.5
+_MOST_UNSTORED = 200_000
+
+Listener = Callable[[Injection | str], None]
+"""Hears of each rule that fires, and of trouble."""
+
+
+@asynccontextmanager
+async def standing_proxy(
+    plan: PlanFile, store: Path | None, listener: Listener, *, host: str, port: int
+) -> AsyncIterator[str]:
+    """Yield the proxy's origin. With no store, nothing is captured."""
+    from chaostrace.chaos.transports.http.proxy import serve_proxy
+    from chaostrace.chaos.transports.http.toxiproxy import open_toxiproxy
+
+    if not plan.upstreams:
+        raise ChaostraceError("the plan has no upstreams, so there is nothing to forward to")
+    for number, rule in enumerate(plan.rules, 1):
+        if set(rule.effect.boundaries).isdisjoint(BOUNDARIES.values()):
+            raise ChaostraceError(f"rule {number}: {rule.fault} needs a decorated function, which a proxy cannot reach")
+    capture = _Capture(LiveRun(plan, recording=store is not None), censor_for(plan), store, listener)
+    async with AsyncExitStack() as exits:
+        toxiproxy = None
+        if any(isinstance(rule.effect, TcpFault) for rule in plan.rules):
+            toxiproxy = exits.enter_context(open_toxiproxy(plan.toxiproxy))
+        await exits.enter_async_context(capture.going())
+        proxy = await exits.enter_async_context(serve_proxy(capture.censor.secrets, host=host, port=port))
+        exits.enter_context(proxy.attach(capture.run, plan.upstreams, standing=True)).toxiproxy = toxiproxy
+        await asyncio.to_thread(capture.store, [])
+        yield proxy.origin
+
+
+async def wrap(plan: PlanFile, plan_path: Path, command: Sequence[str], store: Path | None, listener: Listener) -> int:
+    """Inside a run, that run decides the faults. Outside any, the plan's rules apply."""
+    capture = _Capture(LiveRun(plan, recording=store is not None), censor_for(plan), store, listener)
+    above = ancestors()
+    has_joined = find_run(above, plan_path) is not None
+
+    def cross(call: Call, parent_id: str | None) -> Crossing:
+        nonlocal has_joined
+        address = find_run(above, plan_path)
+        has_joined = has_joined or address is not None
+        # A server that outlives its run must not start to inject by itself.
+        return (RemoteRun(address or "") if has_joined else capture.run).cross(call, parent_id)
+
+    async with capture.going():
+        return await bridge(command, cross)
+
+
+class _Capture:
+    def __init__(self, run: LiveRun, censor: Censor, store: Path | None, listener: Listener) -> None:
+        self.run, self.censor = run, censor
+        self._store, self._listener = store, listener
+        self._unstored: list[Span] = []
+        self._trace_id, self._last_end_ns = "", 0
+        self._trouble: str | None = None
+
+    @asynccontextmanager
+    async def going(self) -> AsyncIterator[None]:
+        stopping = asyncio.Event()
+
+        async def flush_until_stopped() -> None:
+            pause = _FLUSH_SECONDS
+            while not stopping.is_set():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(stopping.wait(), pause)
+                started = time.monotonic()
+                if (ended := self.run.take_ended()) or self._unstored:
+                    await asyncio.to_thread(self._flush, ended)
+                pause = max(_FLUSH_SECONDS, time.monotonic() - started)
+
+        flushing = asyncio.create_task(flush_until_stopped())
+        try:
+            yield
+        finally:
+            self.run.end()
+            stopping.set()
+            await flushing
+            self._flush(self.run.take_ended())
+
+    def store(self, spans: Sequence[Span]) -> None:
+        if self._store:
+            from chaostrace.traces.store import TraceStore
+
+            TraceStore(self._store).add(spans)
+
+    def _flush(self, records: Sequence[Record]) -> None:
+        for record in records:
+            for armed in record.armed:
+                told = armed.injection.brief(self.censor.text)
+                self._listener(replace(told, rule=told.rule + 1, span_id=record.span_id))
+            if self._store:
+                spans = spans_of(record, record.trace_id or self._trace_of(record), record.parent_id)
+                self._unstored += map(self.censor.span, spans)
+        try:
+            if self._unstored:
+                self.store(self._unstored)
+            self._unstored, self._trouble = [], None
+        except StoreError as error:
+            if self._trouble != str(error):
+                self._listener(f"{error}. Traffic still flows, and the latest {_MOST_UNSTORED:,} spans are held")
+            self._unstored, self._trouble = self._unstored[-_MOST_UNSTORED:], str(error)
+
+    def _trace_of(self, record: Record) -> str:
+        if record.start_ns - self._last_end_ns > QUIET_SECONDS * 1e9:
+            self._trace_id = secrets.token_hex(16)
+        self._last_end_ns = max(self._last_end_ns, record.end_ns)
+        return self._trace_id

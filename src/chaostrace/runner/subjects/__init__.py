@@ -1,0 +1,1 @@
+"""What can be put under test: a program or a Python function."""

@@ -1,0 +1,71 @@
+"""What a command has spent on models, and when it must stop."""
+
+import math
+from dataclasses import dataclass
+
+from chaostrace.detectors.language_model import listed_price
+from chaostrace.errors import ChaostraceError
+from chaostrace.model_names import SCRIPTED_MODEL
+
+_MILLION = 1e6
+
+
+@dataclass
+class Budget:
+    """The limit is checked between runs, so those that are under way may take the total a little past it."""
+
+    limit_usd: float | None = None
+    stated_price: tuple[float, float] | None = None
+    """Dollars for a million tokens in and out. It stands in for any real model's listed price."""
+    spent_usd: float = 0.0
+    has_stopped: bool = False
+
+    def price(self, model: str) -> tuple[float, float] | None:
+        if model == SCRIPTED_MODEL:
+            return 0.0, 0.0
+        if self.stated_price:
+            return self.stated_price
+        listed = listed_price(model)
+        return listed and (listed[0] * _MILLION, listed[1] * _MILLION)
+
+    def cost_usd(self, model: str, input_tokens: float, output_tokens: float) -> float | None:
+        price = self.price(model)
+        return price and (price[0] * input_tokens + price[1] * output_tokens) / _MILLION
+
+    def require_price(self, model: str) -> None:
+        if self.limit_usd is not None and self.price(model) is None:
+            raise ChaostraceError(
+                f"--max-cost needs the price of {model}, which is not listed. "
+                "Give it as --price IN,OUT, in dollars for a million tokens"
+            )
+
+    def charge(self, model: str, input_tokens: int, output_tokens: int) -> None:
+        if self.limit_usd is not None:
+            self.require_price(model)
+            self.spent_usd += self.cost_usd(model, input_tokens, output_tokens) or 0
+
+    def allows_more(self) -> bool:
+        """Ask only when there is more to do, since a refusal marks the command as stopped."""
+        self.has_stopped = self.has_stopped or (self.limit_usd is not None and self.spent_usd >= self.limit_usd)
+        return not self.has_stopped
+
+    @property
+    def stop_notice(self) -> str | None:
+        if not self.has_stopped:
+            return None
+        spent = f"Stopped at ${self.spent_usd:.4g} of --max-cost {self.limit_usd:g}"
+        return f"{spent}. What was done is kept: run the command again to go on, with as much again to spend"
+
+
+def budget_from(max_cost: float | None, price: str | None) -> Budget:
+    if max_cost is not None and not 0 <= max_cost < math.inf:
+        raise ChaostraceError(f"--max-cost must be a number of dollars, 0 or more, not {max_cost:g}")
+    if price is None:
+        return Budget(max_cost)
+    try:
+        read, written = map(float, price.split(","))
+    except ValueError:
+        read = written = math.nan
+    if not (0 <= read < math.inf and 0 <= written < math.inf):
+        raise ChaostraceError(f"--price must be IN,OUT in dollars for a million tokens, such as 0.25,2, not {price!r}")
+    return Budget(max_cost, (read, written))

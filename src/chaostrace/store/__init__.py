@@ -1,0 +1,1 @@
+"""The ledger of labels and results, and stored traces by id."""

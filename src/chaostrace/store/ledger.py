@@ -1,0 +1,199 @@
+"""The part of a store that detectors must not see: plans, injections, labels and verdicts. Diagnoses are here too."""
+
+import secrets
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from importlib import resources
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+from chaostrace.detectors.diagnosis import Diagnosis
+from chaostrace.errors import StoreError, check_format
+from chaostrace.store.records import Attempt, Benchmark
+from chaostrace.traces.store import BUSY_WAIT_SECONDS
+
+FORMAT_VERSION = 1
+_ENTRANT = "detector = ? AND variant = ? AND setting = ?"
+_BENCHMARK_ID = "(SELECT id FROM benchmarks WHERE seed = ? AND profile = ? AND model = ?)"
+
+
+class Entrant(NamedTuple):
+    """One row of the score table."""
+
+    detector: str
+    variant: str
+    setting: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.detector} ({self.variant})" if self.variant else self.detector
+
+
+class Answer(NamedTuple):
+    entrant: Entrant
+    repeat: int
+    pass_id: str
+    diagnosis: Diagnosis
+
+
+class StoredExperiment(NamedTuple):
+    id: int
+    command: str
+    subject: str
+    plan: str | None
+    ended_at: float
+    record: str
+
+
+class Ledger:
+    """`DIR/ledger.sqlite`."""
+
+    def __init__(self, directory: Path) -> None:
+        self.path = directory / "ledger.sqlite"
+
+    def begin(self, benchmark: Benchmark) -> None:
+        """Note that `benchmark` is the one most recently generated."""
+        with self._open(create=True) as db:
+            db.execute(
+                "INSERT INTO benchmarks VALUES (NULL, ?, ?, ?, ?) "
+                "ON CONFLICT (seed, profile, model) DO UPDATE SET generated_at = excluded.generated_at",
+                (*_key(benchmark), time.time()),
+            )
+
+    def benchmarks(self) -> list[Benchmark]:
+        """Those that have runs, the most recently generated first."""
+        with self._open() as db:
+            rows = db.execute(
+                "SELECT seed, profile, model FROM benchmarks WHERE id IN (SELECT benchmark FROM attempts) "
+                "ORDER BY generated_at DESC"
+            )
+            return [Benchmark(seed=int(seed), profile=profile, model=model) for seed, profile, model in rows]
+
+    def expect(self, trace_ids: Iterable[str]) -> None:
+        """Note which traces are about to be stored. `add_attempts` strikes them off."""
+        with self._open() as db:
+            db.execute("DELETE FROM arriving")
+            db.executemany("INSERT OR IGNORE INTO arriving VALUES (?)", zip(trace_ids))
+
+    def arriving(self) -> list[str]:
+        with self._open() as db:
+            return [trace_id for (trace_id,) in db.execute("SELECT trace_id FROM arriving")]
+
+    def add_attempts(
+        self, benchmark: Benchmark, attempts: Sequence[Attempt], replies: Mapping[str, bytes] | None = None
+    ) -> None:
+        with self._open() as db:
+            db.executemany(
+                f"INSERT INTO attempts VALUES ({_BENCHMARK_ID}, ?, ?, ?, ?, ?)",
+                ((*_key(benchmark), a.app, a.task, a.condition, a.attempt, a.model_dump_json()) for a in attempts),
+            )
+            db.executemany("INSERT INTO replies VALUES (?, ?)", (replies or {}).items())
+            db.executemany("DELETE FROM arriving WHERE trace_id = ?", ([each.trace_id] for each in attempts))
+
+    def finished_jobs(self, benchmark: Benchmark) -> set[tuple[str, str, str]]:
+        """Each as its application, task and condition."""
+        with self._open() as db:
+            query = f"SELECT DISTINCT app, task, condition FROM attempts WHERE benchmark = {_BENCHMARK_ID}"
+            return set(db.execute(query, _key(benchmark)))
+
+    def apps(self) -> list[str]:
+        with self._open() as db:
+            return [app for (app,) in db.execute("SELECT DISTINCT app FROM attempts ORDER BY app")]
+
+    def attempt_of(self, trace_id: str) -> tuple[Benchmark, Attempt, bytes | None] | None:
+        """The attempt that made a trace, with its benchmark and its model's replies."""
+        query = (
+            "SELECT seed, profile, model, record, (SELECT takes FROM replies WHERE trace_id = ?1) "
+            "FROM attempts JOIN benchmarks ON benchmark = id WHERE json_extract(record, '$.trace_id') = ?1"
+        )
+        with self._open() as db:
+            for seed, profile, model, record, takes in db.execute(query, [trace_id]):
+                benchmark = Benchmark(seed=int(seed), profile=profile, model=model)
+                return benchmark, Attempt.model_validate_json(record), takes
+        return None
+
+    def attempts(self, benchmark: Benchmark) -> Iterator[Attempt]:
+        """Each job's attempts come together, in order."""
+        with self._open() as db:
+            query = (
+                f"SELECT record FROM attempts WHERE benchmark = {_BENCHMARK_ID} ORDER BY app, task, condition, attempt"
+            )
+            for (record,) in db.execute(query, _key(benchmark)):
+                yield Attempt.model_validate_json(record)
+
+    def begin_pass(self, entrant: Entrant, fingerprint: str) -> str:
+        """The id of the entrant's unfinished pass, if its fingerprint is the same, or else of a new one."""
+        fingerprint = f"{version('chaostrace')} {fingerprint}"
+        with self._open() as db:
+            db.execute(f"DELETE FROM unfinished_passes WHERE {_ENTRANT} AND fingerprint != ?", (*entrant, fingerprint))
+            new = (*entrant, fingerprint, secrets.token_hex(8))
+            db.execute("INSERT OR IGNORE INTO unfinished_passes VALUES (?, ?, ?, ?, ?)", new)
+            return str(db.execute(f"SELECT pass FROM unfinished_passes WHERE {_ENTRANT}", entrant).fetchone()[0])
+
+    def made_in(self, entrant: Entrant, pass_id: str | None) -> list[tuple[str, int]]:
+        """The trace id and the repeat of each diagnosis of that pass, or of any."""
+        with self._open() as db:
+            query = f"SELECT trace_id, repeat FROM diagnoses WHERE {_ENTRANT} AND pass = coalesce(?, pass)"
+            return db.execute(query, (*entrant, pass_id)).fetchall()
+
+    def end_passes(self, entrants: Iterable[Entrant]) -> None:
+        with self._open() as db:
+            db.executemany(f"DELETE FROM unfinished_passes WHERE {_ENTRANT}", entrants)
+
+    def put_diagnoses(self, answers: Sequence[Answer], repeats: int) -> None:
+        """They replace those of an earlier pass, and any further repeats that it made."""
+        with self._open() as db:
+            for entrant, repeat, pass_id, diagnosis in answers:
+                case = (*entrant, diagnosis.trace_id)
+                db.execute(f"DELETE FROM diagnoses WHERE {_ENTRANT} AND trace_id = ? AND repeat >= ?", (*case, repeats))
+                row = (*case, repeat, pass_id, diagnosis.model_dump_json())
+                db.execute("INSERT OR REPLACE INTO diagnoses VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+    def diagnoses(self, trace_ids: Container[str]) -> dict[Entrant, list[dict[str, Diagnosis]]]:
+        """For each entrant and each of its repeats, by trace id."""
+        found: dict[Entrant, dict[int, dict[str, Diagnosis]]] = defaultdict(lambda: defaultdict(dict))
+        with self._open() as db:
+            for *entrant, trace_id, repeat, _, record in db.execute("SELECT * FROM diagnoses"):
+                if trace_id in trace_ids:
+                    found[Entrant(*entrant)][repeat][trace_id] = Diagnosis.model_validate_json(record)
+        return {entrant: [repeats[n] for n in range(max(repeats) + 1)] for entrant, repeats in found.items()}
+
+    def add_experiment(self, command: str, subject: str, plan: str | None, record: str) -> int:
+        with self._open(create=True) as db:
+            row = (command, subject, plan, time.time(), record)
+            return db.execute("INSERT INTO experiments VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
+
+    def experiments(self, only: int | None = None) -> list[StoredExperiment]:
+        """The latest first."""
+        with self._open() as db:
+            rows = db.execute("SELECT * FROM experiments WHERE id = coalesce(?, id) ORDER BY id DESC", [only])
+            return [StoredExperiment(*row) for row in rows]
+
+    def trace_ids(self) -> set[str]:
+        """Those of every benchmark's attempts, and those that are about to be."""
+        query = "SELECT json_extract(record, '$.trace_id') FROM attempts UNION SELECT trace_id FROM arriving"
+        with self._open() as db:
+            return {trace_id for (trace_id,) in db.execute(query)}
+
+    @contextmanager
+    def _open(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
+        """One transaction."""
+        if not create and not self.path.exists():
+            raise StoreError(f"there are no cases in {self.path.parent}. Run `chaostrace generate`, or set --store")
+        try:
+            with closing(sqlite3.connect(self.path, timeout=BUSY_WAIT_SECONDS)) as db, db:
+                found = db.execute("PRAGMA user_version").fetchone()[0]
+                check_format(self.path, found, FORMAT_VERSION, StoreError)
+                if found == 0:
+                    db.executescript(resources.files(__package__).joinpath("ledger.sql").read_text("utf-8"))
+                yield db
+        except sqlite3.Error as error:
+            raise StoreError(f"cannot use {self.path}: {error}") from error
+
+
+def _key(benchmark: Benchmark) -> tuple[str, str, str]:
+    return str(benchmark.seed), benchmark.profile, benchmark.model

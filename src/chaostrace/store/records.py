@@ -1,0 +1,66 @@
+"""What the ledger keeps of a benchmark, and of each attempt at one of its runs."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from chaostrace.chaos.injector import Injection
+from chaostrace.chaos.plan import Plan
+from chaostrace.limits import Limits
+from chaostrace.model_names import SCRIPTED_MODEL
+from chaostrace.scoring.labels import TrueFault
+from chaostrace.scoring.verdicts import Verdict
+from chaostrace.taxonomy import BENCHMARK_FAULTS, FIELD_FAULTS
+
+Profile = Literal["default", "paper", "hard"]
+
+# The sample applications do not stream their model's replies, so there is no stream to cut.
+HARD_FAULTS = (*BENCHMARK_FAULTS, *(name for name in FIELD_FAULTS if name != "stream_cut"))
+
+
+class Benchmark(BaseModel):
+    """Runs that agree on all of this belong together. One store can hold several benchmarks."""
+
+    model_config = ConfigDict(frozen=True)
+
+    seed: int = 0
+    profile: Profile = "default"
+    model: str = SCRIPTED_MODEL
+
+    @property
+    def is_scripted(self) -> bool:
+        return self.model == SCRIPTED_MODEL
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        return HARD_FAULTS if self.profile == "hard" else tuple(BENCHMARK_FAULTS)
+
+
+class Attempt(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    app: str
+    app_source: str | None = None
+    """What `--apps` takes to load it."""
+    task: str
+    task_number: int
+    prompt: str
+    condition: str
+    attempt: int = 0
+    draw: int = 0
+    """Counts redraws. An attempt that was spoilt by the machine or the model's service repeats its draw."""
+    versions: dict[str, str] = {}
+    """Of chaostrace and the libraries that made it."""
+    rejection: str | None = None
+    """Why it does not count. The last attempt at a job has none, unless the job was skipped."""
+    trace_id: str | None = None
+    span_count: int = 0
+    sample_seed: int | None = None
+    plan: Plan | None = None
+    limits: Limits | None = None
+    injections: tuple[Injection, ...] = ()
+    faults: tuple[TrueFault, ...] = ()
+    verdict: Verdict | None = None
+    answer: str | None = None
+    error: str | None = None
+    broken_promise: str | None = None

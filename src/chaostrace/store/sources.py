@@ -1,0 +1,71 @@
+"""Finds the traces that a command's arguments name: files, folders, or ids in the store."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from chaostrace.errors import ChaostraceError, StoreError
+from chaostrace.traces.files import OnSkip, read_spans
+from chaostrace.traces.staging import staged
+from chaostrace.traces.store import TraceStore
+from chaostrace.traces.trace import Trace
+
+_TRACE_ID = re.compile(r"[0-9a-fA-F]{4,32}")
+_TRACES_IN_MEMORY = 60
+
+
+@dataclass(frozen=True)
+class CleanRuns:
+    baseline: Sequence[Trace] = ()
+    reference: Trace | None = None
+
+    def apart_from(self, trace: Trace) -> "CleanRuns":
+        """A trace that was among its own clean runs would always look healthy."""
+        is_own = self.reference is not None and self.reference.trace_id == trace.trace_id
+        others = [each for each in self.baseline if each.trace_id != trace.trace_id]
+        return CleanRuns(others, None if is_own else self.reference)
+
+
+def traces_from(
+    sources: Sequence[str], store: Path, on_skip: OnSkip | None = None, *, every_stored: bool = False
+) -> Iterator[Trace]:
+    """Each trace once: those in the files, and then the stored ones. A source that exists on disk is a path."""
+    ids = [source for source in sources if _TRACE_ID.fullmatch(source) and not Path(source).exists()]
+    paths = [Path(source) for source in sources if source not in ids]
+    stored = [TraceStore(store).resolve(prefix) for prefix in ids]
+    # A trace's spans may be spread over files, so all are read before any trace is whole.
+    with staged(read_spans(paths, on_skip)) as in_files:
+        if paths and not in_files:
+            raise ChaostraceError(f"there are no spans in {', '.join(map(str, paths))}")
+        yield from in_files.traces()
+        if every_stored:
+            yield from (trace for trace in TraceStore(store).traces() if trace.trace_id not in in_files)
+        else:
+            yield from each_trace(store, [trace_id for trace_id in dict.fromkeys(stored) if trace_id not in in_files])
+
+
+def clean_runs_from(
+    baseline: Sequence[str], reference: str | None, store: Path, on_skip: OnSkip | None = None
+) -> CleanRuns:
+    references = list(traces_from([reference], store, on_skip)) if reference else []
+    if len(references) > 1:
+        raise ChaostraceError(
+            f"--reference must be one trace, and {reference} holds {len(references)}. "
+            "Give several clean runs as --baseline, or import the file and give one trace's id"
+        )
+    return CleanRuns(tuple(traces_from(baseline, store, on_skip)), references[0] if references else None)
+
+
+def each_trace(store: Path, trace_ids: Sequence[str]) -> Iterator[Trace]:
+    """The traces in the order given, loaded a few at a time."""
+    traces = TraceStore(store)
+    for start in range(0, len(trace_ids), _TRACES_IN_MEMORY):
+        wanted = trace_ids[start : start + _TRACES_IN_MEMORY]
+        loaded = traces.load(wanted)
+        for trace_id in wanted:
+            if trace_id not in loaded:
+                raise StoreError(
+                    f"trace {trace_id} has a label but is not in {traces.path}. Generate into a new --store"
+                )
+            yield loaded[trace_id]
