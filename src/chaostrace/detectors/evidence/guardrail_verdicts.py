@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from chaostrace.detectors.evidence.calls import TracedCall, name_words
-from chaostrace.detectors.evidence.results.fields import flatten
+from chaostrace.detectors.evidence.checks.results.fields import flatten
 
 _BLOCKS = re.compile(
     r"block|den(y|ied)|reject|fail|flag|trigger|tripwire|violat|interven|refus|unsafe|invalid|disallow"

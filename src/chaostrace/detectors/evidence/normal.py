@@ -5,27 +5,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from chaostrace.detectors.evidence.abandoned import Abandoned
 from chaostrace.detectors.evidence.calls import Run
-from chaostrace.detectors.evidence.divergence import Divergence
-from chaostrace.detectors.evidence.duplicates import Duplicates
-from chaostrace.detectors.evidence.failures import Failures
-from chaostrace.detectors.evidence.forgetting import Forgetting
-from chaostrace.detectors.evidence.guardrails import Guardrails
-from chaostrace.detectors.evidence.loops import Loops
-from chaostrace.detectors.evidence.model_replies import ModelReplies
-from chaostrace.detectors.evidence.model_timing import ModelTiming
-from chaostrace.detectors.evidence.requests import Requests
-from chaostrace.detectors.evidence.results.facts import Facts
-from chaostrace.detectors.evidence.results.forms import Forms
-from chaostrace.detectors.evidence.results.gaps import Gaps
-from chaostrace.detectors.evidence.results.relations import Relations
-from chaostrace.detectors.evidence.routing import Routing
-from chaostrace.detectors.evidence.sizes import Sizes
-from chaostrace.detectors.evidence.skipped_checks import SkippedChecks
+from chaostrace.detectors.evidence.checks.abandoned import Abandoned
+from chaostrace.detectors.evidence.checks.divergence import Divergence
+from chaostrace.detectors.evidence.checks.duplicates import Duplicates
+from chaostrace.detectors.evidence.checks.failures import Failures
+from chaostrace.detectors.evidence.checks.forgetting import Forgetting
+from chaostrace.detectors.evidence.checks.guardrails import Guardrails
+from chaostrace.detectors.evidence.checks.loops import Loops
+from chaostrace.detectors.evidence.checks.model_replies import ModelReplies
+from chaostrace.detectors.evidence.checks.model_timing import ModelTiming
+from chaostrace.detectors.evidence.checks.requests import Requests
+from chaostrace.detectors.evidence.checks.results.facts import Facts
+from chaostrace.detectors.evidence.checks.results.forms import Forms
+from chaostrace.detectors.evidence.checks.results.gaps import Gaps
+from chaostrace.detectors.evidence.checks.results.relations import Relations
+from chaostrace.detectors.evidence.checks.routing import Routing
+from chaostrace.detectors.evidence.checks.sizes import Sizes
+from chaostrace.detectors.evidence.checks.skipped_checks import SkippedChecks
+from chaostrace.detectors.evidence.checks.tasks import Tasks
+from chaostrace.detectors.evidence.checks.timing import Timing
 from chaostrace.detectors.evidence.suspicion import ASSERT_FROM, Check, Clean, Suspicion
-from chaostrace.detectors.evidence.tasks import Tasks
-from chaostrace.detectors.evidence.timing import Timing
 from chaostrace.traces.trace import Trace
 
 CHECKS: tuple[type[Check], ...] = (

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from chaostrace.detectors.content import brief, canonical
 from chaostrace.detectors.evidence.calls import Run, TracedCall, name_words, once_per_run
-from chaostrace.detectors.evidence.results.fields import Fields, flatten, results_of, shown
+from chaostrace.detectors.evidence.checks.results.fields import Fields, flatten, results_of, shown
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.evidence.wording import CLOCK_OR_FRESH_ID
 from chaostrace.detectors.similarity import words_of

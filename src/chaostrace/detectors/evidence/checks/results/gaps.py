@@ -5,7 +5,7 @@ from typing import Any
 
 from chaostrace.detectors.content import brief
 from chaostrace.detectors.evidence.calls import Run, TracedCall
-from chaostrace.detectors.evidence.results.fields import results_of
+from chaostrace.detectors.evidence.checks.results.fields import results_of
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
 
 _ENOUGH_RUNS = 3

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from chaostrace.detectors.content import readable
 from chaostrace.detectors.evidence.calls import Run, TracedCall, same_name
-from chaostrace.detectors.evidence.results.fields import outline, pattern, results_of
+from chaostrace.detectors.evidence.checks.results.fields import outline, pattern, results_of
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.similarity import Vocabulary, Words, words_of
 from chaostrace.display import counted

@@ -11,8 +11,8 @@ from typing import Any
 
 from chaostrace.detectors.content import brief
 from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run
-from chaostrace.detectors.evidence.results.arithmetic import worked_out
-from chaostrace.detectors.evidence.results.fields import Fields, flatten, results_of, shown
+from chaostrace.detectors.evidence.checks.results.arithmetic import worked_out
+from chaostrace.detectors.evidence.checks.results.fields import Fields, flatten, results_of, shown
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.evidence.wording import is_remark
 

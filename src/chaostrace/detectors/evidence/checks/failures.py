@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from chaostrace.detectors.content import brief, readable
 from chaostrace.detectors.evidence.calls import Run, TracedCall, above_any
+from chaostrace.detectors.evidence.checks.model_replies import model_error, recovered_model_calls
 from chaostrace.detectors.evidence.delivery import finest_name, reply_was_lost
-from chaostrace.detectors.evidence.model_replies import model_error, recovered_model_calls
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
 from chaostrace.detectors.evidence.wording import (
     ABOUT_THE_REQUEST,

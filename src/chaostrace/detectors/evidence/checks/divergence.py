@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from chaostrace.detectors.alignment import align
 from chaostrace.detectors.content import brief
 from chaostrace.detectors.evidence.calls import Run
-from chaostrace.detectors.evidence.results.fields import results_of, shown
+from chaostrace.detectors.evidence.checks.results.fields import results_of, shown
 from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
 
 # Two healthy runs of a real model differ widely, so a divergence can back up other evidence but not stand alone.
