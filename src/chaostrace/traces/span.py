@@ -8,6 +8,12 @@ Kind = Literal["llm", "tool", "agent", "delegation", "guardrail", "memory", "oth
 Role = Literal["internal", "server", "client", "producer", "consumer"]
 """OpenTelemetry's span kind."""
 
+# Attributes of the spans that are made from a chat transcript.
+STEP = "chaostrace.step"
+REQUEST_STEP = "chaostrace.request_step"
+TRANSCRIPT_ID = "chaostrace.transcript.id"
+UNTIMED = "chaostrace.untimed"
+
 
 @dataclass(frozen=True, slots=True)
 class Span:
@@ -38,3 +44,15 @@ class Span:
     @property
     def seconds(self) -> float:
         return max(self.end_ns - self.start_ns, 0) / 1e9
+
+    @property
+    def step(self) -> int | None:
+        """In a transcript, the number of the message that holds this reply or tool result, counted from 1."""
+        step = self.attributes.get(STEP)
+        return step if isinstance(step, int) else None
+
+    @property
+    def request_step(self) -> int | None:
+        """In a transcript, the number of the message that asked for this tool call. For other spans, it is `step`."""
+        step = self.attributes.get(REQUEST_STEP)
+        return step if isinstance(step, int) else self.step

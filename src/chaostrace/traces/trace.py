@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from chaostrace.errors import ChaostraceError
-from chaostrace.traces.span import Kind, Span
+from chaostrace.traces.span import UNTIMED, Kind, Span
 
 MAX_SPANS = 250_000
 """In one trace that is read from files or from the store, since a trace is held in memory whole."""
@@ -72,6 +72,11 @@ class Trace:
     def seconds(self) -> float:
         """Wall time, from the first start to the last end."""
         return max(max(span.end_ns for span in self.spans) - self.spans[0].start_ns, 0) / 1e9
+
+    @property
+    def is_timed(self) -> bool:
+        """False for a transcript, whose times only put the spans in order. Durations and gaps then mean nothing."""
+        return not self.spans[0].attributes.get(UNTIMED)
 
     def get(self, span_id: str) -> Span | None:
         return self._by_id.get(span_id)

@@ -4,12 +4,23 @@ from collections.abc import Iterator
 from io import BufferedIOBase
 from itertools import islice
 
-from chaostrace.traces.formats import agentchaosbench, jaeger, langfuse, mlflow, otlp_json, otlp_protobuf, sdk_console
+from chaostrace.traces.formats import (
+    agentchaosbench,
+    jaeger,
+    langfuse,
+    mlflow,
+    otlp_json,
+    otlp_protobuf,
+    sdk_console,
+    transcript,
+)
 from chaostrace.traces.formats.json_stream import read_documents
 from chaostrace.traces.formats.node import JsonFormat, MalformedError, Node
 from chaostrace.traces.span import Span
 
-JSON_FORMATS = tuple(each.FORMAT for each in (otlp_json, jaeger, langfuse, mlflow, sdk_console, agentchaosbench))
+JSON_FORMATS = tuple(
+    each.FORMAT for each in (otlp_json, jaeger, langfuse, mlflow, sdk_console, agentchaosbench, transcript)
+)
 FORMAT_NAMES = ", ".join(json_format.name for json_format in JSON_FORMATS)
 
 # How far past a first record of another kind to look for traces, which would make that record a flaw in a trace file.
@@ -44,7 +55,9 @@ def read_stream(head: bytes, rest: BufferedIOBase, max_bytes: int) -> Iterator[S
 
 def _records(head: bytes, rest: BufferedIOBase, max_bytes: int) -> Iterator[tuple[int, Node]]:
     for line, document in read_documents(head, rest, max_bytes):
-        for record in Node(document).items() if isinstance(document, list) else [Node(document)]:
+        whole = Node(document)
+        holds_records = isinstance(document, list) and not transcript.is_message_list(whole)
+        for record in whole.items() if holds_records else [whole]:
             if record.value != {}:  # That is how an OTLP request with no spans is written.
                 yield line, record
 

@@ -1,0 +1,114 @@
+"""Chat messages in OpenAI's and Anthropic's formats, rewritten as the parts of the OpenTelemetry GenAI conventions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from chaostrace.traces.formats.node import Node
+from chaostrace.traces.values import as_text
+
+Part = dict[str, Any]
+
+_ROLES = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+_BODY_KEYS = ("content", "tool_calls", "function_call", "refusal")
+_TEXT_TYPES = ("text", "input_text", "output_text", "refusal")
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: str
+    parts: list[Part]
+    name: str | None = None
+    """The speaker. In a tool's message, that is the tool."""
+    model: str | None = None
+    finish_reason: str | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part["content"] for part in self.parts if part["type"] == "text")
+
+    def in_conventions(self) -> dict[str, Any]:
+        named = {"name": self.name} if self.name and self.role != "tool" else {}
+        return {"role": self.role, "parts": self.parts, **named}
+
+
+def is_message(node: Node) -> bool:
+    return node.has("role") and any(node.has(key) for key in _BODY_KEYS)
+
+
+def read_message(node: Node) -> Message:
+    """Raises `MalformedError` for a role or a shape that is unknown, since skipping it could hide a failure."""
+    if not is_message(node):
+        raise node.expected("a message with a role, and content or tool calls")
+    role = _ROLES.get(node.field("role").text().strip().lower())
+    if role is None:
+        raise node.field("role").expected(f"one of {', '.join(_ROLES)}")
+    if role == "tool":
+        parts = [_result(node.field("tool_call_id"), node)]
+    else:
+        parts = _content(node.field("content")) + _content(node.field("refusal"))
+        calls = node.field("tool_calls").items()
+        parts += [_call(call.field("id"), call.field("function", "custom")) for call in calls]
+        if (legacy := node.field("function_call")).value is not None:
+            parts.append(_call(legacy.field("id"), legacy))
+    # Anthropic's format sends the results of tools as the user's message.
+    only_results = bool(parts) and all(part["type"] == "tool_call_response" for part in parts)
+    return Message(
+        "tool" if only_results and role == "user" else role,
+        parts,
+        node.field("name").text() or None,
+        node.field("model").text() or None,
+        node.field("finish_reason", "stop_reason").text() or None,
+    )
+
+
+def _content(content: Node) -> list[Part]:
+    if isinstance(content.value, list):
+        return [_block(block) for block in content.items()]
+    return [{"type": "text", "content": text}] if (text := content.text()) else []
+
+
+def _block(block: Node) -> Part:
+    if isinstance(block.value, str):
+        return {"type": "text", "content": block.text()}
+    kind = block.field("type").text()
+    if not kind:
+        raise block.expected("a content block with a type")
+    if kind in _TEXT_TYPES:
+        return {"type": "text", "content": block.field("text", "refusal").text()}
+    if kind == "thinking":
+        return {"type": "reasoning", "content": block.field("thinking").text()}
+    # The suffixes also cover the tools that Anthropic runs itself, such as `server_tool_use` and `mcp_tool_result`.
+    if kind.endswith("tool_use"):
+        return _call(block.field("id"), block)
+    if kind.endswith("tool_result"):
+        return _result(block.field("tool_use_id"), block)
+    if "tool" in kind or "function" in kind:
+        raise block.field("type").expected("a tool call or result in OpenAI's or Anthropic's message format")
+    return {"type": kind}  # An image, a file or audio, whose bytes no detector reads.
+
+
+def _call(call_id: Node, call: Node) -> Part:
+    if not (name := call.field("name").text()):
+        raise call.expected("a tool call with a name")
+    arguments = call.field("arguments", "input").content()
+    return {"type": "tool_call", "id": as_text(call_id.content()), "name": name, "arguments": arguments}
+
+
+def _result(call_id: Node, result: Node) -> Part:
+    content = result.field("content").content()
+    if isinstance(content, list) and content and all(_is_text_block(block) for block in content):
+        content = "\n".join(block["text"] for block in content)
+    failed = {"is_error": True} if result.field("is_error").value is True else {}
+    response = as_text(content) or ""
+    return {"type": "tool_call_response", "id": as_text(call_id.content()), "response": response, **failed}
+
+
+def _is_text_block(block: object) -> bool:
+    return isinstance(block, dict) and block.get("type") in _TEXT_TYPES and isinstance(block.get("text"), str)

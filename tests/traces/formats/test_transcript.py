@@ -1,0 +1,116 @@
+import json
+
+import pytest
+
+from chaostrace.traces.files import TraceFileError, read_spans
+from chaostrace.traces.formats import transcript
+from chaostrace.traces.store import TraceStore
+from chaostrace.traces.trace import group_traces
+
+
+def call(call_id, name, **arguments):
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+
+
+OPENAI = [
+    {"role": "system", "content": "Be brief."},
+    {"role": "user", "content": "Price and stock of tea?"},
+    {"role": "assistant", "content": None, "tool_calls": [call("a", "price", item="tea"), call("b", "stock")]},
+    {"role": "tool", "tool_call_id": "b", "content": "3"},
+    {"role": "tool", "tool_call_id": "a", "content": [{"type": "text", "text": "4.50"}]},
+    {"role": "assistant", "content": "It is 4.50, and 3 are left."},
+]
+ANTHROPIC = {
+    "model": "claude",
+    "system": [{"type": "text", "text": "Be brief."}],
+    "messages": [
+        {"role": "user", "content": [{"type": "text", "text": "Price?"}, {"type": "image", "source": {"data": "AA"}}]},
+        {
+            "role": "assistant",
+            "content": [
+                {"type": "thinking", "thinking": "Look it up.", "signature": "x"},
+                {"type": "tool_use", "id": "a", "name": "price", "input": {"item": "tea"}},
+            ],
+        },
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "down", "is_error": True}]},
+        {"role": "assistant", "content": "I cannot", "stop_reason": "max_tokens"},
+    ],
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def traces_of(*documents):
+        path = tmp_path / "chat.jsonl"
+        path.write_text("\n".join(map(json.dumps, documents)))
+        return group_traces(read_spans([path]))
+
+    return traces_of
+
+
+def test_each_reply_and_result_is_a_span_with_its_step(read):
+    (trace,) = read({"id": 7, "messages": OPENAI})
+    assert [(span.kind, span.component, span.step, span.request_step) for span in trace.spans] == [
+        ("agent", "assistant", None, None),
+        ("llm", None, 3, 3),
+        ("tool", "stock", 4, 3),
+        ("tool", "price", 5, 3),
+        ("llm", None, 6, 6),
+    ]
+    root, first, _, price, last = trace.spans
+    assert (price.input, price.output, price.agent) == ('{"item": "tea"}', "4.50", "assistant")
+    assert [len(json.loads(span.input)) for span in (first, last)] == [2, 5]
+    assert "3 are left" in root.output
+    assert root.attributes["chaostrace.transcript.id"] == "7"
+
+
+def test_steps_and_the_lack_of_times_survive_the_store(read, tmp_path):
+    (trace,) = read(OPENAI)
+    store = TraceStore(tmp_path)
+    store.add(trace.spans)
+    (stored,) = store.traces()
+    assert not stored.is_timed
+    assert [span.step for span in stored.spans] == [None, 3, 4, 5, 6]
+
+
+def test_anthropic_blocks_give_the_same_spans(read):
+    (trace,) = read(ANTHROPIC)
+    _, first, tool, last = trace.spans
+    assert (first.component, first.step) == ("claude", 2)
+    assert (tool.input, tool.is_error, tool.error, tool.step) == ('{"item": "tea"}', True, "down", 3)
+    assert [message["role"] for message in json.loads(last.input)] == ["system", "user", "assistant", "tool"]
+    assert json.loads(last.output)[0]["finish_reason"] == "max_tokens"
+
+
+def test_a_list_of_conversations_reads_as_lines_do(read):
+    assert [trace.spans for trace in read([OPENAI, ANTHROPIC])] == [trace.spans for trace in read(OPENAI, ANTHROPIC)]
+
+
+def test_conversations_that_share_an_id_stay_apart(read):
+    assert len(read({"id": 1, "messages": OPENAI}, {"id": 1, "messages": OPENAI[1:]})) == 2
+
+
+def test_a_legacy_function_call_is_matched_by_name(read):
+    asked = {"role": "assistant", "name": "clerk", "function_call": {"name": "price", "arguments": "{}"}}
+    (trace,) = read([OPENAI[1], asked, {"role": "function", "name": "price", "content": "4.50"}])
+    assert [(span.component, span.agent, span.output) for span in trace.of_kind("tool")] == [("price", "clerk", "4.50")]
+
+
+@pytest.mark.parametrize(
+    ("message", "complaint"),
+    [
+        ({"role": "critic", "content": "No."}, r"\$\[6\].role .*expected one of system"),
+        ({"role": "user", "parts": [{"text": "Hi"}]}, "expected a message with a role, and content"),
+        ({"role": "tool", "tool_call_id": "z", "content": ""}, "no earlier message makes the tool call 'z'"),
+        ({"role": "assistant", "content": [{"type": "tool-call"}]}, "expected a tool call or result"),
+    ],
+)
+def test_what_is_not_understood_is_refused(read, message, complaint):
+    with pytest.raises(TraceFileError, match=complaint):
+        read([*OPENAI, message])
+
+
+def test_a_transcript_past_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr(transcript, "MAX_PROMPT_CHARACTERS", 100)
+    with pytest.raises(TraceFileError, match="over the limit of 100 characters"):
+        read(OPENAI)
