@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from chaostrace.detectors.language_model import listed_price
 from chaostrace.errors import ChaostraceError
+from chaostrace.installation import require_full_package
 from chaostrace.model_names import SCRIPTED_MODEL
 
 _MILLION = 1e6
@@ -25,6 +26,7 @@ class Budget:
             return 0.0, 0.0
         if self.stated_price:
             return self.stated_price
+        require_full_package("--max-cost without --price")
         listed = listed_price(model)
         return listed and (listed[0] * _MILLION, listed[1] * _MILLION)
 

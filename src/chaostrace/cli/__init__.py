@@ -4,7 +4,6 @@ import gc
 import io
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -12,6 +11,7 @@ import typer
 from chaostrace.cli import benchmark, data_sets, listing, report, stack, traces
 from chaostrace.display import printable
 from chaostrace.errors import ChaostraceError
+from chaostrace.installation import release
 
 # Spans are made in great numbers and form no cycles, so frequent collections only cost time.
 GC_THRESHOLD = 50_000
@@ -43,7 +43,7 @@ def _root(
 ) -> None:
     """Inject faults into multi-agent LLM systems, and find them again in the traces."""
     if show_version or context.invoked_subcommand is None:
-        typer.echo(f"chaostrace {version('chaostrace')}" if show_version else context.get_help())
+        typer.echo(f"chaostrace {release()}" if show_version else context.get_help())
         raise typer.Exit
 
 

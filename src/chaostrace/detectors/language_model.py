@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from chaostrace.detectors.diagnosis import Usage
 from chaostrace.errors import ModelError, StoreError, without_secret
+from chaostrace.installation import require_full_package
 from chaostrace.tokens import tokens_in
 
 _UNKNOWN_CONTEXT_TOKENS = 32_768
@@ -40,6 +41,7 @@ class Completion(BaseModel):
 
 @cache
 def _litellm() -> Any:
+    require_full_package("asking a model")
     # Unless told not to, litellm downloads price lists and tokenizers, and reads any .env file that it finds.
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")

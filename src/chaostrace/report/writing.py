@@ -5,13 +5,13 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
-from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import urlencode
 
 import jinja2
 
 from chaostrace.files import write_whole
+from chaostrace.installation import release
 from chaostrace.model_names import made_by
 from chaostrace.progress import Progress, no_progress
 from chaostrace.report.benchmark_part import BenchmarkPart, title_of
@@ -77,7 +77,7 @@ def write_report(
         style=files.joinpath("style.css").read_text("utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=version("chaostrace"),
+        version=release(),
     )
     write_whole(out, html)
     return Written(out, len(wanted), left_out)

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from importlib import resources
-from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.errors import StoreError, check_format
+from chaostrace.installation import release
 from chaostrace.store.records import Attempt, Benchmark
 from chaostrace.traces.store import BUSY_WAIT_SECONDS
 
@@ -127,7 +127,7 @@ class Ledger:
 
     def begin_pass(self, entrant: Entrant, fingerprint: str) -> str:
         """The id of the entrant's unfinished pass, if its fingerprint is the same, or else of a new one."""
-        fingerprint = f"{version('chaostrace')} {fingerprint}"
+        fingerprint = f"{release()} {fingerprint}"
         with self._open() as db:
             db.execute(f"DELETE FROM unfinished_passes WHERE {_ENTRANT} AND fingerprint != ?", (*entrant, fingerprint))
             new = (*entrant, fingerprint, secrets.token_hex(8))
