@@ -57,6 +57,18 @@ FIELD_FAULTS = {
         FaultType("guardrail_skip", "data", "guardrail", "A guardrail is never run"),
         FaultType("memory_loss", "data", "any", "Earlier context or a stored memory is silently missing"),
         FaultType("connection_reset", "availability", "any", "The connection is aborted"),
+        FaultType("empty_reply", "data", "model", "A model stops normally, with no text and no call"),
+        FaultType("token_limit", "data", "model", "A model's reply is cut, with the finish reason length"),
+        FaultType("content_filter", "data", "model", "The model's provider withholds the reply"),
+        FaultType("unknown_tool", "control", "model", "A model calls a tool that was never offered"),
+        FaultType("skipped_call", "control", "model", "A model says that it acted, and calls nothing"),
+        FaultType("stream_error", "availability", "model", "An error event comes in the middle of a model's stream"),
+        FaultType("auth_expired", "availability", "any", "A call gets HTTP 401 in mid-run"),
+        FaultType("session_expired", "availability", "tool", "An MCP server no longer knows the client's session"),
+        FaultType("tool_list_change", "control", "tool", "An MCP server drops a tool or renames a parameter"),
+        FaultType("task_failed", "availability", "agent", "An A2A task ends as failed, inside a successful reply"),
+        FaultType("stale_result", "data", "tool", "A read gives what it gave before a write"),
+        FaultType("swapped_results", "data", "tool", "Parallel calls get each other's results"),
     )
 }
 """Each imitates a failure that has been met in production."""

@@ -134,6 +134,7 @@ def _faults() -> list[dict[str, Any]]:
         | {"in_benchmark": name in BENCHMARK_FAULTS, "operators": list(FAULTS[name].operators)}
         | {"params": {key: field.default for key, field in FAULTS[name].model_fields.items() if key != "operator"}}
         for name, fault in ALL_FAULTS.items()
+        if name in FAULTS
     ]
 
 

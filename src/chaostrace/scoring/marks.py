@@ -10,8 +10,19 @@ from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, UPSTREAM_NAMES
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
-# These three are plain English, and a real error says them.
-_ORDINARY = ("connection_reset", "hang", "latency")
+# These are plain English or a provider's own terms, and a real error says them.
+_ORDINARY = (
+    "connection_reset",
+    "hang",
+    "latency",
+    "token_limit",
+    "content_filter",
+    "unknown_tool",
+    "stream_error",
+    "auth_expired",
+    "session_expired",
+    "task_failed",
+)
 _NAMES = [name for name in (*ALL_FAULTS, *UPSTREAM_NAMES, NO_FAULT) if name not in _ORDINARY]
 _TELLTALES = "|".join(
     [*(name.replace("_", "[_ .-]?") for name in _NAMES), "inject(?:ed|or)", "chaos", "fault[_ .-]?type"]

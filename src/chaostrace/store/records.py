@@ -10,12 +10,28 @@ from chaostrace.limits import Limits
 from chaostrace.model_names import SCRIPTED_MODEL
 from chaostrace.scoring.labels import TrueFault
 from chaostrace.scoring.verdicts import Verdict
-from chaostrace.taxonomy import BENCHMARK_FAULTS, FIELD_FAULTS
+from chaostrace.taxonomy import BENCHMARK_FAULTS
 
 Profile = Literal["default", "paper", "hard"]
 
-# The sample applications do not stream their model's replies, so there is no stream to cut.
-HARD_FAULTS = (*BENCHMARK_FAULTS, *(name for name in FIELD_FAULTS if name != "stream_cut"))
+# The list is fixed, so that a seed keeps its draws when the catalogue grows. It lacks `stream_cut` because the sample
+# applications do not stream their model's replies.
+HARD_FAULTS = (
+    *BENCHMARK_FAULTS,
+    "message_drop",
+    "stuck_task",
+    "hang",
+    "lost_reply",
+    "duplicate_call",
+    "error_as_success",
+    "llm_rate_limit",
+    "llm_error",
+    "llm_latency",
+    "malformed_tool_call",
+    "guardrail_skip",
+    "memory_loss",
+    "connection_reset",
+)
 
 
 class Benchmark(BaseModel):
