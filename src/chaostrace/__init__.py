@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from chaostrace.chaos.transports.python.decorators import delegation, guardrail, memory, tool
     from chaostrace.chaos.transports.python.langgraph_tools import cover
     from chaostrace.detectors.diagnosis import Diagnosis, Finding
+    from chaostrace.diagnoser.api import diagnose
     from chaostrace.errors import ChaostraceError
     from chaostrace.faults.base import Call, Fault, Forward, Reply, Wait
     from chaostrace.runner.results import Result
@@ -39,6 +40,7 @@ __all__ = [
     "Wait",
     "cover",
     "delegation",
+    "diagnose",
     "guardrail",
     "memory",
     "run",
@@ -52,6 +54,7 @@ _HOMES = {
     "chaos.transports.python.decorators": ("delegation", "guardrail", "memory", "tool"),
     "chaos.transports.python.langgraph_tools": ("cover",),
     "detectors.diagnosis": ("Diagnosis", "Finding"),
+    "diagnoser.api": ("diagnose",),
     "errors": ("ChaostraceError",),
     "runner.results": ("Result",),
     "faults.base": ("Call", "Fault", "Forward", "Reply", "Wait"),

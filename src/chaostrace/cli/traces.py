@@ -78,27 +78,17 @@ def diagnose(
     It uses only the clean runs that are given. `show` uses a benchmark case's own.
     """
     from chaostrace.cli import arguments, trace_display
-    from chaostrace.errors import ChaostraceError
-    from chaostrace.scoring.contenders import open_contenders
-    from chaostrace.store.sources import clean_runs_from, traces_from
+    from chaostrace.diagnoser.batch import diagnose_each
+    from chaostrace.diagnoser.judge import Method
 
-    if not sources and not stored:
-        raise ChaostraceError("there is nothing to diagnose. Give trace files, folders or stored ids, or --stored")
-    judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
-    with open_contenders([detector], judge, view, (), detector_timeout) as (chosen,):
-        if judge and not chosen.model:
-            raise ChaostraceError(f"the {detector} detector uses no model. Add --detector hybrid or --detector llm")
-        clean = clean_runs_from(baseline or (), reference, store, report_skip)
-        diagnoses = (
-            (trace, chosen.detector(trace, baseline=known.baseline, reference=known.reference))
-            for trace in traces_from(sources or (), store, report_skip, every_stored=stored)
-            for known in [clean.apart_from(trace)]
-        )
-        if as_json:
-            for _, diagnosis in diagnoses:
-                print_json(diagnosis, indent=None)
-        else:
-            trace_display.print_diagnoses(diagnoses)
+    model = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
+    method = Method(detector, baseline or (), reference, model, view, detector_timeout)
+    diagnoses = diagnose_each(sources or (), method, store, report_skip, every_stored=stored)
+    if as_json:
+        for _, diagnosis in diagnoses:
+            print_json(diagnosis, indent=None)
+    else:
+        trace_display.print_diagnoses(diagnoses)
 
 
 def show(
@@ -114,18 +104,17 @@ def show(
     """Print a trace as a tree, or aligned with a reference, and what the evidence detector finds in it."""
     from chaostrace.bench.stored_cases import clean_runs_of_case
     from chaostrace.cli import trace_display
-    from chaostrace.detectors.evidence import evidence
-    from chaostrace.store.sources import clean_runs_from, traces_from
+    from chaostrace.diagnoser.batch import examine_each
+    from chaostrace.diagnoser.judge import Method
+    from chaostrace.store.sources import traces_from
 
-    clean = clean_runs_from(baseline or (), reference, store, report_skip)
-    traces = traces_from([source], store, report_skip)
     if span is not None:
-        trace_display.print_span(traces, span, as_json)
+        trace_display.print_span(traces_from([source], store, report_skip), span, as_json)
         return
-    for trace in traces:
-        known = clean.apart_from(trace) if alone or reference or baseline else clean_runs_of_case(store, trace.trace_id)
-        diagnosis = evidence(trace, baseline=known.baseline, reference=known.reference)
+    method = Method(baseline=baseline or (), reference=reference)
+    own_clean_runs = None if alone else clean_runs_of_case
+    for trace, twin, diagnosis in examine_each(source, method, store, report_skip, own_clean_runs=own_clean_runs):
         if as_json:
-            print_json(trace_display.as_json(trace, known.reference, diagnosis), indent=None)
+            print_json(trace_display.as_json(trace, twin, diagnosis), indent=None)
         else:
-            trace_display.print_trace(trace, known.reference, diagnosis, every_span)
+            trace_display.print_trace(trace, twin, diagnosis, every_span)

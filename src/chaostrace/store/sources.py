@@ -1,5 +1,6 @@
 """Finds the traces that a command's arguments name: files, folders, or ids in the store."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from chaostrace.traces.files import OnSkip, read_spans
 from chaostrace.traces.staging import staged
 from chaostrace.traces.store import TraceStore
 from chaostrace.traces.trace import Trace
+
+Source = str | os.PathLike[str] | Trace
+"""A file, a folder, the start of a stored trace's id, or a trace itself."""
 
 _TRACE_ID = re.compile(r"[0-9a-fA-F]{4,32}")
 _TRACES_IN_MEMORY = 60
@@ -28,25 +32,29 @@ class CleanRuns:
 
 
 def traces_from(
-    sources: Sequence[str], store: Path, on_skip: OnSkip | None = None, *, every_stored: bool = False
+    sources: Sequence[Source], store: Path, on_skip: OnSkip | None = None, *, every_stored: bool = False
 ) -> Iterator[Trace]:
-    """Each trace once: those in the files, and then the stored ones. A source that exists on disk is a path."""
-    ids = [source for source in sources if _TRACE_ID.fullmatch(source) and not Path(source).exists()]
-    paths = [Path(source) for source in sources if source not in ids]
-    stored = [TraceStore(store).resolve(prefix) for prefix in ids]
+    """Each trace once: those given as objects, then those in the files, and then the stored ones."""
+    given = {source.trace_id: source for source in sources if isinstance(source, Trace)}
+    named = [source for source in sources if not isinstance(source, Trace)]
+    paths = [Path(source) for source in named if not _is_stored_id(source)]
+    stored = [TraceStore(store).resolve(str(source)) for source in named if _is_stored_id(source)]
     # A trace's spans may be spread over files, so all are read before any trace is whole.
     with staged(read_spans(paths, on_skip)) as in_files:
         if paths and not in_files:
             raise ChaostraceError(f"there are no spans in {', '.join(map(str, paths))}")
-        yield from in_files.traces()
-        if every_stored:
-            yield from (trace for trace in TraceStore(store).traces() if trace.trace_id not in in_files)
-        else:
-            yield from each_trace(store, [trace_id for trace_id in dict.fromkeys(stored) if trace_id not in in_files])
+        yield from given.values()
+        yield from (trace for trace in in_files.traces() if trace.trace_id not in given)
+        in_store = TraceStore(store).traces() if every_stored else each_trace(store, list(dict.fromkeys(stored)))
+        yield from (trace for trace in in_store if trace.trace_id not in in_files and trace.trace_id not in given)
+
+
+def _is_stored_id(source: str | os.PathLike[str]) -> bool:
+    return isinstance(source, str) and bool(_TRACE_ID.fullmatch(source)) and not Path(source).exists()
 
 
 def clean_runs_from(
-    baseline: Sequence[str], reference: str | None, store: Path, on_skip: OnSkip | None = None
+    baseline: Sequence[Source], reference: Source | None, store: Path, on_skip: OnSkip | None = None
 ) -> CleanRuns:
     references = list(traces_from([reference], store, on_skip)) if reference else []
     if len(references) > 1:

@@ -1,0 +1,50 @@
+"""Diagnosis, from Python."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from chaostrace.detectors.diagnosis import Detector, Diagnosis
+from chaostrace.detectors.language_model import LanguageModel
+from chaostrace.diagnoser.batch import diagnose_each
+from chaostrace.diagnoser.judge import Method
+from chaostrace.errors import ChaostraceError
+from chaostrace.store.sources import Source
+from chaostrace.traces.trace import Trace
+
+
+def diagnose(
+    traces: Source | Iterable[Source],
+    *,
+    reference: Source | None = None,
+    baseline: Source | Iterable[Source] = (),
+    detector: str | Detector = "evidence",
+    model: str | None = None,
+    store: str | os.PathLike[str] = ".chaostrace",
+) -> list[Diagnosis]:
+    """Name the fault and the component in each trace, and return one `Diagnosis` for each.
+
+    `traces` and `baseline` each take a file, a folder, a stored trace's id, a `Trace`, or a list of these. `reference`
+    is one clean run of the same prompt, and `baseline` holds clean runs of other prompts. `detector` is a name, as for
+    `chaostrace diagnose`, or a function. `model` is the litellm name of the model for `llm` and `hybrid`.
+    """
+    sources = _sources("traces", traces)
+    references = [] if reference is None else _sources("reference", reference)
+    if len(references) > 1:
+        raise ChaostraceError(f"reference must be one trace, not {len(references)}. Give several as baseline")
+    if not isinstance(detector, str) and not callable(detector):
+        raise ChaostraceError(f"detector must be a name or a function, not a {type(detector).__name__}")
+    language_model = None if model is None else LanguageModel(model, None, Path(store, "llm-cache"), None)
+    method = Method(detector, _sources("baseline", baseline), next(iter(references), None), language_model)
+    return [diagnosis for _, diagnosis in diagnose_each(sources, method, Path(store))] if sources else []
+
+
+def _sources(argument: str, given: Source | Iterable[Source]) -> list[Source]:
+    is_several = isinstance(given, Iterable) and not isinstance(given, str | bytes | dict)
+    sources: list[Source] = list(given) if is_several else [given]  # type: ignore[arg-type, list-item]
+    for source in sources:
+        if not isinstance(source, str | os.PathLike | Trace):
+            raise ChaostraceError(
+                f"{argument} takes files, folders, stored ids or Trace objects, not a {type(source).__name__}"
+            )
+    return sources

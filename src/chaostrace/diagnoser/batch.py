@@ -1,0 +1,42 @@
+"""Diagnoses the traces in files and in the store."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from chaostrace.detectors.diagnosis import Diagnosis
+from chaostrace.diagnoser.judge import Judge, Method, open_judge
+from chaostrace.errors import ChaostraceError
+from chaostrace.store.sources import CleanRuns, Source, traces_from
+from chaostrace.traces.files import OnSkip
+from chaostrace.traces.trace import Trace
+
+
+def diagnose_each(
+    sources: Sequence[Source], method: Method, store: Path, on_skip: OnSkip | None = None, *, every_stored: bool = False
+) -> Iterator[tuple[Trace, Diagnosis]]:
+    """Each trace with its diagnosis, in the order of `traces_from`. Only a few traces are in memory at a time."""
+    if not sources and not every_stored:
+        raise ChaostraceError("there is nothing to diagnose. Give trace files, folders or stored ids, or --stored")
+    with open_judge(method, store, on_skip) as judge:
+        for trace in traces_from(sources, store, on_skip, every_stored=every_stored):
+            yield trace, judge(trace)
+
+
+def examine_each(
+    source: Source,
+    method: Method,
+    store: Path,
+    on_skip: OnSkip | None = None,
+    *,
+    own_clean_runs: Callable[[Path, str], CleanRuns] | None = None,
+) -> Iterator[tuple[Trace, Trace | None, Diagnosis]]:
+    """Each trace with its reference and its diagnosis.
+
+    If the method names no clean runs, `own_clean_runs` is asked for those that the store holds for a trace's id.
+    """
+    with open_judge(method, store, on_skip) as given:
+        for trace in traces_from([source], store, on_skip):
+            judge = given
+            if own_clean_runs and not (method.baseline or method.reference):
+                judge = Judge(given.detector, own_clean_runs(store, trace.trace_id))
+            yield trace, judge.clean.apart_from(trace).reference, judge(trace)

@@ -1,0 +1,57 @@
+"""A detector together with the clean runs that it may see."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from chaostrace.detectors.diagnosis import Detector, Diagnosis
+from chaostrace.detectors.language_model import LanguageModel
+from chaostrace.detectors.views import View
+from chaostrace.errors import ChaostraceError
+from chaostrace.scoring.contenders import open_contenders
+from chaostrace.store.sources import CleanRuns, Source, clean_runs_from
+from chaostrace.traces.files import OnSkip
+from chaostrace.traces.trace import Trace
+
+
+@dataclass(frozen=True)
+class Method:
+    """How traces are to be diagnosed."""
+
+    detector: str | Detector = "evidence"
+    baseline: Sequence[Source] = ()
+    reference: Source | None = None
+    model: LanguageModel | None = None
+    view: View = "structured"
+    timeout_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Judge:
+    detector: Detector
+    clean: CleanRuns
+
+    def __call__(self, trace: Trace) -> Diagnosis:
+        known = self.clean.apart_from(trace)
+        return self.detector(trace, baseline=known.baseline, reference=known.reference)
+
+
+@contextmanager
+def open_judge(method: Method, store: Path, on_skip: OnSkip | None = None) -> Iterator[Judge]:
+    """Checks the detector's name before the clean runs are read, since reading them may take long."""
+    with _open_detector(method) as detector:
+        yield Judge(detector, clean_runs_from(method.baseline, method.reference, store, on_skip))
+
+
+@contextmanager
+def _open_detector(method: Method) -> Iterator[Detector]:
+    if not isinstance(method.detector, str):
+        yield method.detector
+        return
+    with open_contenders([method.detector], method.model, method.view, (), method.timeout_seconds) as (chosen,):
+        if method.model and not chosen.model:
+            raise ChaostraceError(
+                f"the {method.detector} detector uses no model. Add --detector hybrid or --detector llm"
+            )
+        yield chosen.detector

@@ -1,0 +1,60 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import chaostrace
+from chaostrace.traces.store import TraceStore
+from support import tool_trace
+
+FAILING = tool_trace(("search", {"is_error": True, "error": "503 Service Unavailable", "output": None}))
+HEALTHY = tool_trace(("search", {}), trace_id="b" * 32)
+CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello."}]
+
+
+def test_traces_files_and_stored_ids_can_be_mixed(tmp_path):
+    TraceStore(tmp_path).add(HEALTHY.spans)
+    (tmp_path / "chat.json").write_text(json.dumps(CHAT))
+    failing, chat, stored = chaostrace.diagnose(["bbbb", tmp_path / "chat.json", FAILING], store=tmp_path)
+    assert [(finding.fault, finding.component) for finding in failing.findings] == [("tool_failure", "search")]
+    assert (chat.findings, stored.findings, stored.trace_id) == ((), (), HEALTHY.trace_id)
+
+
+def test_it_answers_as_the_command_does(cli):
+    TraceStore(Path(".chaostrace")).add([*FAILING.spans, *HEALTHY.spans])
+    (diagnosis,) = chaostrace.diagnose("aaaa", reference="bbbb", detector="rules")
+    printed = cli("diagnose", "aaaa", "--reference", "bbbb", "--detector", "rules", "--json").json
+    assert diagnosis.findings
+    assert diagnosis.model_dump(mode="json") == printed
+
+
+def test_a_function_is_given_the_clean_runs_but_never_the_trace_itself():
+    def detector(trace, *, baseline, reference):
+        notes = (*(each.trace_id for each in baseline), reference.trace_id)
+        return chaostrace.Diagnosis(trace_id=trace.trace_id, notes=notes)
+
+    (diagnosis,) = chaostrace.diagnose(FAILING, baseline=[FAILING, HEALTHY], reference=HEALTHY, detector=detector)
+    assert diagnosis.notes == (HEALTHY.trace_id, HEALTHY.trace_id)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ({"traces": CHAT}, "traces takes files, folders, stored ids or Trace objects, not a dict"),
+        ({"traces": "absent.json"}, "absent.json: cannot read it"),
+        ({"reference": [FAILING, HEALTHY]}, "reference must be one trace, not 2"),
+        ({"detector": "evidnce"}, "Did you mean 'evidence'"),
+        ({"detector": 3}, "detector must be a name or a function"),
+        ({"model": "openai/x"}, "uses no model"),
+    ],
+)
+def test_bad_input_is_named(arguments, complaint):
+    with pytest.raises(chaostrace.ChaostraceError, match=complaint):
+        chaostrace.diagnose(**{"traces": FAILING} | arguments)
+
+
+def test_importing_the_package_loads_no_library():
+    script = "import sys, chaostrace; print(sorted({'duckdb', 'pydantic', 'aiohttp'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
