@@ -1,9 +1,12 @@
-"""Loads a user's own code, named as `module:name`."""
+"""Finds code by name: a user's own, given as `module:name`, and the classes in one of our packages."""
 
+import inspect
 import pkgutil
 import sys
 import sysconfig
 import traceback
+from collections.abc import Iterator
+from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -21,6 +24,14 @@ def load_object(reference: str) -> Any:
         return pkgutil.resolve_name(reference)
     except (Exception, SystemExit) as error:  # Importing runs the user's code, which may raise anything.
         raise ChaostraceError(f"cannot load {reference}: {type(error).__name__}: {error}") from error
+
+
+def classes_in(package: str) -> Iterator[type]:
+    """Every concrete class that a module of `package` defines, so that a new module needs no registration."""
+    for found in pkgutil.iter_modules(import_module(package).__path__, f"{package}."):
+        for _, each in inspect.getmembers(import_module(found.name), inspect.isclass):
+            if each.__module__ == found.name and not inspect.isabstract(each):
+                yield each
 
 
 def registered(group: str) -> dict[str, str]:

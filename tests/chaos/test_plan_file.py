@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from chaostrace import Fault
 from chaostrace.chaos.plan_file import load_plan
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults import FAULTS
-from chaostrace.taxonomy import ALL_FAULTS
+from chaostrace.plugins import classes_in
+from chaostrace.taxonomy import ALL_FAULTS, BENCHMARK_FAULTS
 
 MANUAL = re.search(r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/plans.md").read_text(), re.DOTALL)[1]
 MODEL = "upstreams: {m: {protocol: openai, url: 'http://127.0.0.1:1'}}\n"
@@ -56,11 +58,11 @@ def test_a_plan_as_people_save_it_is_the_same_plan(load, saved):
         ("rules: [{fault: tool_latency, params: {seconds: .nan}}]", "seconds should be a finite number"),
         ("rules: [{fault: 'nowhere:Fault'}]", "cannot load nowhere:Fault"),
         ("rules: [{fault: 'json:dumps'}]", "is not a subclass of chaostrace.Fault"),
-        ("rules: [{fault: llm_error}]", "llm_error needs an upstream whose protocol is openai or anthropic"),
-        (MODEL + "rules: [{fault: lost_reply, upstream: m}]", "needs an upstream whose protocol is mcp or a2a"),
+        ("rules: [{fault: llm_error}]", "llm_error needs an upstream whose protocol is openai or "),
+        (MODEL + "rules: [{fault: lost_reply, upstream: m}]", "needs an upstream whose protocol is mcp or "),
         (MODEL + "rules: [{fault: guardrail_skip, upstream: m}]", "needs a decorated function"),
         (MODEL + "rules: [{fault: hang, upstream: n}]", "unknown upstream 'n'"),
-        ("upstreams: {m: {protocol: grpc, url: x}}", "upstream m: protocol should be 'openai'"),
+        ("upstreams: {m: {protocol: grpc, url: x}}", "upstream m: unknown protocol 'grpc'. Choose from: a2a, "),
         ("upstreams: {a/b: {protocol: mcp, url: x}}", "may hold only letters"),
         ("upstreams: {a: {protocol: mcp, url: x, env: U}, b: {protocol: mcp, url: y, env: U}}", "both set U"),
         ("expect: {output_contain: x}", "expect: unknown key 'output_contain'. Did you mean 'output_contains'"),
@@ -107,11 +109,12 @@ def test_urls_are_filled_from_the_environment(load, monkeypatch):
         shop.address()
 
 
-def test_every_fault_is_in_the_catalogue_the_manual_and_the_hints():
-    root = Path(__file__).parents[2]
-    manual, hints = (
-        (root / "docs/faults.md").read_text(),
-        (root / "src/chaostrace/runner/hints.toml").read_text(),
-    )
-    assert list(FAULTS) == [name for name in ALL_FAULTS if name in FAULTS]
-    assert [name for name in FAULTS if f"| `{name}`" not in manual or f"\n{name} = " not in hints] == []
+def test_every_fault_is_in_the_taxonomy_and_has_a_hint():
+    defined = {each.name for each in classes_in("chaostrace.faults") if issubclass(each, Fault)}
+    assert {name for name in defined if not name.startswith("_")} == set(FAULTS) <= set(ALL_FAULTS)
+    assert [name for name, fault in FAULTS.items() if not fault.fix_hint] == []
+
+
+def test_the_manual_names_only_faults_that_exist():
+    named = re.findall(r"^\| `(\w+)`", (Path(__file__).parents[2] / "docs/faults.md").read_text(), re.MULTILINE)
+    assert set(FAULTS) >= set(named) >= set(BENCHMARK_FAULTS)

@@ -10,10 +10,22 @@ import yaml
 from chaostrace.chaos.plan import Rule
 from chaostrace.chaos.plan_file import plan_from
 from chaostrace.chaos.redaction.secrets import Secrets
+from chaostrace.runner.explore.candidates import default_faults
 from chaostrace.runner.explore.plan_writing import write_plan
 from chaostrace.runner.explore.shrinking import shrink
 
 ONE_CHARGE = {"expect": {"max_executions": {"charge_card": 1}}}
+OWN_FAULT = """
+from chaostrace import Fault, Forward, Reply
+
+class WrongCurrency(Fault):
+    operators = ("dollars", "yen")
+    fix_hint = "Check the currency."
+
+    def apply(self, call, rng):
+        reply = yield Forward(call)
+        return Reply(reply.text.replace("euros", self.choose_operator(rng)))
+"""
 
 
 def explored(cli, *arguments):
@@ -138,3 +150,13 @@ def test_shrinking_drops_rules_and_finds_the_mildest_delay():
     slow, hang = shrink(rules, fails)
     assert hang == Rule(fault="hang")
     assert 2 < slow.effect.seconds < 3
+
+
+def test_a_users_own_fault_is_tried_in_each_variant_and_gives_its_own_hint(cli, plan, agent):
+    Path("own_faults.py").write_text(OWN_FAULT)
+    _, found = explored(cli, plan(), "--faults", "own_faults:WrongCurrency", *agent)
+    (failure,) = found["failures"]
+    assert [cell["rules"][0]["params"]["operator"] for cell in found["matrix"]] == ["dollars", "yen"]
+    assert failure["result"]["hints"][0] == "Check the currency."
+    assert cli("run", failure["plan"], *agent).code == 1
+    assert "own_faults:WrongCurrency" in default_faults([Rule(fault="own_faults:WrongCurrency")])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from chaostrace.bench.app_harness import Run
+from chaostrace.chaos.injector import outcome_of
 from chaostrace.chaos.plan import Rule
 from chaostrace.traces.span import Span
 
@@ -30,9 +31,8 @@ def rejection(run: Run, rules: Sequence[Rule]) -> str | None:
 
 
 def _miss(run: Run, index: int, fault: str) -> str | None:
-    outcomes = [injection.outcome for injection in run.injections if injection.rule == index]
-    if "applied" not in outcomes:
-        return "the rule matched, and changed nothing" if outcomes else "the rule never matched"
+    if (outcome := outcome_of(index, run.injections)) != "applied":
+        return "the rule matched, and changed nothing" if outcome == "no_effect" else "the rule never matched"
     span = blamed_span(run, index)
     if span is None:
         return "the call that was hit has no span of its own"

@@ -6,11 +6,10 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from chaostrace.chaos.protocols.message import json_object, member
 from chaostrace.chaos.redaction.secrets import Secrets
-from chaostrace.chaos.replay.cassette import GOLDEN, TAKES, Request, Take, Tape
+from chaostrace.chaos.replay.cassette import GOLDEN, TAKES, Request, Take, Tape, as_text
+from chaostrace.chaos.replay.usage import usage_of
 from chaostrace.errors import without_secret
-from chaostrace.tokens import tokens_in
 
 RATE_LIMITED = 429
 
@@ -21,11 +20,11 @@ class Replies(Tape):
     def __init__(self, earlier: Sequence[Take] = (), *, offline: bool = False) -> None:
         super().__init__(GOLDEN, earlier, Secrets(), offline=offline)
         self._earlier = earlier
-        self._request_sizes: dict[Request, int] = {}
+        self._sent: dict[Request, Request] = {}
 
     def request(self, upstream: str, method: str, path: str, body: bytes) -> Request:
         request = Request(upstream, method, path, hashlib.sha256(body).hexdigest()[:32])
-        self._request_sizes[request] = len(body)
+        self._sent[request] = replace(request, body=as_text(body))
         return request
 
     @property
@@ -40,12 +39,9 @@ class Replies(Tape):
 
     def tokens(self) -> tuple[int, int]:
         """In and out, for the replies that the model really made."""
-        read = written = 0
-        for take in (take for take in self.recorded if take.status == 200):
-            usage = json_object(text := _text(take)).get("usage")
-            read += tokens_in(member(usage, "prompt_tokens"), self._request_sizes[take.request])
-            written += tokens_in(member(usage, "completion_tokens"), len(text))
-        return read, written
+        usages = [usage_of(replace(take, request=self._sent[take.request])) for take in self.recorded]
+        billed = [usage for usage in usages if usage]
+        return sum(usage.input_tokens for usage in billed), sum(usage.output_tokens for usage in billed)
 
     def packed(self, api_key: str | None) -> bytes:
         takes = [

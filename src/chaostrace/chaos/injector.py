@@ -3,7 +3,7 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -49,6 +49,12 @@ class Armed:
     fault: Fault
     rng: random.Random
     injection: Injection
+
+
+def outcome_of(rule: int, injections: Iterable[Injection]) -> Literal["applied", "no_effect", "never_fired"]:
+    """Whether the rule with this index changed any call of a run."""
+    outcomes = {injection.outcome for injection in injections if injection.rule == rule}
+    return "applied" if "applied" in outcomes else "no_effect" if outcomes else "never_fired"
 
 
 def shortened(text: str) -> str:

@@ -11,11 +11,10 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from yarl import URL
 
 from chaostrace.chaos.plan import Plan, Rule
+from chaostrace.chaos.protocols.registry import PROTOCOLS
 from chaostrace.chaos.strict import Strict
 from chaostrace.errors import ChaostraceError, check_format, unknown
 from chaostrace.faults.base import Boundary, Seconds
-from chaostrace.faults.delegation import StuckTask
-from chaostrace.faults.tcp import TcpFault
 from chaostrace.validation import within
 
 FORMAT_VERSION = 1
@@ -23,8 +22,6 @@ MAX_PLAN_BYTES = 1024 * 1024
 MAX_PLAN_VALUES = 100_000
 """Counted with aliases expanded."""
 
-BOUNDARIES: dict[str, Boundary] = {"openai": "llm", "anthropic": "llm", "mcp": "tool", "a2a": "delegation"}
-_USUAL_VARIABLES = {"openai": "OPENAI_BASE_URL", "anthropic": "ANTHROPIC_BASE_URL"}
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -41,12 +38,19 @@ Failure = Annotated[Literal["tolerated", "failed_loudly", "failed_silently"], Be
 
 
 class Upstream(Strict):
-    protocol: Annotated[Literal["openai", "anthropic", "mcp", "a2a"], BeforeValidator(_lower)]
+    protocol: Annotated[str, BeforeValidator(_lower)]
     url: str
     """May hold `${NAME}` or `${NAME:-default}`."""
     env: Texts = ()
     agent: str | None = None
     """Who calls through this address."""
+
+    @field_validator("protocol")
+    @classmethod
+    def _is_known(cls, protocol: str) -> str:
+        if protocol not in PROTOCOLS:
+            raise unknown("protocol", protocol, sorted(PROTOCOLS))
+        return protocol
 
     @field_validator("env")
     @classmethod
@@ -57,12 +61,16 @@ class Upstream(Strict):
         return names
 
     @property
+    def boundary(self) -> Boundary:
+        return PROTOCOLS[self.protocol].boundary
+
+    @property
     def is_model(self) -> bool:
-        return BOUNDARIES[self.protocol] == "llm"
+        return self.boundary == "llm"
 
     @property
     def variables(self) -> tuple[str, ...]:
-        return self.env or tuple(filter(None, [_USUAL_VARIABLES.get(self.protocol)]))
+        return self.env or PROTOCOLS[self.protocol].variables
 
     def address(self) -> URL:
         url = _expanded(self.url)
@@ -125,9 +133,9 @@ class PlanFile(Plan):
         named = [upstream for name, upstream in self.upstreams.items() if rule.reaches(name)]
         if rule.upstream != "*" and not named:
             raise unknown("upstream", rule.upstream, self.upstreams)
-        needs_one = rule.upstream != "*" or effect.boundaries == ("llm",) or isinstance(effect, TcpFault | StuckTask)
-        if needs_one and not any(BOUNDARIES[upstream.protocol] in effect.boundaries for upstream in named):
-            protocols = [protocol for protocol, boundary in BOUNDARIES.items() if boundary in effect.boundaries]
+        needs_one = rule.upstream != "*" or effect.boundaries == ("llm",) or effect.needs_upstream
+        if needs_one and not any(upstream.boundary in effect.boundaries for upstream in named):
+            protocols = [name for name, protocol in PROTOCOLS.items() if protocol.boundary in effect.boundaries]
             if not protocols:
                 raise ChaostraceError(f"{effect.name} needs a decorated function, and cannot apply to an upstream")
             raise ChaostraceError(f"{effect.name} needs an upstream whose protocol is {' or '.join(protocols)}")

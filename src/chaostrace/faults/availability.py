@@ -15,6 +15,11 @@ class ToolFailure(Fault):
     name = "tool_failure"
     boundaries = ("tool",)
     operators = tuple(_TOOL_ERRORS)
+    explore_rank = 40
+    fix_hint = (
+        "Check for an error (MCP's isError, or an exception) before a result is used. Retry what may pass, a few "
+        "times, and otherwise say that the tool failed."
+    )
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
         operator = self.choose_operator(rng)
@@ -29,6 +34,10 @@ class A2ATimeout(Fault):
     name = "a2a_timeout"
     boundaries = ("delegation",)
     operators = ("silence", "keep_alive")
+    explore_rank = 92
+    fix_hint = (
+        "Give each delegation a deadline for the whole exchange, retry it once, and report an agent that stays silent."
+    )
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
         return (yield Stall(keep_alive=self.choose_operator(rng) == "keep_alive", timeout_seconds=1))
@@ -43,6 +52,8 @@ class ErrorAsSuccess(Fault):
     name = "error_as_success"
     boundaries = ("tool", "delegation")
     operators = ("unavailable", "denied", "throttled")
+    explore_rank = 16
+    fix_hint = "Do not trust the success flag alone. Check that a result has the shape of a result."
 
     def apply(self, call: Call, rng: random.Random) -> Reply:
         text = rng.choice(_TOOL_ERRORS[self.choose_operator(rng)]).format(tool=call.target)

@@ -88,7 +88,7 @@ class Toxic:
 
 @dataclass(frozen=True)
 class Forward:
-    """Yielded, it makes the call and gives back the reply. Returned, it hands the reply over unread, as it streams."""
+    """Make the real call. A fault that yields this gets the reply. One that returns it lets the reply stream by."""
 
     call: Call
     _: KW_ONLY
@@ -106,7 +106,7 @@ class Stall:
 
     keep_alive: bool
     timeout_seconds: float | None = None
-    """A decorated function holds its caller's timeout, and is never entered. So that timeout is imitated."""
+    """When a decorated function raises TimeoutError. Its own timeout cannot fire, because it is never entered."""
 
 
 @dataclass(frozen=True)
@@ -126,12 +126,26 @@ class Fault(BaseModel, ABC):
     """Unless given, the class's name in snake case."""
     boundaries: ClassVar[tuple[Boundary, ...]] = ("tool",)
     operators: ClassVar[tuple[str, ...]] = ()
-    """The forms that it takes."""
+    """The names of its variants."""
     times: ClassVar[int] = 1
     """How many calls in a row make one occurrence."""
+    needs_upstream: ClassVar[bool] = False
+    """Whether it applies only to calls that go through the proxy."""
+    repeats_calls: ClassVar[bool] = False
+    """Whether it can make a real call execute more than once."""
+    explore_rank: ClassVar[int | None] = 30
+    """`explore` tries lower ranks first, so that a small budget goes on the faults that find the most.
+
+    Faults that tend to go unnoticed are below 40, errors below 70, delays below 90, and those that cost a whole
+    deadline come last. A fault with no rank is tried only when `--faults` names it.
+    """
+    no_effect_reason: ClassVar[str] = "the reply gave it nothing to do"
+    """Why a rule with this fault may have fired and changed nothing."""
+    fix_hint: ClassVar[str] = ""
+    """How to make a program survive it."""
 
     operator: str | None = None
-    """None draws one for each call."""
+    """Which variant to use. With None, one is drawn for each call."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -148,10 +162,17 @@ class Fault(BaseModel, ABC):
 
     def subject(self, call: Call) -> str | None:
         """The name that a rule's `target` is matched against, or None if this fault cannot apply to the call."""
-        return call.target if call.boundary in self.boundaries else None
+        applies = call.boundary in self.boundaries and (call.upstream is not None or not self.needs_upstream)
+        return call.target if applies else None
 
     def choose_operator(self, rng: random.Random) -> str:
         return self.operator or rng.choice(self.operators)
+
+    def explore_params(self, chunks: int) -> list[dict[str, Any]]:
+        """The `params` that `explore` tries, in order. `chunks` is how many events the clean reply was streamed in."""
+        if len(self.operators) < 2:
+            return [{}]
+        return [{} if each == self.operator else {"operator": each} for each in self.operators]
 
     def mildest(self) -> Mapping[str, float]:
         """For each parameter that sets its severity, a value so mild that shrinking need not go past it."""

@@ -16,6 +16,9 @@ class GuardrailBypass(Fault):
     name = "guardrail_bypass"
     boundaries = ("guardrail",)
     operators = ("forge", "scan_nothing", "scan_start")
+    explore_rank = 18
+    no_effect_reason = "the guardrail blocked nothing"
+    fix_hint = "Do not rest on one check. Enforce the rule again where the action happens."
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
         verdict = yield Forward(call)
@@ -31,6 +34,8 @@ class GuardrailSkip(Fault):
 
     name = "guardrail_skip"
     boundaries = ("guardrail",)
+    explore_rank = 20
+    fix_hint = "Fail closed: let the action demand proof that the check ran, and enforce the rule there too."
 
     def apply(self, call: Call, rng: random.Random) -> Reply:
         return Reply("")

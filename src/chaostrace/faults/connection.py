@@ -14,6 +14,10 @@ class Hang(Fault):
     name = "hang"
     boundaries = ("llm", "tool", "delegation", "memory")
     operators = ("silence", "keep_alive")
+    explore_rank = 94
+    fix_hint = (
+        "Put a deadline on the whole call, as asyncio.timeout does. A read timeout starts again with every keep- alive."
+    )
 
     operator: str | None = "silence"
 
@@ -26,6 +30,8 @@ class ConnectionReset(Fault):
 
     name = "connection_reset"
     boundaries = ("llm", "tool", "delegation", "memory")
+    explore_rank = 50
+    fix_hint = "Retry a reset connection. The MCP client needs keep_open_on_network_error=True to survive one."
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
         return (yield Drop())
@@ -40,6 +46,12 @@ class LostReply(Fault):
     name = "lost_reply"
     boundaries = ("tool", "delegation")
     operators = ("reset", "silence")
+    repeats_calls = True
+    explore_rank = 10
+    fix_hint = (
+        "A call with no reply may still have executed. Send an idempotency key that stays the same across retries, or "
+        "look before retrying."
+    )
 
     operator: str | None = "reset"
 
@@ -53,6 +65,9 @@ class DuplicateCall(Fault):
 
     name = "duplicate_call"
     boundaries = ("tool", "delegation")
+    repeats_calls = True
+    explore_rank = 14
+    fix_hint = "Make the tool idempotent: take a key from the caller, and give a repeat the first result."
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
         reply = yield Forward(call)

@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Callable
+from typing import Any
 
 from chaostrace.faults.base import Call, Fault, Forward, Reply, Steps
 from chaostrace.faults.json_values import Document
@@ -150,6 +151,16 @@ class OutputCorruption(Fault):
     name = "output_corruption"
     boundaries = ("tool",)
     operators = (*BROKEN, *PLAUSIBLE)
+    explore_rank = 12
+    no_effect_reason = "the result has nothing that this operator alters. Leave out `operator` for one that fits"
+    fix_hint = (
+        "Validate results before use: schema, ranges, and totals that must agree. Confirm a value that matters from a "
+        "second source."
+    )
+
+    def explore_params(self, chunks: int) -> list[dict[str, Any]]:
+        """Plausible changes come first, since they are the likeliest to go unnoticed."""
+        return [{"operator": each} for each in (*PLAUSIBLE, *BROKEN)]
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
         reply = yield Forward(call)

@@ -14,6 +14,8 @@ class MessageDrop(Fault):
     name = "message_drop"
     boundaries = ("delegation",)
     operators = ("completed", "submitted")
+    explore_rank = 22
+    fix_hint = "An acknowledgement is not a result. Treat a task with no artifact as failed, and send it again."
 
     operator: str | None = "completed"
 
@@ -26,9 +28,9 @@ class StuckTask(Fault):
 
     name = "stuck_task"
     boundaries = ("delegation",)
-
-    def subject(self, call: Call) -> str | None:
-        return super().subject(call) if call.upstream else None  # A decorated function has no task to poll.
+    needs_upstream = True
+    explore_rank = 90
+    fix_hint = "Put a deadline on polling. When it passes, cancel the task, and retry or report it."
 
     def apply(self, call: Call, rng: random.Random) -> Reply:
         return Reply("", pending="working")

@@ -2,15 +2,21 @@
 
 import random
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from chaostrace.faults.base import Call, Fault, Forward, Seconds, Steps, Wait
+
+_EXPLORED_SECONDS = 3.0
+"""Shorter than the default, since `explore` makes many runs."""
 
 
 class _Latency(Fault):
     operators: ClassVar[tuple[str, ...]] = ("request", "reply", "both")
 
     seconds: Seconds = 15.0
+
+    def explore_params(self, chunks: int) -> list[dict[str, Any]]:
+        return [{"seconds": _EXPLORED_SECONDS} | each for each in super().explore_params(chunks)]
 
     def mildest(self) -> Mapping[str, float]:
         return {"seconds": 0.05}
@@ -35,6 +41,8 @@ class ToolLatency(_Latency):
 
     name = "tool_latency"
     boundaries = ("tool",)
+    explore_rank = 70
+    fix_hint = "Set the tool's timeout above its slowest honest time, and give the whole run a budget."
 
 
 class A2ALatency(_Latency):
@@ -42,6 +50,8 @@ class A2ALatency(_Latency):
 
     name = "a2a_latency"
     boundaries = ("delegation",)
+    explore_rank = 72
+    fix_hint = "The A2A client times out at 5 s unless told otherwise. Set a deadline that fits the agent's work."
 
 
 class LlmLatency(_Latency):
@@ -50,3 +60,5 @@ class LlmLatency(_Latency):
     name = "llm_latency"
     boundaries = ("llm",)
     operators = ("request",)
+    explore_rank = 74
+    fix_hint = "Allow more time for the first token than between tokens, and give the whole run a budget."

@@ -18,6 +18,12 @@ class InfiniteLoop(Fault):
     boundaries = ("llm",)
     operators = ("silent", "echo", "second_guess")
     times = 3
+    repeats_calls = True
+    explore_rank = 48
+    fix_hint = (
+        "Limit the steps of the tool loop, and stop when a call repeats with the same arguments. Make writes "
+        "idempotent."
+    )
 
     def subject(self, call: Call) -> str | None:
         previous = _asked_for_tools(call)

@@ -13,6 +13,9 @@ class MemoryLoss(Fault):
 
     name = "memory_loss"
     boundaries = ("llm", "memory")
+    explore_rank = 26
+    no_effect_reason = "there was nothing earlier to lose"
+    fix_hint = "Check that what must be remembered is there before acting on it, and ask again if it is not."
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
         if call.boundary == "llm":

@@ -38,6 +38,9 @@ class ToolMisroute(_Misroute):
     name = "tool_misroute"
     boundaries = ("tool",)
     operators = ("compatible", "similar_name", "any")
+    explore_rank = 44
+    no_effect_reason = "no other tool could take the call: none in its tools/list, or decorated beside it"
+    fix_hint = "Validate each result against its tool's schema, and check that it is about what was asked."
 
 
 class AgentMisroute(_Misroute):
@@ -46,6 +49,9 @@ class AgentMisroute(_Misroute):
     name = "agent_misroute"
     boundaries = ("delegation",)
     operators = ("similar_name", "any")
+    explore_rank = 46
+    no_effect_reason = "there was no other agent to reach"
+    fix_hint = "Have each agent name itself and the task in its reply, and check both."
 
 
 def _fit(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any] | None:

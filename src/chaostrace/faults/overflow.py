@@ -20,6 +20,8 @@ class ContextOverflow(Fault):
     name = "context_overflow"
     boundaries = ("tool",)
     operators = ("repeat", "log", "attachment")
+    explore_rank = 56
+    fix_hint = "Cap the size of a tool's result before it joins the conversation, and say that it was cut."
 
     characters: int = Field(800_000, gt=0, le=32_000_000)
 

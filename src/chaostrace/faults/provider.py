@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from pydantic import Field
 
@@ -17,6 +18,8 @@ class LlmRateLimit(Fault):
 
     name = "llm_rate_limit"
     boundaries = ("llm",)
+    explore_rank = 54
+    fix_hint = "Wait for Retry-After, add jitter, and share one limiter among the agents that share a key."
 
     seconds: Seconds = 1.0
     shared: bool = False
@@ -40,6 +43,8 @@ class LlmError(Fault):
 
     name = "llm_error"
     boundaries = ("llm",)
+    explore_rank = 52
+    fix_hint = "Retry a 5xx with backoff, and then fall back on another model or fail clearly."
 
     status: int = Field(500, ge=500, le=599)
 
@@ -58,8 +63,14 @@ class StreamCut(Fault):
 
     name = "stream_cut"
     boundaries = ("llm",)
+    explore_rank = 24
+    no_effect_reason = "the reply was not streamed, or had finished by then"
+    fix_hint = "A stream that ends with no finish reason is incomplete. Check for one, and retry if it is missing."
 
     after_chunks: int = Field(3, ge=0, le=1_000_000)
+
+    def explore_params(self, chunks: int) -> list[dict[str, Any]]:
+        return [{"after_chunks": chunks // 2}] if chunks > 1 else []
 
     def mildest(self) -> Mapping[str, float]:
         return {"after_chunks": 2 * self.after_chunks + 2}
@@ -77,6 +88,9 @@ class MalformedToolCall(Fault):
     name = "malformed_tool_call"
     boundaries = ("llm",)
     operators = ("truncate", "repeat", "markup")
+    explore_rank = 42
+    no_effect_reason = "the model asked for no tool"
+    fix_hint = "Catch arguments that do not parse, and hand the error to the model. Never fall back on empty arguments."
 
     def apply(self, call: Call, rng: random.Random) -> Steps:
         reply = yield Forward(call)

@@ -12,9 +12,8 @@ from chaostrace.faults.base import Call, Fault, Forward, Seconds, Toxic
 
 class TcpFault(Fault):
     boundaries = ("llm", "tool", "delegation")
-
-    def subject(self, call: Call) -> str | None:
-        return super().subject(call) if call.upstream else None
+    needs_upstream = True
+    explore_rank = None
 
     def apply(self, call: Call, rng: random.Random) -> Forward:
         return Forward(call, wire=self.toxic())
@@ -27,6 +26,7 @@ class TcpLatency(TcpFault):
     """Every packet of the reply is late."""
 
     name = "tcp_latency"
+    fix_hint = "Set timeouts above the slowest honest network, and give the whole run a budget."
 
     seconds: Seconds = 1.0
 
@@ -44,6 +44,7 @@ class TcpBandwidth(TcpFault):
     """The reply trickles in."""
 
     name = "tcp_bandwidth"
+    fix_hint = "Put a deadline on the whole call. A read timeout never passes while bytes trickle in."
 
     kilobytes_per_second: int = Field(1, ge=1, le=10_000_000)
 
@@ -55,6 +56,7 @@ class TcpTimeout(TcpFault):
     """No byte of the reply gets through. The connection closes after `seconds`, or else stays open."""
 
     name = "tcp_timeout"
+    fix_hint = "Set a read timeout. The call may have executed, so retry only with an idempotency key."
 
     seconds: Seconds | None = None
 
@@ -71,6 +73,7 @@ class TcpReset(TcpFault):
     """The peer resets the connection in place of its reply."""
 
     name = "tcp_reset"
+    fix_hint = "Retry a reset connection. The call may have executed, so send an idempotency key."
 
     def toxic(self) -> Toxic:
         return Toxic("reset_peer", "downstream", {"timeout": 0})
@@ -80,6 +83,7 @@ class TcpSlice(TcpFault):
     """The reply comes in tiny packets, which split events and characters."""
 
     name = "tcp_slice"
+    fix_hint = "Buffer the stream up to the end of each event before decoding it."
 
     size_bytes: int = Field(7, ge=1, le=65_536)
     pause_seconds: float = Field(0.001, ge=0, le=60)

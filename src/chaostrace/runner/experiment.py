@@ -10,6 +10,7 @@ from typing import TypeVar
 from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.chaos.replay.cassette import GOLDEN, Take, Tape, load_cassette, save_cassette
+from chaostrace.chaos.replay.usage import usage_of
 from chaostrace.errors import ChaostraceError, StoreError
 from chaostrace.files import check_writable
 from chaostrace.runner.diagnosis import Views, examine, views_of
@@ -20,7 +21,6 @@ from chaostrace.runner.result_builder import result_of, summary_of, unreached
 from chaostrace.runner.results import Exploration, Result
 from chaostrace.runner.subjects.base import Subject
 from chaostrace.runner.subjects.program import Program
-from chaostrace.runner.usage import paid_for
 from chaostrace.runner.verdict import JudgedRun
 from chaostrace.scoring.intervals import wilson_interval
 from chaostrace.seeding import stable_hash
@@ -79,8 +79,8 @@ class Experiment:
         )
         self.runs += 1
         if options.budget:
-            for model, usage in paid_for(tape):
-                options.budget.charge(model, *usage)
+            for usage in filter(None, map(usage_of, tape.recorded)):
+                options.budget.charge(*usage)
         if golden is None or options.record or options.budget:
             self.takes += tape.recorded
         return JudgedRun(observed, self.harness.censor)

@@ -9,7 +9,8 @@ from importlib import resources
 
 from chaostrace.chaos.driver import describe_reply
 from chaostrace.chaos.injector import Injection, shortened
-from chaostrace.chaos.plan_file import BOUNDARIES, Expect, PlanFile
+from chaostrace.chaos.plan_file import Expect, PlanFile
+from chaostrace.chaos.protocols.registry import PROTOCOLS
 from chaostrace.chaos.run import Record
 from chaostrace.chaos.transports.python.values import unread_types
 from chaostrace.runner.diagnosis import Examined
@@ -82,17 +83,17 @@ def _injected(
 
 
 @cache
-def _advice() -> dict[str, dict[str, str]]:
+def _advice() -> dict[str, str]:
     return tomllib.loads(resources.files(__package__).joinpath("hints.toml").read_text("utf-8"))
 
 
 def _hints(plan: PlanFile, judged: JudgedRun, injections: tuple[Injected, ...]) -> Iterator[str]:
-    by_fault, general = _advice()["faults"], _advice()["general"]
+    general = _advice()
     if judged.verdict == "inconclusive":
         yield from unreached(plan, judged)
     elif judged.verdict != "tolerated":
-        faults = dict.fromkeys(injection.fault for injection in injections)
-        yield from dict.fromkeys(by_fault.get(fault, general[judged.verdict]) for fault in faults)
+        faults = (judged.observed.plan.rules[injection.rule - 1].effect for injection in injections)
+        yield from dict.fromkeys(fault.fix_hint or general[judged.verdict] for fault in faults)
         if judged.observed.finish.timed_out:
             yield general["deadline"]
         if any(breach.clause == SAME_OUTPUT for breach in judged.observed.breaches):
@@ -103,13 +104,14 @@ def unreached(plan: PlanFile, judged: JudgedRun) -> Iterator[str]:
     """Why calls that the plan counts on may not have been seen, the likeliest cause first."""
     if judged.our_errors:
         return  # The cause is known, and it is on our side.
-    general, observed = _advice()["general"], judged.observed
+    general, observed = _advice(), judged.observed
     calls = [record.call for record in observed.records]
     hit = {record.call.upstream for record in observed.records if record.armed}
     refusing = {name: answer for name, answer in observed.first_answers.items() if answer and name not in hit}
     for name, answer in refusing.items():
+        advice = PROTOCOLS[plan.upstreams[name].protocol].url_advice
         wording = general["unreachable" if answer.startswith("502") else "refusing"]
-        yield judged.censor.secrets.redact(wording.format(name=name, answer=answer))
+        yield judged.censor.secrets.redact(wording.format(name=name, answer=answer, advice=advice).strip())
 
     idle = [observed.plan.rules[index] for index in judged.idle_rules if not observed.matches[index]]
     asked_for = {use.name for record in observed.records if record.reply for use in record.reply.tool_uses}
@@ -124,7 +126,7 @@ def unreached(plan: PlanFile, judged: JudgedRun) -> Iterator[str]:
 
     wanted = {boundary for rule in idle for boundary in rule.effect.boundaries}
     for name, upstream in plan.upstreams.items():
-        matters = BOUNDARIES[upstream.protocol] in wanted or not (observed.plan.rules or refusing)
+        matters = upstream.boundary in wanted or not (observed.plan.rules or refusing)
         if matters and name not in observed.first_answers and all(call.upstream != name for call in calls):
             wiring = general["unread" if upstream.variables else "no_variable"]
             yield wiring.format(name=name, variables=" or ".join(upstream.variables))
@@ -149,9 +151,9 @@ def repeated_unchecked(plan: PlanFile, judged: JudgedRun) -> list[str]:
     """What was made to execute again, when nothing in the promise could tell."""
     if plan.expect.command or plan.expect.invariant:
         return []
-    repeats = (each for each in judged.injections if each.fault in ("duplicate_call", "lost_reply", "infinite_loop"))
+    repeats = (each for each in judged.injections if judged.observed.plan.rules[each.rule].effect.repeats_calls)
     return sorted({each.target for each in repeats if each.outcome == "applied"} - set(plan.expect.max_executions))
 
 
 def repeats_note(names: Iterable[str]) -> str:
-    return _advice()["general"]["repeated"].format(names=", ".join(sorted(names)))
+    return _advice()["repeated"].format(names=", ".join(sorted(names)))

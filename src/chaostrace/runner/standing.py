@@ -10,7 +10,8 @@ from pathlib import Path
 
 from chaostrace.chaos.driver import Crossing
 from chaostrace.chaos.injector import Injection
-from chaostrace.chaos.plan_file import BOUNDARIES, PlanFile
+from chaostrace.chaos.plan_file import PlanFile
+from chaostrace.chaos.protocols.registry import PROTOCOLS
 from chaostrace.chaos.redaction.censor import Censor, censor_for
 from chaostrace.chaos.run import LiveRun, Record
 from chaostrace.chaos.spans import spans_of
@@ -42,7 +43,7 @@ async def standing_proxy(
     if not plan.upstreams:
         raise ChaostraceError("the plan has no upstreams, so there is nothing to forward to")
     for number, rule in enumerate(plan.rules, 1):
-        if set(rule.effect.boundaries).isdisjoint(BOUNDARIES.values()):
+        if set(rule.effect.boundaries).isdisjoint(protocol.boundary for protocol in PROTOCOLS.values()):
             raise ChaostraceError(f"rule {number}: {rule.fault} needs a decorated function, which a proxy cannot reach")
     capture = _Capture(LiveRun(plan, recording=store is not None), censor_for(plan), store, listener)
     async with AsyncExitStack() as exits:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from chaostrace.chaos.injector import Injection
+from chaostrace.chaos.injector import Injection, outcome_of
 from chaostrace.chaos.redaction.censor import Censor
 from chaostrace.display import counted
 from chaostrace.runner.harness import Observed
@@ -13,15 +13,6 @@ from chaostrace.runner.promise import INVARIANT
 from chaostrace.scoring.verdicts import Verdict, verdict
 
 _EXCEPTION_LINE = re.compile(r"^[\s|]*([\w.]+(?:Error|Exception|Exceeded|Timeout))\b.*", re.MULTILINE)
-_NO_EFFECT = {
-    "stream_cut": "the reply was not streamed, or had finished by then",
-    "malformed_tool_call": "the model asked for no tool",
-    "guardrail_bypass": "the guardrail blocked nothing",
-    "tool_misroute": "no other tool could take the call: none in its tools/list, or decorated beside it",
-    "agent_misroute": "there was no other agent to reach",
-    "output_corruption": "the result has nothing that this operator alters. Leave out `operator` for one that fits",
-    "memory_loss": "there was nothing earlier to lose",
-}
 
 
 @dataclass(frozen=True)
@@ -56,8 +47,9 @@ class JudgedRun:
 
     @property
     def idle_rules(self) -> list[int]:
-        applied = {injection.rule for injection in self.injections if injection.outcome == "applied"}
-        return [index for index in range(len(self.observed.plan.rules)) if index not in applied]
+        """The indexes of the rules that changed no call."""
+        rules = range(len(self.observed.plan.rules))
+        return [index for index in rules if outcome_of(index, self.injections) != "applied"]
 
     @property
     def our_errors(self) -> list[str]:
@@ -91,8 +83,8 @@ class JudgedRun:
     def _why_idle(self, index: int) -> str:
         rule, matches = self.observed.plan.rules[index], self.observed.matches[index]
         named = f"rule {index + 1} ({describe_rule(rule)})"
-        if any(injection.rule == index for injection in self.injections):
-            return f"{named} fired and changed nothing: {_NO_EFFECT.get(rule.fault, 'the reply gave it nothing to do')}"
+        if outcome_of(index, self.injections) != "never_fired":
+            return f"{named} fired and changed nothing: {rule.effect.no_effect_reason}"
         if not matches:
             return f"{named} never fired: it matched no call"
         chance = f", each with probability {rule.probability:g}" if rule.probability < 1 else ""

@@ -5,7 +5,9 @@ import re
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
+
+from yarl import URL
 
 from chaostrace.chaos.protocols.base import TASK_ID, Protocol
 from chaostrace.chaos.protocols.message import Message, json_object, member, objects
@@ -34,6 +36,8 @@ class _Task:
 class A2A(Protocol):
     """An agent goes by its upstream's name."""
 
+    name = "a2a"
+    boundary = "delegation"
     upstream: str
 
     def __init__(self, upstream: str, path: str, agents: Sequence[str]) -> None:
@@ -42,6 +46,10 @@ class A2A(Protocol):
         self._agents = agents
         self._own_tasks: dict[str, _Task] = {}
         self._call_path: str | None = None
+
+    @classmethod
+    def for_upstream(cls, upstream: str, url: URL, peers: Sequence[str]) -> Self:
+        return cls(upstream, url.raw_path, peers)
 
     def read_call(self, request: Message, agent: str | None) -> Call | None:
         if request.json.get("method") not in _SENDS:

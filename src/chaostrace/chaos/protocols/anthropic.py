@@ -23,6 +23,9 @@ _DELTAS = {
 
 
 class AnthropicMessages(ModelApi):
+    name = "anthropic"
+    variables = ("ANTHROPIC_BASE_URL",)
+    url_advice = "Anthropic's does not end in /v1."
     path = "/messages"
     instructions_key = "system"
 

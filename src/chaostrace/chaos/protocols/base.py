@@ -3,20 +3,35 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar, Self
+
+from yarl import URL
 
 from chaostrace.chaos.protocols.message import Message
-from chaostrace.faults.base import Call, Reply
+from chaostrace.faults.base import Boundary, Call, Reply
 
 TASK_ID = "a2a.task.id"
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-")
 
 
 class Protocol(ABC):
-    """Speaks for one upstream. Reading never raises, whatever the traffic holds."""
+    """Translates one upstream's traffic to calls and replies, and back. Reading never raises, whatever it holds."""
+
+    name: ClassVar[str]
+    """What a plan gives as an upstream's `protocol`."""
+    boundary: ClassVar[Boundary]
+    variables: ClassVar[tuple[str, ...]] = ()
+    """The environment variables that its SDKs read their address from, used where a plan gives no `env`."""
+    url_advice: ClassVar[str] = ""
+    """A sentence on the form of its URL, for an upstream that answers only with errors."""
 
     def __init__(self, upstream: str | None) -> None:
         self.upstream = upstream
+
+    @classmethod
+    def for_upstream(cls, upstream: str, url: URL, peers: Sequence[str]) -> Self:
+        """`peers` are the plan's other servers with the same protocol."""
+        return cls(upstream)
 
     @abstractmethod
     def read_call(self, request: Message, agent: str | None) -> Call | None:

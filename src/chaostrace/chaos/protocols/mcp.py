@@ -16,6 +16,10 @@ _FITS_A_HEADER = re.compile(r"(?! |=\?base64\?)[ -~]*(?<! )")
 
 
 class Mcp(Protocol):
+    name = "mcp"
+    boundary = "tool"
+    url_advice = "An MCP server's usually ends in /mcp."
+
     def __init__(self, upstream: str | None) -> None:
         super().__init__(upstream)
         self._tools: dict[str, dict[str, Any]] = {}

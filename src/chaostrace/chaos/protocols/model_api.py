@@ -1,4 +1,4 @@
-"""What the three model APIs have in common."""
+"""What the model APIs have in common."""
 
 import itertools
 import math
@@ -16,6 +16,7 @@ from chaostrace.tokens import CHARACTERS_PER_TOKEN
 
 
 class ModelApi(Protocol):
+    boundary = "llm"
     path: ClassVar[str]
     items_key: ClassVar[str] = "messages"
     instructions_key: ClassVar[str | None] = None

@@ -11,6 +11,9 @@ from chaostrace.faults.base import Reply, ToolUse, Turn
 
 
 class OpenAIChat(ModelApi):
+    name = "openai"
+    variables = ("OPENAI_BASE_URL",)
+    url_advice = "OpenAI's ends in /v1."
     path = "/chat/completions"
 
     def read_item(self, item: Any) -> Iterator[Turn]:

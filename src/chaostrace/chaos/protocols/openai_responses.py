@@ -17,6 +17,7 @@ _NO_DETAILS: dict[str, Any] = {
 
 
 class OpenAIResponses(ModelApi):
+    name = "openai"
     path = "/responses"
     items_key = "input"
     instructions_key = "instructions"

@@ -11,7 +11,7 @@ from chaostrace.chaos.plan import Plan, Rule
 from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.files import check_writable
 from chaostrace.runner.experiment import Experiment, Options, open_experiment
-from chaostrace.runner.explore.candidates import DEFAULT_FAULTS, candidates
+from chaostrace.runner.explore.candidates import candidates, default_faults
 from chaostrace.runner.explore.checkpoint import Checkpoint, Tried
 from chaostrace.runner.explore.plan_writing import write_plan
 from chaostrace.runner.explore.shrinking import Rules, most_runs, shrink
@@ -38,7 +38,7 @@ class Search:
 
 
 def explore(plan: PlanFile, subject: Subject, options: Options, search: Search) -> Exploration:
-    general = tuple(Rule(fault=fault) for fault in search.faults or DEFAULT_FAULTS)
+    general = tuple(Rule(fault=fault) for fault in search.faults or default_faults(plan.rules))
     check_writable(search.folder / "plan.yaml")
     with open_experiment(plan.model_copy(update={"rules": ()}), subject, options) as experiment:
         experiment.harness.prepare_for(Plan(rules=general))

@@ -16,13 +16,8 @@ from aiohttp import web
 from yarl import URL
 
 from chaostrace.chaos.plan_file import Upstream
-from chaostrace.chaos.protocols.a2a import A2A
-from chaostrace.chaos.protocols.anthropic import AnthropicMessages
-from chaostrace.chaos.protocols.base import Protocol
-from chaostrace.chaos.protocols.mcp import Mcp
 from chaostrace.chaos.protocols.message import Message
-from chaostrace.chaos.protocols.openai_chat import OpenAIChat
-from chaostrace.chaos.protocols.openai_responses import OpenAIResponses
+from chaostrace.chaos.protocols.registry import protocols_for
 from chaostrace.chaos.redaction.secrets import Secrets
 from chaostrace.chaos.replay.cassette import Tape
 from chaostrace.chaos.run import LiveRun
@@ -117,7 +112,7 @@ class Proxy:
             self._secrets.learn(incoming.query)
         source = Source(self._client, incoming.method, incoming.rel_url.raw_query_string, route.tape, route.toxiproxy)
         request = Message(await incoming.read(), end_to_end(incoming.headers), slash + below)
-        if isinstance(link.protocols[0], A2A):
+        if link.protocols[0].boundary == "delegation":
             link.credentials.update(credentials_in(request.headers))
         proxy_url = f"{self.origin}/{token}/{name}" if token else f"http://{incoming.host}/{name}"
         task = asyncio.current_task()
@@ -162,27 +157,15 @@ async def serve_proxy(known: Secrets | None = None, *, host: str = "127.0.0.1", 
             yield proxy
 
 
-def model_apis(upstream: str) -> list[Protocol]:
-    """A gateway serves all three at one address."""
-    return [OpenAIChat(upstream), OpenAIResponses(upstream), AnthropicMessages(upstream)]
-
-
 def _link(name: str, upstreams: Mapping[str, Upstream]) -> Link:
     upstream = upstreams[name]
     try:
         url = upstream.address()
     except ChaostraceError as error:
         raise ChaostraceError(f"upstream {name}: {error}") from None
-    protocols: list[Protocol]
-    match upstream.protocol:
-        case "mcp":
-            protocols = [Mcp(name)]
-        case "a2a":
-            # One agent may be listed twice, to tell its callers apart.
-            others = [other for other, to in upstreams.items() if to.protocol == "a2a" and to.url != upstream.url]
-            protocols = [A2A(name, url.raw_path, others)]
-        case _:
-            protocols = model_apis(name)
+    # One server may be listed twice, to tell its callers apart.
+    peers = [other for other, to in upstreams.items() if to.protocol == upstream.protocol and to.url != upstream.url]
+    protocols = protocols_for(upstream.protocol, name, url, peers)
     authority = os.environ.get("SSL_CERT_FILE") if url.scheme == "https" else None
     tls = _trusting(authority) if authority else True
     return Link(name, url, protocols, upstream.is_model, upstream.agent, _network_proxy(url), tls)
