@@ -22,6 +22,8 @@ from chaostrace.chaos.transports.http.proxy import serve_proxy
 from stack_servers import served
 
 PATIENCE_SECONDS = 60
+PRICES = {"name": "get_price", "description": "Prices"}
+SCHEMA = {"type": "object"}
 
 
 @asynccontextmanager
@@ -74,7 +76,7 @@ class Chat:
 
     async def ask(self, url, items, *, streamed, tools=False, system=None, retries=0):
         options = {"model": "m", "messages": [{"role": "system", "content": system}] * bool(system) + items}
-        options |= {"tools": [{"type": "function", "function": {"name": "get_price"}}]} if tools else {}
+        options |= {"tools": [{"type": "function", "function": PRICES | {"parameters": SCHEMA}}]} if tools else {}
         async with openai_client(url, max_retries=retries) as client:
             if streamed:
                 async with client.chat.completions.stream(**options, stream_options={"include_usage": True}) as stream:
@@ -99,7 +101,7 @@ class Responses:
 
     async def ask(self, url, items, *, streamed, tools=False, system=None, retries=0):
         options = {"model": "m", "input": items} | ({"instructions": system} if system else {})
-        tool = {"type": "function", "name": "get_price", "parameters": {}, "strict": False}
+        tool = {"type": "function", **PRICES, "parameters": SCHEMA, "strict": False}
         options |= {"tools": [tool]} if tools else {}
         async with openai_client(url, max_retries=retries) as client:
             if streamed:
@@ -123,7 +125,7 @@ class Messages:
 
     async def ask(self, url, items, *, streamed, tools=False, system=None, retries=0):
         options = {"model": "m", "max_tokens": 100, "messages": items} | ({"system": system} if system else {})
-        options |= {"tools": [{"name": "get_price", "input_schema": {"type": "object"}}]} if tools else {}
+        options |= {"tools": [PRICES | {"input_schema": SCHEMA}]} if tools else {}
         connection = {"base_url": url, "api_key": "k", "http_client": http_client(), "max_retries": retries}
         async with anthropic.AsyncAnthropic(**connection) as client:
             if streamed:

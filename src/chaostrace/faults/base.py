@@ -34,6 +34,8 @@ class Turn:
     """For a tool's result: the id of the request for it."""
     position: int | None = None
     """Which item of the request it was read from."""
+    is_error: bool = False
+    """For a tool's result, in an API that can mark one as failed."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,10 @@ class Call:
     """A tool's arguments, a model's turns, a delegation's text, or the content that a guardrail checks."""
     _: KW_ONLY
     peers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """The other targets that this call could reach, each with the JSON schema of its arguments."""
+    """The other targets that this call could reach, each with the JSON schema of its arguments.
+
+    For a model call: the tools that it is offered, each with its description under the schema's `description`.
+    """
     upstream: str | None = None
     """The plan's name for the server, if the call is on its way through the proxy."""
 

@@ -218,3 +218,27 @@ async def test_an_edited_message_keeps_its_image(api, under, model):
     async with under({"fault": Rewritten}) as (url, _):
         await api.ask(url, [user([picture, {"type": kind, "text": "Is it 42?"}])], streamed=False)
     assert model.requests[0][api.items_key] == [user([picture, {"type": kind, "text": "Is it 24?"}])]
+
+
+class Failed(Fault):
+    """Marks the last tool result as an error."""
+
+    boundaries = ("llm",)
+
+    def apply(self, call, rng):
+        return Forward(replace(call, payload=(*call.payload[:-1], replace(call.payload[-1], is_error=True))))
+
+
+async def test_a_call_knows_the_tools_on_offer(ask, under):
+    async with under() as (url, run):
+        await ask(url, [user("Tea?")], tools=True)
+    assert run.records[0].call.peers == {"get_price": {"type": "object", "description": "Prices"}}
+
+
+async def test_a_result_is_marked_as_failed_where_the_api_can(api, ask, under, model):
+    items = [user("Tea?"), *api.tool_round(CALL_ID, "42")]
+    async with under({"fault": Failed}) as (url, _):
+        await ask(url, items)
+    if isinstance(api, Messages):
+        items[-1]["content"][0]["is_error"] = True
+    assert model.requests[0][api.items_key] == items

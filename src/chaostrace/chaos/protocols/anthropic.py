@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from chaostrace.chaos.protocols.message import Message, json_object, member, objects, text_of
-from chaostrace.chaos.protocols.model_api import ModelApi, facts, role_of
+from chaostrace.chaos.protocols.model_api import ModelApi, content_with, facts, role_of
 from chaostrace.faults.base import Reply, ToolUse, Turn
 
 _ERROR_TYPES = {400: "invalid_request_error", 429: "rate_limit_error", 504: "timeout_error", 529: "overloaded_error"}
@@ -28,11 +28,13 @@ class AnthropicMessages(ModelApi):
     url_advice = "Anthropic's does not end in /v1."
     path = "/messages"
     instructions_key = "system"
+    schema_keys = ("input_schema",)
 
     def read_item(self, item: Any) -> Iterator[Turn]:
         results = [block for block in objects(item, "content") if block.get("type") == "tool_result"]
         for block in results:
-            yield Turn("tool", text_of(block.get("content")), answers=str(block.get("tool_use_id") or ""))
+            answers, failed = str(block.get("tool_use_id") or ""), bool(block.get("is_error"))
+            yield Turn("tool", text_of(block.get("content")), answers=answers, is_error=failed)
         if (text := text_of(member(item, "content"))) or not results:
             yield Turn(role_of(item), text, _tool_uses(item))
 
@@ -48,11 +50,16 @@ class AnthropicMessages(ModelApi):
             blocks = items[-1]["content"]
             if turn.role == "tool":
                 result = results.get(turn.answers, {"type": "tool_result", "tool_use_id": turn.answers})
-                blocks.append(
-                    result if text_of(result.get("content")) == turn.text else result | {"content": turn.text}
-                )
+                if text_of(result.get("content")) != turn.text:
+                    result = result | {"content": content_with(turn.text, result)}
+                marked = bool(result.get("is_error")) == turn.is_error
+                blocks.append(result if marked else result | {"is_error": turn.is_error})
                 continue
-            blocks += others + [{"type": "text", "text": turn.text}] * bool(turn.text)
+            if text_of(old) == turn.text:
+                others = [block for block in old if block in others or block.get("type") == "text"]
+            elif turn.text:
+                others.append({"type": "text", "text": turn.text})
+            blocks += others
             blocks += [_tool_block(use) | {"input": json_object(use.arguments)} for use in turn.tool_uses]
             others = []
         items[-1]["content"] += others

@@ -3,7 +3,7 @@
 import itertools
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -21,6 +21,8 @@ class ModelApi(Protocol):
     items_key: ClassVar[str] = "messages"
     instructions_key: ClassVar[str | None] = None
     """Where the system prompt is, if it is not among the items."""
+    schema_keys: ClassVar[tuple[str, ...]] = ("parameters",)
+    """Where a tool's declaration may have the schema of its arguments."""
 
     @abstractmethod
     def read_item(self, item: Any) -> Iterator[Turn]:
@@ -48,7 +50,20 @@ class ModelApi(Protocol):
         if self.items_key not in request.json and "model" not in request.json:
             return None
         turns = self._turns(request)
-        return Call("llm", str(request.json.get("model") or self.upstream), agent, turns, upstream=self.upstream)
+        model = str(request.json.get("model") or self.upstream)
+        return Call("llm", model, agent, turns, peers=self._offered(request), upstream=self.upstream)
+
+    def declared_tools(self, request: Message) -> Iterable[Any]:
+        """The objects that give each offered tool's `name`, `description` and schema."""
+        return objects(request.json, "tools")
+
+    def _offered(self, request: Message) -> dict[str, dict[str, Any]]:
+        offered = {}
+        for tool in self.declared_tools(request):
+            if isinstance(name := member(tool, "name"), str):
+                schema: Any = next((tool[key] for key in self.schema_keys if isinstance(tool.get(key), dict)), {})
+                offered[name] = schema | ({"description": tool["description"]} if tool.get("description") else {})
+        return offered
 
     def write_call(self, request: Message, call: Call) -> Message:
         items, originals = self._items(request), self._turns(request)
@@ -98,7 +113,7 @@ class ModelApi(Protocol):
         if instructions := request.json.get(self.instructions_key or ""):
             turns += (turn for turn in self.read_item({"role": "system", "content": instructions}) if turn.text)
         for position, item in enumerate(self._items(request)):
-            turns += (replace(turn, position=position) for turn in self.read_item(item))
+            turns += (Turn(t.role, t.text, t.tool_uses, t.answers, position, t.is_error) for t in self.read_item(item))
         return tuple(turns)
 
     def read_tokens(self, request: Message) -> int:

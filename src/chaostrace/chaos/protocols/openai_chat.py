@@ -16,6 +16,9 @@ class OpenAIChat(ModelApi):
     url_advice = "OpenAI's ends in /v1."
     path = "/chat/completions"
 
+    def declared_tools(self, request: Message) -> Iterable[Any]:
+        return (tool.get("function") for tool in objects(request.json, "tools"))
+
     def read_item(self, item: Any) -> Iterator[Turn]:
         yield Turn(role_of(item), *_assembled([item]), answers=str(member(item, "tool_call_id") or ""))
 
