@@ -117,7 +117,7 @@ def draw_rule(job: Job, draw: int) -> tuple[Rule, Severity] | None:
     rng = stable_rng(*key, job.task.id, draw)
     forms = recipe.forms[:1] if job.benchmark.profile == "hard" else recipe.forms
     form = forms[(stable_hash(*key) + job.task_number) % len(forms)]
-    operators = form.operators or FAULTS[fault].operators or [""]
+    operators = form.operators or FAULTS[fault].drawn_operators() or [""]
     for operator in rng.sample(operators, len(operators)):
         sites = [site for site in job.sites if recipe.lands_on(site) and _can_alter(operator, site)]
         if sites:

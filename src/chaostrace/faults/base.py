@@ -132,6 +132,8 @@ class Fault(BaseModel, ABC):
     boundaries: ClassVar[tuple[Boundary, ...]] = ("tool",)
     operators: ClassVar[tuple[str, ...]] = ()
     """The names of its variants."""
+    opt_in_operators: ClassVar[tuple[str, ...]] = ()
+    """Those of them that are never drawn, so that a seed goes on giving what it gave before they were added."""
     times: ClassVar[int] = 1
     """How many calls in a row make one occurrence."""
     needs_upstream: ClassVar[bool] = False
@@ -165,13 +167,17 @@ class Fault(BaseModel, ABC):
             raise ValueError(f"{cls.name} has no operator {operator!r}. {choices}")
         return operator
 
+    @classmethod
+    def drawn_operators(cls) -> list[str]:
+        return [each for each in cls.operators if each not in cls.opt_in_operators]
+
     def subject(self, call: Call) -> str | None:
         """The name that a rule's `target` is matched against, or None if this fault cannot apply to the call."""
         applies = call.boundary in self.boundaries and (call.upstream is not None or not self.needs_upstream)
         return call.target if applies else None
 
     def choose_operator(self, rng: random.Random) -> str:
-        return self.operator or rng.choice(self.operators)
+        return self.operator or rng.choice(self.drawn_operators())
 
     def explore_params(self, chunks: int) -> list[dict[str, Any]]:
         """The `params` that `explore` tries, in order. `chunks` is how many events the clean reply was streamed in."""
