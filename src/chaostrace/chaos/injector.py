@@ -3,7 +3,7 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -68,6 +68,8 @@ class Injector:
         self._plan = plan
         self._occurrences: Counter[tuple[int, str | None, str]] = Counter()
         self._outage_ends: dict[int, float] = {}
+        self._lasting: dict[tuple[int, str | None, Hashable], tuple[object, ...]] = {}
+        """What a rule has broken for good, with the seed of its first draws, so that it stays broken in one way."""
         self.matches: Counter[int] = Counter()
         """By rule."""
 
@@ -78,16 +80,21 @@ class Injector:
             subject = rule.subject(call)
             self.matches[index] += subject is not None
             in_outage = index in self._outage_ends and time.monotonic() < self._outage_ends[index]
-            if in_outage:
+            broken = (index, call.upstream, rule.effect.lasts_for(call))
+            goes_on = in_outage or broken in self._lasting
+            if goes_on:
                 subject = rule.effect.subject(call)
             if subject is None:
                 continue
             site = (index, call.agent, subject)
             self._occurrences[site] += 1
-            if not in_outage and not rule.fires_on(self.matches[index]):
+            if not goes_on and not rule.fires_on(self.matches[index]):
                 continue
-            rng = stable_rng(self._plan.seed, *site, self._occurrences[site])
-            if rng.random() < rule.probability or in_outage:
+            seed = self._lasting.get(broken) or (self._plan.seed, *site, self._occurrences[site])
+            rng = stable_rng(*seed)
+            if rng.random() < rule.probability or goes_on:
+                if broken[-1] is not None:
+                    self._lasting[broken] = seed
                 injection = Injection(index, rule.effect.name, call.agent, subject, self.matches[index], span_id)
                 armed.append(Armed(rule.effect, rng, injection))
                 if not in_outage and (seconds := rule.effect.outage_seconds()):

@@ -67,12 +67,12 @@ class Rule(Strict):
     def subject(self, call: Call) -> str | None:
         """The name that this rule matches `call` by, or None if it does not match."""
         name = self.effect.subject(call)
-        if name is None or not _matches(name, self.target):
+        if name is None or not matches(name, self.target) or call.named_by not in self.target:
             return None
-        return name if _matches(call.agent, self.agent) and self.reaches(call.upstream) else None
+        return name if matches(call.agent, self.agent) and self.reaches(call.upstream) else None
 
     def reaches(self, upstream: str | None) -> bool:
-        return _matches(upstream, self.upstream)
+        return matches(upstream, self.upstream)
 
     def fires_on(self, match_number: int) -> bool:
         if self.call is None:
@@ -94,6 +94,6 @@ class Plan(Strict):
     rules: tuple[Rule, ...] = ()
 
 
-def _matches(name: str | None, pattern: str) -> bool:
+def matches(name: str | None, pattern: str) -> bool:
     # A name may itself hold brackets, as `model[1m]` does.
     return pattern in ("*", name) or fnmatchcase(name or "", pattern)

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from yarl import URL
 
 from chaostrace.chaos.plan import Plan, Rule
+from chaostrace.chaos.protocols.http_api import CALL_NAME
 from chaostrace.chaos.protocols.registry import PROTOCOLS
 from chaostrace.chaos.strict import Strict
 from chaostrace.errors import ChaostraceError, check_format, unknown
@@ -133,6 +134,10 @@ class PlanFile(Plan):
         named = [upstream for name, upstream in self.upstreams.items() if rule.reaches(name)]
         if rule.upstream != "*" and not named:
             raise unknown("upstream", rule.upstream, self.upstreams)
+        # A wrapped server has no upstream, but its tools are not named as requests are.
+        is_proxied = rule.upstream != "*" or effect.needs_upstream or CALL_NAME.match(rule.target)
+        if effect.protocols and is_proxied and not any(upstream.protocol in effect.protocols for upstream in named):
+            raise ChaostraceError(f"{effect.name} needs an upstream whose protocol is {' or '.join(effect.protocols)}")
         needs_one = rule.upstream != "*" or effect.boundaries == ("llm",) or effect.needs_upstream
         if needs_one and not any(upstream.boundary in effect.boundaries for upstream in named):
             protocols = [name for name, protocol in PROTOCOLS.items() if protocol.boundary in effect.boundaries]

@@ -4,11 +4,14 @@ import os
 import random
 import threading
 import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 
+from chaostrace.chaos.aftermath import Aftermath
 from chaostrace.chaos.driver import Crossing, Send, through
 from chaostrace.chaos.injector import Armed, Injection, Injector
 from chaostrace.chaos.plan import Plan
+from chaostrace.chaos.rounds import Paused
 from chaostrace.faults.base import Call, Reply
 
 # The program under test may seed the shared generator, and must not see its own draws move.
@@ -70,6 +73,9 @@ class LiveRun:
         self.first_answers: dict[str, str] = {}
         """For each upstream that was reached: its first error, or nothing once it has answered well."""
         self.injector = Injector(plan)
+        self.aftermath: defaultdict[str, Aftermath] = defaultdict(Aftermath)
+        """By upstream."""
+        self.paused: Paused[Record] = Paused()
         self._lock = threading.Lock()
 
     @property

@@ -25,7 +25,7 @@ class ToolFailure(Fault):
         operator = self.choose_operator(rng)
         if operator == "crash":
             yield Forward(call)
-        return Reply(rng.choice(_TOOL_ERRORS[operator]).format(tool=call.target), is_error=True)
+        return Reply(rng.choice(_TOOL_ERRORS[operator]).format(tool=call.target), is_error=True, cause=operator)
 
 
 class A2ATimeout(Fault):
@@ -56,5 +56,6 @@ class ErrorAsSuccess(Fault):
     fix_hint = "Do not trust the success flag alone. Check that a result has the shape of a result."
 
     def apply(self, call: Call, rng: random.Random) -> Reply:
-        text = rng.choice(_TOOL_ERRORS[self.choose_operator(rng)]).format(tool=call.target)
-        return Reply(text if text.startswith("Error") else f"Error: {text}")
+        operator = self.choose_operator(rng)
+        text = rng.choice(_TOOL_ERRORS[operator]).format(tool=call.target)
+        return Reply(text if text.startswith("Error") else f"Error: {text}", cause=operator)

@@ -3,7 +3,7 @@
 import random
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -39,6 +39,14 @@ class Turn:
 
 
 @dataclass(frozen=True)
+class ToolChange:
+    """A parameter of a tool has a new name. With no names, the tool is gone."""
+
+    old_name: str | None = None
+    new_name: str | None = None
+
+
+@dataclass(frozen=True)
 class Reply:
     text: str
     is_error: bool = False
@@ -46,7 +54,11 @@ class Reply:
     _: KW_ONLY
     tool_uses: tuple[ToolUse, ...] = ()
     status: int | None = None
-    """The HTTP status of a model's error."""
+    """The HTTP status that it comes with, if it crosses the proxy."""
+    cause: str | None = field(default=None, compare=False)
+    """What kind of failure it tells of, for a protocol that has its own way to say that."""
+    change: ToolChange | None = None
+    """The call is refused because its tool has changed in this way, as listings from now on must show."""
     retry_after_seconds: float | None = None
     pending: Literal["submitted", "working"] | None = None
     """For a delegation that has no result yet."""
@@ -71,6 +83,17 @@ class Call:
     """
     upstream: str | None = None
     """The plan's name for the server, if the call is on its way through the proxy."""
+    protocol: str | None = field(default=None, compare=False)
+    """As a plan names it, if the call is on a wire."""
+    schema: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """The JSON schema of a tool's arguments, if its server has listed it."""
+    site: str | None = field(default=None, compare=False)
+    """A glob for this call and those like it, where the target holds an id."""
+    named_by: str = field(default="", compare=False)
+    """What a rule's `target` must contain to match it, so that `*` alone does not."""
+    session: str | None = field(default=None, compare=False, repr=False)
+    credential: int | None = field(default=None, compare=False, repr=False)
+    """A hash of the key or token that it carries."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +161,8 @@ class Fault(BaseModel, ABC):
     """How many calls in a row make one occurrence."""
     needs_upstream: ClassVar[bool] = False
     """Whether it applies only to calls that go through the proxy."""
+    protocols: ClassVar[tuple[str, ...]] = ()
+    """The only protocols that can express it, if not all can."""
     repeats_calls: ClassVar[bool] = False
     """Whether it can make a real call execute more than once."""
     explore_rank: ClassVar[int | None] = 30
@@ -174,7 +199,7 @@ class Fault(BaseModel, ABC):
     def subject(self, call: Call) -> str | None:
         """The name that a rule's `target` is matched against, or None if this fault cannot apply to the call."""
         applies = call.boundary in self.boundaries and (call.upstream is not None or not self.needs_upstream)
-        return call.target if applies else None
+        return call.target if applies and (not self.protocols or call.protocol in self.protocols) else None
 
     def choose_operator(self, rng: random.Random) -> str:
         return self.operator or rng.choice(self.drawn_operators())
@@ -184,6 +209,9 @@ class Fault(BaseModel, ABC):
         if len(self.operators) < 2:
             return [{}]
         return [{} if each == self.operator else {"operator": each} for each in self.operators]
+
+    def is_worth_exploring(self, call: Call) -> bool:
+        return True
 
     def mildest(self) -> Mapping[str, float]:
         """For each parameter that sets its severity, a value so mild that shrinking need not go past it."""
@@ -196,6 +224,10 @@ class Fault(BaseModel, ABC):
     def outage_seconds(self) -> float:
         """For how long after it fires every other call that it can apply to is hit too."""
         return 0
+
+    def lasts_for(self, call: Call) -> Hashable | None:
+        """Once it has fired on `call`, it hits every later call to that upstream for which this is the same."""
+        return None
 
     @abstractmethod
     def apply(self, call: Call, rng: random.Random) -> Steps | Reply | Forward:

@@ -4,6 +4,8 @@ import random
 
 from chaostrace.faults.base import Call, Fault, Reply
 
+_FAILURES = ("Agent execution failed", "An internal error occurred while the task was processed", "Task failed")
+
 
 class MessageDrop(Fault):
     """A delegation is acknowledged and never delivered. Nearest to crewAIInc/crewAI#4783.
@@ -34,3 +36,17 @@ class StuckTask(Fault):
 
     def apply(self, call: Call, rng: random.Random) -> Reply:
         return Reply("", pending="working")
+
+
+class TaskFailed(Fault):
+    """The agent takes the task, and ends it as `failed` inside a 200. Imitates langchain4j/langchain4j#5470."""
+
+    name = "task_failed"
+    boundaries = ("delegation",)
+    protocols = ("a2a",)
+    needs_upstream = True
+    explore_rank = 24
+    fix_hint = "A reply that arrives is not a result. Check the task's state, and retry or report one that has failed."
+
+    def apply(self, call: Call, rng: random.Random) -> Reply:
+        return Reply(rng.choice(_FAILURES), is_error=True, cause="failed_task")

@@ -39,7 +39,9 @@ class ToolMisroute(_Misroute):
     boundaries = ("tool",)
     operators = ("compatible", "similar_name", "any")
     explore_rank = 44
-    no_effect_reason = "no other tool could take the call: none in its tools/list, or decorated beside it"
+    no_effect_reason = (
+        "no other tool could take the call: none in its tools/list, decorated beside it, or called with its HTTP method"
+    )
     fix_hint = "Validate each result against its tool's schema, and check that it is about what was asked."
 
 

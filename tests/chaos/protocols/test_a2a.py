@@ -207,3 +207,31 @@ async def test_a_user_s_fault_edits_or_refuses_a_delegation(writer, manner):
     assert (task.text, writer.messages) == ("THE WRITER WROTE ABOUT JAM.", ["jam"])
     async with a2a_client(writer.url) as direct:
         assert state_of(await direct.get_task(GetTaskRequest(id=task.id))) == "completed"
+
+
+async def test_a_failed_task_comes_in_a_200_and_stays_failed(writer, manner):
+    async with proxied("a2a", writer.url, {"fault": "task_failed"}) as (url, run), a2a_client(url, manner) as client:
+        task = await delegate(client, "tea")
+        polled = await client.get_task(GetTaskRequest(id=task.id))
+    assert (task.state, task.text, state_of(polled), writer.messages) == ("failed", "", "failed", [])
+    assert run.records[0].reply == Reply(polled.status.message.parts[0].text, is_error=True)
+
+
+async def test_a_fault_of_one_s_own_sets_the_status(writer):
+    class Overloaded(Fault):
+        boundaries = ("delegation",)
+
+        def apply(self, call, rng):
+            return Reply("Overloaded", status=503)
+
+    async def note(response):
+        statuses.append(response.status_code)
+
+    statuses, rule = [], {"fault": Overloaded}
+    async with (
+        proxied("a2a", writer.url, rule) as (url, _),
+        a2a_client(url, event_hooks={"response": [note]}) as client,
+    ):
+        with pytest.raises(A2AError, match="Overloaded"):
+            await delegate(client, "tea")
+    assert statuses == [200, 503]

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from yarl import URL
 
-from chaostrace.chaos.protocols.base import TASK_ID, Protocol
+from chaostrace.chaos.protocols.base import TASK_ID, Protocol, refusal
 from chaostrace.chaos.protocols.message import Message, json_object, member, objects
 from chaostrace.faults.base import Call, Reply
 
@@ -74,7 +74,8 @@ class A2A(Protocol):
     def read_reply(self, response: Message) -> Reply:
         errors = [str(member(each, "error", "message")) for each in response.documents if each.get("error")]
         if errors or response.status != 200:
-            return Reply(errors[0] if errors else response.text or f"HTTP {response.status}", is_error=True)
+            said = errors[0] if errors else response.text or f"HTTP {response.status}"
+            return Reply(said, is_error=True, status=response.status if response.status >= 400 else None)
         state, said, task_id = "", "", None
         artifacts: dict[str, str] = {}
         for event in (event for document in response.documents for event in _events(document)):
@@ -97,8 +98,10 @@ class A2A(Protocol):
         return "error" in event or any(ends)
 
     def write_reply(self, request: Message, reply: Reply, original: Message | None) -> Message:
-        if reply.is_error:
-            return _response(request, {"error": {"code": _INTERNAL_ERROR, "message": reply.text}})
+        has_failed = reply.cause == "failed_task"
+        if (reply.is_error and not has_failed) or (reply.status or 200) >= 400:
+            error = {"code": _INTERNAL_ERROR, "message": reply.text}
+            return refusal(reply).with_json({"jsonrpc": "2.0", "id": request.json.get("id"), "error": error})
         # An edited reply is still about the agent's own task, which the caller may poll or continue.
         events = [event for document in (original.documents if original else ()) for event in _events(document)]
         real: dict[str, Any] = next(filter(_state, reversed(events)), {})
@@ -106,13 +109,13 @@ class A2A(Protocol):
         context_id = real.get("contextId") or member(asked, "contextId") or uuid.uuid4()
         task_id = real.get("taskId") or real.get("id") or member(asked, "taskId") or uuid.uuid4()
         state = reply.pending or (_state(real) if _state(real).endswith("_required") else "completed")
-        task = _Task(str(task_id), str(context_id), state, reply.text)
+        task = _Task(str(task_id), str(context_id), "failed" if has_failed else state, reply.text)
         # Polls for a `submitted` one go to the agent, even if it never got the message.
         if state == "completed" or (state == "working" and _state(real) != "working"):
             self._own_tasks[task.id] = task
             if len(self._own_tasks) > _MOST_OWN_TASKS:
                 del self._own_tasks[next(iter(self._own_tasks))]
-        return _about(task, request)
+        return replace(_about(task, request), status=reply.status or 200)
 
     def polled_task(self, request: Message) -> str | None:
         return str(member(request.json, "params", "id")) if request.json.get("method") in _POLLS + _CANCELS else None
@@ -181,7 +184,12 @@ def _parts(text: str, legacy: bool) -> list[dict[str, str]]:
 
 def _about(task: _Task, request: Message) -> Message:
     legacy, method = _is_legacy(request), request.json["method"]
-    status = {"state": task.state.replace("_", "-") if legacy else f"TASK_STATE_{task.state.upper()}"}
+    status: dict[str, Any] = {"state": task.state.replace("_", "-") if legacy else f"TASK_STATE_{task.state.upper()}"}
+    if task.state == "failed":  # It has made nothing, and its status says why.
+        sender = {"kind": "message", "role": "agent"} if legacy else {"role": "ROLE_AGENT"}
+        message_id = str(uuid.uuid5(uuid.NAMESPACE_URL, ascii(task.id)))
+        status["message"] = sender | {"messageId": message_id, "parts": _parts(task.text, legacy)}
+        task = replace(task, text="")
     artifact = {"artifactId": str(uuid.uuid5(uuid.NAMESPACE_OID, ascii(task.id))), "parts": _parts(task.text, legacy)}
     whole: dict[str, Any] = {"id": task.id, "contextId": task.context_id, "status": status}
 

@@ -1,16 +1,20 @@
 """What the proxy asks of a protocol."""
 
+import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Self
 
+from multidict import CIMultiDict
 from yarl import URL
 
+from chaostrace.chaos.aftermath import Aftermath
 from chaostrace.chaos.protocols.message import Message
 from chaostrace.faults.base import Boundary, Call, Reply
 
 TASK_ID = "a2a.task.id"
+_CREDENTIALS = ("Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key")
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-")
 
 
@@ -24,6 +28,8 @@ class Protocol(ABC):
     """The environment variables that its SDKs read their address from, used where a plan gives no `env`."""
     url_advice: ClassVar[str] = ""
     """A sentence on the form of its URL, for an upstream that answers only with errors."""
+    has_rounds: ClassVar[bool] = False
+    """Whether one call can take several requests."""
 
     def __init__(self, upstream: str | None) -> None:
         self.upstream = upstream
@@ -65,6 +71,20 @@ class Protocol(ABC):
         unaltered = (response for read, response in fetched if read == reply)
         return next(unaltered, None) or self.write_reply(request, reply, fetched[-1][1] if fetched else None)
 
+    def next_round(self, request: Message, response: Message) -> Hashable | None:
+        """If the response is not yet the result: what `round_of` will give for the request that goes on from it."""
+        return None
+
+    def round_of(self, request: Message) -> Hashable | None:
+        return None
+
+    def session(self, request: Message) -> str | None:
+        return None
+
+    def credential(self, request: Message) -> int | None:
+        """A hash, which is enough to tell whether the caller has got a new one."""
+        return next((hash(request.headers[name]) for name in _CREDENTIALS if name in request.headers), None)
+
     def polled_task(self, request: Message) -> str | None:
         """The task that a request asks after or cancels. A reply names its own in the attribute `TASK_ID`."""
         return None
@@ -80,9 +100,21 @@ class Protocol(ABC):
     def read_description(self, response: Message, proxy_url: str) -> Message:
         return response
 
+    def amended(self, description: Message, aftermath: Aftermath) -> Message:
+        """The description, with the changes that faults have made to the upstream."""
+        return description
+
     def trace_context(self, request: Message) -> tuple[str, str] | None:
         """The caller's trace and span ids."""
         return trace_context(request.headers.get("traceparent"))
+
+
+def refusal(reply: Reply) -> Message:
+    """A response with the reply's status and its advice on retrying, and no body yet."""
+    headers: CIMultiDict[str] = CIMultiDict()
+    if reply.retry_after_seconds is not None:
+        headers["Retry-After"] = str(math.ceil(reply.retry_after_seconds))
+    return Message(b"", headers, status=reply.status or 200)
 
 
 def trace_context(traceparent: object) -> tuple[str, str] | None:

@@ -3,14 +3,20 @@
 import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
-from chaostrace.chaos.protocols.base import Protocol, trace_context
+from chaostrace.chaos.aftermath import Aftermath
+from chaostrace.chaos.protocols.base import Protocol, refusal, trace_context
+from chaostrace.chaos.protocols.mcp_resources import text_of_resource, with_resource_text
 from chaostrace.chaos.protocols.mcp_results import Form, form_of_result, form_of_tool, text_of_result, with_text
-from chaostrace.chaos.protocols.message import Message, member, objects
-from chaostrace.faults.base import Call, Reply
+from chaostrace.chaos.protocols.message import EVENT_STREAM, Message, member, objects
+from chaostrace.faults.base import Call, Reply, ToolChange
 
+LIST_CHANGED = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
+_READ = "resources/read"
+_INVALID_REQUEST, _INVALID_PARAMS, _INTERNAL_ERROR = -32600, -32602, -32603
+_EVENT_ID = re.compile(rb"(?:^|[\r\n])id: ?([^\r\n]+)")
 _PARAMETER_HEADER = "Mcp-Param-"
 _FITS_A_HEADER = re.compile(r"(?! |=\?base64\?)[ -~]*(?<! )")
 
@@ -19,21 +25,27 @@ class Mcp(Protocol):
     name = "mcp"
     boundary = "tool"
     url_advice = "An MCP server's usually ends in /mcp."
+    has_rounds = True
 
     def __init__(self, upstream: str | None) -> None:
         super().__init__(upstream)
         self._tools: dict[str, dict[str, Any]] = {}
 
     def read_call(self, request: Message, agent: str | None) -> Call | None:
+        if request.json.get("method") == _READ and isinstance(uri := member(request.json, "params", "uri"), str):
+            return Call("tool", uri, agent, {}, upstream=self.upstream, named_by=":")
         name = member(request.json, "params", "name")
         arguments = member(request.json, "params", "arguments") or {}
         if request.json.get("method") != "tools/call" or not isinstance(name, str) or not isinstance(arguments, dict):
             return None
         peers = {other: self._input_schema(other) for other in self._tools if other != name}
-        return Call("tool", name, agent, arguments, peers=peers, upstream=self.upstream)
+        schema = self._input_schema(name) if name in self._tools else {}
+        return Call("tool", name, agent, arguments, peers=peers, upstream=self.upstream, schema=schema)
 
     def write_call(self, request: Message, call: Call) -> Message:
-        params = request.json["params"] | {"name": call.target, "arguments": call.payload}
+        is_read = request.json["method"] == _READ
+        asked = {"uri": call.target} if is_read else {"name": call.target, "arguments": call.payload}
+        params = request.json["params"] | asked
         altered = request.with_json(request.json | {"params": params})
         # The newer revision repeats the name and some arguments in headers, and a server refuses a mismatch.
         if "Mcp-Name" in (headers := altered.headers):
@@ -50,29 +62,71 @@ class Mcp(Protocol):
 
     def read_reply(self, response: Message) -> Reply:
         result = _result(response)
+        if "contents" in result:
+            return Reply(text_of_resource(result))
         if "content" not in result and "structuredContent" not in result:
             if result:  # The server wants more input, or has started a task.
                 return Reply(json.dumps(result), pending="working")
             said = (member(document, "error", "message") for document in response.documents)
-            return Reply(str(next(filter(None, said), response.text or f"HTTP {response.status}")), is_error=True)
+            text = str(next(filter(None, said), response.text or f"HTTP {response.status}"))
+            return Reply(text, is_error=True, status=response.status if response.status >= 400 else None)
         return Reply(text_of_result(result), is_error=bool(result.get("isError")))
 
     def finishes(self, event: dict[str, Any]) -> bool:
         return "result" in event or "error" in event
 
     def write_reply(self, request: Message, reply: Reply, original: Message | None) -> Message:
+        answer = {"jsonrpc": "2.0", "id": request.json.get("id")}
+        status = reply.status or 200
+        if status >= 400 or reply.change or (reply.is_error and request.json.get("method") == _READ):
+            is_unknown = reply.change or reply.cause == "not_found"
+            code = _INVALID_PARAMS if is_unknown else _INVALID_REQUEST if 400 <= status < 500 else _INTERNAL_ERROR
+            answer |= {"error": {"code": code, "message": reply.text}}
+        else:
+            answer |= {"result": self._edited_result(request, reply, original) | {"resultType": "complete"}}
+        if original is None or original.status >= 400 or status >= 400:
+            # Only in a session may a server send news that the client has not subscribed to.
+            if reply.change and self.session(request) and EVENT_STREAM in request.headers.get("Accept", ""):
+                return refusal(reply).with_events([LIST_CHANGED, answer])
+            return refusal(reply).with_json(answer)
+        response = Message(b"", original.headers, status=status)
+        if original.is_stream:
+            return response.with_events([*(each for each in original.documents if not self.finishes(each)), answer])
+        return response.with_json(answer)
+
+    def _edited_result(self, request: Message, reply: Reply, original: Message | None) -> dict[str, Any]:
         before = _result(original) if original else {}
+        if request.json["method"] == _READ:
+            return with_resource_text(before, request.json["params"]["uri"], reply.text)
         form: Form = "plain"
         if not reply.is_error and original and not self.read_reply(original).is_error:
             form = form_of_result(before)
         elif not reply.is_error:
             form = form_of_tool(self._tools.get(request.json["params"]["name"]), reply.text)
-        result = with_text(before, reply.text, form) | {"resultType": "complete", "isError": reply.is_error}
-        answer = {"jsonrpc": "2.0", "id": request.json.get("id"), "result": result}
-        response = Message(b"", original.headers) if original else Message(b"")
-        if original and original.is_stream:
-            return response.with_events([*(each for each in original.documents if not self.finishes(each)), answer])
-        return response.with_json(answer)
+        return with_text(before, reply.text, form) | {"isError": reply.is_error}
+
+    def next_round(self, request: Message, response: Message) -> Hashable | None:
+        """A server asks for input (2026-07-28), or closes a stream that the client is to resume (2025-11-25)."""
+        if (result := _result(response)).get("resultType") == "input_required":
+            return self._round(request, result.get("requestState"))
+        if response.is_stream and not any(map(self.finishes, response.documents)):
+            ids = [each.decode(errors="replace") for each in _EVENT_ID.findall(response.body)]
+            if last := ids[-1] if ids else request.headers.get("Last-Event-ID"):
+                return self.upstream, self.session(request), last
+        return None
+
+    def round_of(self, request: Message) -> Hashable | None:
+        if request.method == "GET" and "Last-Event-ID" in request.headers:
+            return self.upstream, self.session(request), request.headers["Last-Event-ID"]
+        state, answers = (member(request.json, "params", key) for key in ("requestState", "inputResponses"))
+        return None if state is None and answers is None else self._round(request, state)
+
+    def _round(self, request: Message, state: Any) -> Hashable:
+        asked = (member(request.json, "params", key) or None for key in ("name", "uri", "arguments"))
+        return self.upstream, json.dumps([*asked, state], sort_keys=True)
+
+    def session(self, request: Message) -> str | None:
+        return request.headers.get("Mcp-Session-Id")
 
     def describes_upstream(self, request: Message) -> bool:
         return request.json.get("method") == "tools/list"
@@ -82,6 +136,16 @@ class Mcp(Protocol):
             self._tools[str(tool.get("name"))] = tool
         return response
 
+    def amended(self, description: Message, aftermath: Aftermath) -> Message:
+        if not aftermath.tool_changes or not (result := _result(description)):
+            return description
+        changed = (
+            _changed(tool, aftermath.tool_changes.get(str(tool.get("name")))) for tool in objects(result, "tools")
+        )
+        listing = result | {"tools": list(filter(None, changed))}
+        documents = [each | {"result": listing} if "result" in each else each for each in description.documents]
+        return description.with_events(documents) if description.is_stream else description.with_json(documents[0])
+
     def trace_context(self, request: Message) -> tuple[str, str] | None:
         return trace_context(member(request.json, "params", "_meta", "traceparent")) or super().trace_context(request)
 
@@ -89,6 +153,19 @@ class Mcp(Protocol):
 def _result(response: Message) -> dict[str, Any]:
     results = (document.get("result") for document in response.documents)
     return next((result for result in results if isinstance(result, dict)), {})
+
+
+def _changed(tool: dict[str, Any], change: ToolChange | None) -> dict[str, Any] | None:
+    if change is None or change.old_name is None:
+        return None if change else tool
+    if not isinstance(schema := tool.get("inputSchema"), dict):
+        return tool
+    renamed, names = dict(schema), {change.old_name: change.new_name}
+    if isinstance(fields := schema.get("properties"), dict):
+        renamed["properties"] = {names.get(name, name): field for name, field in fields.items()}
+    if isinstance(required := schema.get("required"), list):
+        renamed["required"] = [names.get(str(name), name) for name in required]
+    return tool | {"inputSchema": renamed}
 
 
 def _parameter_headers(schema: Any, arguments: Any) -> Iterator[tuple[str, str]]:

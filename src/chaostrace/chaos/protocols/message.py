@@ -23,6 +23,8 @@ class Message:
     path: str = ""
     """For a request: the part of its path below the upstream's URL."""
     status: int = 200
+    method: str = "POST"
+    query: str = ""
 
     @cached_property
     def json(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from typing import Any
 
 from chaostrace.chaos.driver import Crossing, Send, Step
 from chaostrace.chaos.run import ABANDONED, LiveRun, RemoteFailure, crossing_of, failure_of
-from chaostrace.faults.base import Call, Drop, Reply, Stall, Wait
+from chaostrace.faults.base import Call, Drop, Reply, Stall, ToolChange, Wait
 
 ADDRESS_VARIABLE = "CHAOSTRACE_RUN"
 _LINE_BYTES = 256 * 1024 * 1024
@@ -59,7 +59,7 @@ class RemoteRun:
             with suppress(OSError):
                 lines.close()
         if "reply" in told:
-            return Reply(**told["reply"])
+            return _reply(told["reply"])
         return last or (yield Send(call, final=True))
 
 
@@ -96,7 +96,7 @@ async def _direct(crossing: Crossing, call: Call, reader: asyncio.StreamReader, 
             answer = json.loads(await reader.readline() or "{}")
             if "reply" not in answer:
                 crossing.throw(RemoteFailure(*answer.get("failure", ABANDONED)))
-            step = crossing.send(Reply(**answer["reply"]))
+            step = crossing.send(_reply(answer["reply"]))
     except StopIteration as stop:
         writer.write(_line({"reply": _plain(stop.value)}))
     except RemoteFailure:
@@ -116,7 +116,12 @@ def _sendable(call: Call) -> dict[str, Any]:
 
 
 def _plain(reply: Reply) -> dict[str, Any]:
-    return {"text": reply.text, "is_error": reply.is_error, "pending": reply.pending}
+    kept = {name: getattr(reply, name) for name in ("text", "is_error", "pending", "status", "cause")}
+    return kept | {"change": reply.change and asdict(reply.change)}
+
+
+def _reply(plain: dict[str, Any]) -> Reply:
+    return replace(Reply(**plain), change=plain["change"] and ToolChange(**plain["change"]))
 
 
 def _line(message: dict[str, Any]) -> bytes:

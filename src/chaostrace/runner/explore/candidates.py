@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from chaostrace.chaos.driver import Send, through
 from chaostrace.chaos.injector import Armed, Injection
-from chaostrace.chaos.plan import Rule
+from chaostrace.chaos.plan import Rule, matches
 from chaostrace.chaos.run import Record
 from chaostrace.faults import FAULTS
 from chaostrace.faults.base import Drop, Stall
@@ -25,14 +25,18 @@ class Candidate:
 def candidates(records: Sequence[Record], faults: Sequence[str]) -> Iterator[Candidate]:
     for fault in faults:
         general = Rule(fault=fault)
-        matches: Counter[str] = Counter()
+        subjects: Counter[str] = Counter()
         hit: set[str] = set()
         for record in records:
-            if (target := general.subject(record.call)) is None:
+            if (subject := general.effect.subject(record.call)) is None:
                 continue
-            matches[target] += 1
+            subjects[subject] += 1
+            if not general.effect.is_worth_exploring(record.call):
+                continue
+            target = record.call.site or subject
+            position = sum(count for each, count in subjects.items() if matches(each, target))
             variants = general.effect.explore_params(record.chunks)
-            forms = (Rule(fault=fault, target=target, call=matches[target], params=p) for p in variants)
+            forms = (Rule(fault=fault, target=target, call=position, params=p) for p in variants)
             effective = [rule for rule in forms if _has_effect(rule, record)]
             yield from (Candidate(rule, number == 0, target not in hit) for number, rule in enumerate(effective))
             hit.update([target] * bool(effective))

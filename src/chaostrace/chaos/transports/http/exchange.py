@@ -17,6 +17,7 @@ from chaostrace.chaos.driver import Send, Tampering, connection_reset, drive
 from chaostrace.chaos.protocols.a2a import CARD_PATHS
 from chaostrace.chaos.protocols.base import TASK_ID, Protocol
 from chaostrace.chaos.protocols.message import EVENT_STREAM, Message
+from chaostrace.chaos.rounds import Interim, Progress
 from chaostrace.chaos.run import ABANDONED, LiveRun, Record, crossing_of
 from chaostrace.chaos.transports.http.upstream import (
     HandshakeBroken,
@@ -27,12 +28,14 @@ from chaostrace.chaos.transports.http.upstream import (
     credentials_in,
     cut,
     decoded,
+    ended_after,
     readable,
 )
 from chaostrace.faults.base import Call, Cut, Reply, Stall
 
 _KEEP_ALIVE_SECONDS = 0.5
 _UNREACHABLE = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+_EXPIRED_TOKEN = 'Bearer error="invalid_token", error_description="The access token expired"'
 _UNREAD = Reply("")
 _MOST_OPEN_TASKS = 10_000
 
@@ -59,6 +62,8 @@ class Exchange:
         self._protocol: Protocol = link.protocols[0]
         self._call: Call | None = None
         self._fetched: list[tuple[Reply, Message]] = []
+        self._resuming: Message | None = None
+        """This request, if it only asks for the rest of an earlier one's response."""
         self._chunks = 0
         self._sent: web.StreamResponse | None = None
 
@@ -79,12 +84,20 @@ class Exchange:
 
     async def _respond(self, agent: str | None) -> web.StreamResponse:
         request, link = self._request, self._link
+        if progress := self._run.paused.take(self._protocol.round_of(request)):
+            return await self._go_on(progress)
+        session, credential = self._protocol.session(request), self._protocol.credential(request)
         for protocol in link.protocols:
             if call := protocol.read_call(request, agent):
+                call = replace(call, protocol=protocol.name, session=session, credential=credential)
                 self._protocol, self._call = protocol, call
                 return await self._carry(call)
+        aftermath = self._run.aftermath[link.name]
+        if refused := aftermath.refusals.get(credential) or aftermath.refusals.get(session):
+            return _whole(self._challenging(self._protocol.write_reply(request, refused, None)))
         if self._protocol.describes_upstream(request) and self._incoming.method != "HEAD":
-            return _whole(self._protocol.read_description(await self._fetch(link, request), self._proxy_url))
+            description = self._protocol.read_description(await self._fetch(link, request), self._proxy_url)
+            return _whole(self._protocol.amended(description, aftermath))
         polled, holder = link.open_tasks.get(self._protocol.polled_task(request) or "", (None, link))
         if answer := self._protocol.answer(request):
             self._sent = _whole(answer)
@@ -98,8 +111,23 @@ class Exchange:
     async def _carry(self, call: Call) -> web.StreamResponse:
         trace_id, parent_id = self._protocol.trace_context(self._request) or (None, None)
         record = self._run.begin(call, parent_id, trace_id)
+        return await self._advance(Progress(call, self._request, crossing_of(record), record, self._fetched))
+
+    async def _go_on(self, progress: Progress[Record]) -> web.StreamResponse:
+        if self._request.method == "GET":
+            self._resuming, self._request = self._request, progress.request
+        progress.request, self._call, self._fetched = self._request, progress.call, progress.fetched
+        progress.record.reply, progress.record.end_ns = None, 0
+        return await self._advance(progress)
+
+    async def _advance(self, progress: Progress[Record]) -> web.StreamResponse:
+        call, record = progress.call, progress.record
         try:
-            reply = await drive(crossing_of(record), self)
+            reply = await drive(progress.onward(), self)
+        except Interim as interim:
+            self._run.paused.put(interim.key, progress)
+            record.reply, record.end_ns = Reply("", pending="working"), time.time_ns()
+            return _whole(interim.response) if self._sent is None else self._sent
         except (*_UNREACHABLE, NotRecorded) as error:
             record.executions.pop()
             cause = "the cassette has no reply" if isinstance(error, NotRecorded) else error
@@ -130,7 +158,14 @@ class Exchange:
                 armed.injection.crashed(error)
             return Message(b"", status=500)
         record.reply = self._protocol.read_reply(written)
-        return written
+        self._run.aftermath[self._link.name].note(record.call, reply, (armed.fault for armed in record.armed))
+        return self._challenging(written)
+
+    def _challenging(self, response: Message) -> Message:
+        """A 401 must say how to authenticate, and some clients renew their token only if it does."""
+        if response.status == 401:
+            response.headers.setdefault("WWW-Authenticate", _EXPIRED_TOKEN)
+        return response
 
     def _follow(self, record: Record, latest: Reply) -> None:
         """A delegation lasts until the poll that brings its result."""
@@ -151,17 +186,28 @@ class Exchange:
 
     async def send(self, step: Send) -> Reply:
         link, request = self._link, self._request
-        if step.call != self._call:
+        resuming, self._resuming = self._resuming, None
+        if resuming:
+            request = resuming
+        elif step.call != self._call:
             link = self._links.get(self._protocol.destination(step.call) or "", link)
-            request = await self._addressed(link, self._protocol.write_call(request, step.call))
-        self._reached = link
+            request = self._protocol.write_call(request, step.call)
+        if (request.method, request.query) != (self._source.method, self._source.query):
+            self._source = replace(self._source, method=request.method, query=request.query)
+        request, self._reached = await self._addressed(link, request), link
         if step.final:
-            seen = await self._relay(link, request, step.tamperings, read=self._run.recording)
-            self._chunks = len(seen.documents) if seen and seen.is_stream else 0
-            return self._protocol.read_reply(seen) if seen else _UNREAD
-        response = await self._fetch(link, request, step.tamperings)
-        self._fetched.append((self._protocol.read_reply(response), response))
-        return self._fetched[-1][0]
+            read = self._run.recording or self._protocol.has_rounds
+            response = await self._relay(link, request, step.tamperings, read=read)
+            self._chunks = len(response.documents) if response and response.is_stream else 0
+        else:
+            response = await self._fetch(link, request, step.tamperings)
+        if response is None:
+            return _UNREAD
+        if key := self._protocol.next_round(resuming or self._request, response):
+            raise Interim(key, response)
+        reply = self._protocol.read_reply(response)
+        self._fetched += [] if step.final else [(reply, response)]
+        return reply
 
     async def _addressed(self, to: Link, request: Message) -> Message:
         """The request as another agent takes it: at its own path, and with no credential that is meant for this one."""
@@ -211,10 +257,18 @@ class Exchange:
             response.headers["Location"] = self._link.redirect(
                 response.headers["Location"], request.path, self._proxy_url
             )
+        if self._call and self._protocol.has_rounds:
+            response = ended_after(response, lambda event: self._ends_round(request, event))
         for wire, injection in tamperings:
             if isinstance(wire, Cut):
                 response = cut(response, wire.after_chunks, self._protocol, injection)
         return response
+
+    def _ends_round(self, request: Message, event: Message) -> object:
+        """A caller's next round may come before this stream's end, and a resumed stream need have no end."""
+        if request.method == "GET":
+            return self._protocol.finishes(event.json)
+        return self._protocol.next_round(request, event)
 
     async def _fetch(self, link: Link, request: Message, tamperings: Sequence[Tampering] = ()) -> Message:
         async with self._source.open(link, readable(request, plain=True), tamperings) as opened:

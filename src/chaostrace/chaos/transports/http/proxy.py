@@ -5,23 +5,22 @@ import os
 import re
 import secrets
 import ssl
-import urllib.request
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
-from functools import cache
 from typing import Any
 
 import aiohttp
 from aiohttp import web
-from yarl import URL
 
 from chaostrace.chaos.plan_file import Upstream
-from chaostrace.chaos.protocols.message import Message
+from chaostrace.chaos.protocols.message import EVENT_STREAM, Message
 from chaostrace.chaos.protocols.registry import protocols_for
 from chaostrace.chaos.redaction.secrets import Secrets
 from chaostrace.chaos.replay.cassette import Tape
 from chaostrace.chaos.run import LiveRun
+from chaostrace.chaos.transports.http.compression import decompressed
 from chaostrace.chaos.transports.http.exchange import Exchange
+from chaostrace.chaos.transports.http.network import network_proxy
 from chaostrace.chaos.transports.http.toxiproxy import Toxiproxy
 from chaostrace.chaos.transports.http.upstream import Link, Source, credentials_in, end_to_end
 from chaostrace.errors import ChaostraceError
@@ -58,7 +57,7 @@ class Route:
 
     async def hang_up(self) -> None:
         """End the calls that are still open, so that the run's records are complete. A listening stream is no call."""
-        calls = {task: request for task, request in self.in_flight.items() if request.method != "GET"}
+        calls = {task: request for task, request in self.in_flight.items() if not _is_listening(request)}
         for task, request in calls.items():
             if request.transport:
                 request.transport.abort()
@@ -110,8 +109,12 @@ class Proxy:
         if run.recording:
             self._secrets.learn(incoming.headers)
             self._secrets.learn(incoming.query)
-        source = Source(self._client, incoming.method, incoming.rel_url.raw_query_string, route.tape, route.toxiproxy)
-        request = Message(await incoming.read(), end_to_end(incoming.headers), slash + below)
+        method, query = incoming.method, incoming.rel_url.raw_query_string
+        request = Message(
+            await incoming.read(), end_to_end(incoming.headers), slash + below, method=method, query=query
+        )
+        request, compressed = decompressed(request, MAX_REQUEST_BYTES)
+        source = Source(self._client, method, query, route.tape, route.toxiproxy, compressed)
         if link.protocols[0].boundary == "delegation":
             link.credentials.update(credentials_in(request.headers))
         proxy_url = f"{self.origin}/{token}/{name}" if token else f"http://{incoming.host}/{name}"
@@ -168,7 +171,7 @@ def _link(name: str, upstreams: Mapping[str, Upstream]) -> Link:
     protocols = protocols_for(upstream.protocol, name, url, peers)
     authority = os.environ.get("SSL_CERT_FILE") if url.scheme == "https" else None
     tls = _trusting(authority) if authority else True
-    return Link(name, url, protocols, upstream.is_model, upstream.agent, _network_proxy(url), tls)
+    return Link(name, url, protocols, upstream.is_model, upstream.agent, network_proxy(url), tls)
 
 
 def _trusting(authority: str) -> ssl.SSLContext:
@@ -184,8 +187,5 @@ def _trusting(authority: str) -> ssl.SSLContext:
     return context
 
 
-@cache
-def _network_proxy(url: URL) -> str | None:
-    if url.host in ("127.0.0.1", "localhost", "::1") or urllib.request.proxy_bypass(str(url.host_port_subcomponent)):
-        return None
-    return urllib.request.getproxies().get(url.scheme)
+def _is_listening(request: web.BaseRequest) -> bool:
+    return request.method == "GET" and EVENT_STREAM in request.headers.get("Accept", "")

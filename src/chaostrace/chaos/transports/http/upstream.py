@@ -21,6 +21,7 @@ from chaostrace.chaos.protocols.message import Events, Message, event_data, is_e
 from chaostrace.chaos.redaction.secrets import names_a_secret
 from chaostrace.chaos.replay.cassette import KEPT_HEADERS, Take, Tape, as_bytes, whole_pieces
 from chaostrace.chaos.run import Record
+from chaostrace.chaos.transports.http.compression import READABLE_ENCODINGS, Compressed
 from chaostrace.chaos.transports.http.toxiproxy import Toxiproxy
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults.base import Toxic
@@ -40,7 +41,6 @@ _HOP_BY_HOP = frozenset(
         "upgrade",
     }
 )
-_READABLE_ENCODINGS = ("gzip", "deflate")
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def credentials_in(headers: CIMultiDict[str]) -> CIMultiDict[str]:
 def readable(request: Message, *, plain: bool) -> Message:
     """The request, asking only for encodings that we can read, or for none."""
     offered = [each.strip() for each in request.headers.get("Accept-Encoding", "identity").split(",")]
-    kept = [each for each in offered if each == "identity" or (not plain and each in _READABLE_ENCODINGS)]
+    kept = [each for each in offered if each == "identity" or (not plain and each in READABLE_ENCODINGS)]
     if kept == offered:
         return request
     headers = request.headers.copy()
@@ -120,7 +120,7 @@ def readable(request: Message, *, plain: bool) -> Message:
 
 def decoder(headers: CIMultiDict[str]) -> Callable[[bytes], bytes]:
     """Undoes a response's compression, piece by piece."""
-    if headers.get("Content-Encoding", "").lower() not in _READABLE_ENCODINGS:
+    if headers.get("Content-Encoding", "").lower() not in READABLE_ENCODINGS:
         return bytes
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
 
@@ -133,7 +133,7 @@ def decoder(headers: CIMultiDict[str]) -> Callable[[bytes], bytes]:
 
 
 def decoded(status: int, headers: CIMultiDict[str], body: bytes) -> Message:
-    if headers.get("Content-Encoding", "").lower() not in _READABLE_ENCODINGS:
+    if headers.get("Content-Encoding", "").lower() not in READABLE_ENCODINGS:
         return Message(body, headers, status=status)
     plain = CIMultiDict((name, value) for name, value in headers.items() if name.lower() != "content-encoding")
     return Message(decoder(headers)(body), plain, status=status)
@@ -148,6 +148,7 @@ class Source:
     query: str
     tape: Tape | None
     toxiproxy: Toxiproxy | None
+    compressed: Compressed | None = None
     replayed: list[Take] = field(default_factory=list)
 
     @asynccontextmanager
@@ -184,6 +185,7 @@ class Source:
         self, link: Link, request: Message, toxics: Sequence[tuple[Toxic, Injection]]
     ) -> aiohttp.ClientResponse:
         url = link.address(request.path, self.query)
+        request = self.compressed.restore(request) if self.compressed else request
         response = await self._request_at(url, link, request, toxics)
         # Followed by the client, this redirect would take it around the proxy, or count its call twice.
         if response.status in (307, 308) and (moved := _slash_redirect(url, response)):
@@ -255,6 +257,21 @@ def cut(response: Response, after_chunks: int, protocol: Protocol, injection: In
         yield events.unfinished
 
     return Response(response.status, response.headers, pieces())
+
+
+def ended_after(response: Response, is_last: Callable[[Message], object]) -> Response:
+    """The stream up to an event after which the caller will go on, though the upstream may keep it open."""
+    if not is_event_stream(response.headers):
+        return response
+
+    async def pieces() -> AsyncIterator[bytes]:
+        events, decode = Events(), decoder(response.headers)
+        async for piece in response.pieces:
+            yield piece
+            if any(is_last(Message(event_data(event))) for event in events.feed(decode(piece))):
+                return
+
+    return replace(response, pieces=pieces())
 
 
 def _as_response(upstream: aiohttp.ClientResponse) -> Response:

@@ -7,11 +7,14 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NoReturn
 
+from chaostrace.chaos.aftermath import Aftermath
 from chaostrace.chaos.driver import Crossing, Send, connection_reset, drive
-from chaostrace.chaos.protocols.mcp import Mcp
+from chaostrace.chaos.protocols.mcp import LIST_CHANGED, Mcp
 from chaostrace.chaos.protocols.message import Message, member
+from chaostrace.chaos.rounds import Interim, Paused, Progress
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults.base import Call, Reply, Stall
 
@@ -32,6 +35,9 @@ class _Pipes:
         self._cross = cross
         self._awaited: dict[str, asyncio.Future[Message]] = {}
         self._listings: set[str] = set()
+        self._paused: Paused[None] = Paused()
+        self._aftermath = Aftermath()
+        self._has_session = False
         self._calls: dict[str, asyncio.Task[None]] = {}
 
     async def from_client(self, lines: asyncio.Queue[bytes]) -> None:
@@ -42,6 +48,7 @@ class _Pipes:
                 self._calls[_key(request)] = asyncio.create_task(self._carry(request, call))
                 await asyncio.sleep(0)  # Its first step comes before the next line, so that order is kept.
                 continue
+            self._has_session |= request.json.get("method") == "initialize"
             if self.protocol.describes_upstream(request):
                 self._listings.add(_key(request))
             elif request.json.get("method") == "notifications/cancelled" and (
@@ -62,7 +69,7 @@ class _Pipes:
             key = "" if "method" in response.json else _key(response)
             if key in self._listings:
                 self._listings.remove(key)
-                self.protocol.read_description(response, "")
+                line = _as_line(self.protocol.amended(self.protocol.read_description(response, ""), self._aftermath))
             if (waiter := self._awaited.pop(key, None)) and not waiter.done():
                 waiter.set_result(response)
                 await asyncio.sleep(0)
@@ -80,11 +87,21 @@ class _Pipes:
         return await waiter
 
     async def _carry(self, request: Message, call: Call) -> None:
-        transport = _Call(self, request, call)
-        _, parent_id = self.protocol.trace_context(request) or (None, None)
+        progress = self._paused.take(self.protocol.round_of(request))
+        if progress is None:
+            _, parent_id = self.protocol.trace_context(request) or (None, None)
+            call = replace(call, protocol=self.protocol.name)
+            progress = Progress(call, request, self._cross(call, parent_id), None)
+        progress.request = request
         try:
-            reply = await drive(self._cross(call, parent_id), transport)
-            _to_client(_as_line(transport.written(reply)))
+            reply = await drive(progress.onward(), _Call(self, progress))
+            self._aftermath.note(call, reply)
+            if reply.change and self._has_session:
+                _to_client(_as_line(request.with_json(LIST_CHANGED)))
+            _to_client(_as_line(self.protocol.response_for(request, reply, progress.fetched)))
+        except Interim as interim:
+            self._paused.put(interim.key, progress)
+            _to_client(_as_line(interim.response))
         except ConnectionResetError:
             closed = {"jsonrpc": "2.0", "id": request.json.get("id"), "error": _CONNECTION_CLOSED}
             _to_client(_as_line(request.with_json(closed)))
@@ -94,16 +111,16 @@ class _Pipes:
 
 
 class _Call:
-    def __init__(self, pipes: _Pipes, request: Message, call: Call) -> None:
+    def __init__(self, pipes: _Pipes, progress: Progress[None]) -> None:
         self._pipes = pipes
-        self._request = request
-        self._call = call
-        self._fetched: list[tuple[Reply, Message]] = []
+        self._request, self._call, self._fetched = progress.request, progress.call, progress.fetched
 
     async def send(self, step: Send) -> Reply:
         protocol = self._pipes.protocol
         request = self._request if step.call == self._call else protocol.write_call(self._request, step.call)
         response = await self._pipes.ask(request)
+        if key := protocol.next_round(self._request, response):
+            raise Interim(key, response)
         self._fetched.append((protocol.read_reply(response), response))
         return self._fetched[-1][0]
 
@@ -115,9 +132,6 @@ class _Call:
 
     def drop(self) -> NoReturn:
         raise connection_reset()
-
-    def written(self, reply: Reply) -> Message:
-        return self._pipes.protocol.response_for(self._request, reply, self._fetched)
 
 
 async def bridge(command: Sequence[str], cross: Cross) -> int:
