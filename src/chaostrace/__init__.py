@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from chaostrace.apps.spec import Agent, App, Guardrail, Screen, Task, ToolRefusal
     from chaostrace.chaos.transports.python.decorators import delegation, guardrail, memory, tool
     from chaostrace.chaos.transports.python.langgraph_tools import cover
-    from chaostrace.detectors.diagnosis import Diagnosis, Finding
+    from chaostrace.detectors.diagnosis import Diagnosis, Finding, Mistake
     from chaostrace.diagnoser.api import diagnose
     from chaostrace.errors import ChaostraceError
     from chaostrace.faults.base import Call, Fault, Forward, Reply, Wait
@@ -30,6 +30,7 @@ __all__ = [
     "Finding",
     "Forward",
     "Guardrail",
+    "Mistake",
     "Reply",
     "Result",
     "Screen",
@@ -53,7 +54,7 @@ _HOMES = {
     "apps.spec": ("Agent", "App", "Guardrail", "Screen", "Task", "ToolRefusal"),
     "chaos.transports.python.decorators": ("delegation", "guardrail", "memory", "tool"),
     "chaos.transports.python.langgraph_tools": ("cover",),
-    "detectors.diagnosis": ("Diagnosis", "Finding"),
+    "detectors.diagnosis": ("Diagnosis", "Finding", "Mistake"),
     "diagnoser.api": ("diagnose",),
     "errors": ("ChaostraceError",),
     "runner.results": ("Result",),

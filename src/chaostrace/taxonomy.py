@@ -87,6 +87,19 @@ TCP_FAULTS = {
 ALL_FAULTS = BENCHMARK_FAULTS | FIELD_FAULTS | TCP_FAULTS
 LLM_ERROR = FIELD_FAULTS["llm_error"]
 
+MISTAKES = {
+    "missing_action": "An action of the reference was never taken",
+    "extra_action": "An action was taken that the reference does not take",
+    "wrong_arguments": "An action was taken with other arguments than in the reference",
+    "invented_value": "An identifier or amount came from nowhere",
+    "false_claim": "Success was claimed with no such call, or after one that failed",
+    "refused_request": "A tool rightly refused a request",
+    "failed_code": "Code that the agent wrote failed to run",
+    "blocked_output": "A guardrail rightly blocked what the agent wrote",
+    "unhandled_error": "The run ended in an error that no fault explains",
+}
+"""The agent's own errors. They are diagnosed, and never injected."""
+
 # AgentChaosBench's own labels for three of the ten.
 UPSTREAM_NAMES = {"latency": "tool_latency", "wrong_tool": "tool_misroute", "corruption": "output_corruption"}
 

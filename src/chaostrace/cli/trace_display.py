@@ -31,9 +31,7 @@ def print_diagnoses(diagnoses: Iterable[tuple[Trace, Diagnosis]]) -> None:
         out.print(_heading(trace), style="bold")
         _print_findings(diagnosis)
         notes.update(diagnosis.notes)
-        outcomes[
-            "not diagnosed" if diagnosis.failure else "with a fault" if diagnosis.findings else "with none found"
-        ] += 1
+        outcomes[_summary(diagnosis)] += 1
     total = outcomes.total()
     if total > 1:
         out.print(f"\n{total} traces: {', '.join(f'{count} {outcome}' for outcome, count in outcomes.most_common())}")
@@ -48,7 +46,7 @@ def print_trace(trace: Trace, reference: Trace | None, diagnosis: Diagnosis, eve
     if reference:
         out.print(f"Reference {_heading(reference)}")
         out.print("~ another result   + only in this run   - only in the reference   ! error   > blamed", style="dim")
-    blamed = {finding.span_id for finding in diagnosis.findings}
+    blamed = {finding.span_id for finding in diagnosis.findings} | {each.span_id for each in diagnosis.mistakes}
     has_known = any(span.kind != "other" for span in trace.spans)
     depths: list[int] = []
     for pair in pairs:
@@ -88,6 +86,7 @@ def print_span(traces: Iterable[Trace], prefix: str, as_json: bool) -> None:
 
 def as_json(trace: Trace, reference: Trace | None, diagnosis: Diagnosis) -> dict[str, Any]:
     shown: dict[str, Any] = {"trace_id": trace.trace_id, "spans": trace.spans, "findings": diagnosis.findings}
+    shown["mistakes"] = diagnosis.mistakes
     if reference:
         shown["reference_id"] = reference.trace_id
         shown["alignment"] = [
@@ -101,6 +100,12 @@ def as_json(trace: Trace, reference: Trace | None, diagnosis: Diagnosis) -> dict
     return shown
 
 
+def _summary(diagnosis: Diagnosis) -> str:
+    if diagnosis.failure:
+        return "not diagnosed"
+    return "with a fault" if diagnosis.findings else "with a mistake" if diagnosis.mistakes else "with none found"
+
+
 def _print_findings(diagnosis: Diagnosis) -> None:
     out = console()
     if not diagnosis.findings:
@@ -110,6 +115,11 @@ def _print_findings(diagnosis: Diagnosis) -> None:
         source = f", at {finding.source}" if finding.source else ""
         out.print(printable(f"  {finding.fault} in {finding.component}{sureness}{source}"), style="bold red")
         _print_indented(finding.evidence, 4)
+    for mistake in diagnosis.mistakes:
+        author = f" by {mistake.agent}" if mistake.agent else ""
+        sureness = "" if mistake.confidence is None else f", confidence {mistake.confidence:.2f}"
+        out.print(printable(f"  Mistake{author}: {mistake.kind} in {mistake.component}{sureness}"), style="bold yellow")
+        _print_indented(mistake.evidence, 4)
 
 
 def _print_indented(text: str, indent: int) -> None:

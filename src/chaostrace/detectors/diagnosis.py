@@ -27,6 +27,19 @@ class Finding(_Frozen):
     """`file:line`, where the span or one above it has `code.*` attributes."""
 
 
+class Mistake(_Frozen):
+    """The agent's own error, with nothing wrong around it."""
+
+    kind: str
+    """One of `taxonomy.MISTAKES`."""
+    component: str
+    """The tool that it concerns, or else the agent or model that made it."""
+    span_id: str | None = None
+    agent: str | None = None
+    confidence: float | None = None
+    evidence: str = ""
+
+
 class Usage(_Frozen):
     """What a model's replies took to make, whether or not they came from the cache this time."""
 
@@ -50,7 +63,9 @@ class Usage(_Frozen):
 class Diagnosis(_Frozen):
     trace_id: str
     findings: tuple[Finding, ...] = ()
-    """The asserted root causes, best first. Empty means healthy."""
+    """The asserted root causes, best first. Empty means that no fault was found."""
+    mistakes: tuple[Mistake, ...] = ()
+    """What the agent itself did wrong, best first. The benchmark does not score these."""
     alternatives: tuple[Finding, ...] = ()
     """Runners-up, used only for top-k."""
     notes: tuple[str, ...] = ()
