@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without cached bytecode, every worker and test process takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup bench test test-model test-wheel lint
+.PHONY: setup bench test test-model test-wheel test-slim lint
 
 # uv installs the locked versions. It lives in the virtual environment, so Python and make are all that is needed.
 $(BIN)/uv:
@@ -31,6 +31,9 @@ test-model: setup .models/venv/installed
 
 test-wheel: setup
 	$(BIN)/python tests/check_wheel.py $(ARGS)
+
+test-slim: setup
+	$(BIN)/python tests/check_slim.py $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

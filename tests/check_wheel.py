@@ -38,12 +38,15 @@ def install(folder, python, from_git):
     output(*UV, "pip", "install", "--python", folder / "venv", "--constraints", pins, package, cwd=folder)
 
 
-def check(folder):
-    (installed,) = folder.glob("venv/lib/*/site-packages/chaostrace")
+def check_files(venv):
+    (installed,) = venv.glob("lib/*/site-packages/chaostrace")
     tracked = output("git", "ls-files", cwd=ROOT / "src/chaostrace").splitlines()
     assert "py.typed" in tracked
     assert [name for name in tracked if not (installed / name).exists()] == []
 
+
+def check(folder):
+    check_files(folder / "venv")
     (folder / "sitecustomize.py").write_text(WATCH)
     (empty := folder / "empty").mkdir()
     environment = os.environ | {"PYTHONPATH": str(folder), "ADDRESSES": str(folder / "addresses")}

@@ -4,7 +4,7 @@ import gc
 import io
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,6 +15,8 @@ from chaostrace.installation import release
 
 # Spans are made in great numbers and form no cycles, so frequent collections only cost time.
 GC_THRESHOLD = 50_000
+# The base class of usage errors is Click's in older releases of Typer, and Typer's own in newer ones.
+_UsageError: Any = [base for base in typer.BadParameter.__mro__ if hasattr(base, "format_message")][-1]
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(stack.run)
@@ -56,7 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(app(arguments, prog_name="chaostrace", standalone_mode=False) or 0)
     except ChaostraceError as error:
         message = str(error)
-    except typer.TyperException as error:
+    except _UsageError as error:
         message = error.format_message()
         given = list(sys.argv[1:] if arguments is None else arguments)
         if given[:1] in (["run"], ["explore"], ["wrap"]) and "--" not in given:

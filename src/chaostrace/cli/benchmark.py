@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from chaostrace.cli import options as o
-from chaostrace.cli.report import REPORT, announce
+from chaostrace.cli.report import announce
 from chaostrace.cli.terminal import print_json, progress_display, remark
 from chaostrace.errors import ChaostraceError
 
@@ -45,56 +45,26 @@ def bench(
 
     What the store already holds is kept, so repeating an interrupted command resumes it.
     """
-    from chaostrace.bench.detect import detect
-    from chaostrace.bench.endpoints import endpoints_for
-    from chaostrace.bench.forecast import forecast_generation, with_detection
-    from chaostrace.bench.generate import generate
-    from chaostrace.bench.results import Results, score_dataset, summarise
+    from chaostrace.bench.api import Detection, Generation, forecast_benchmark, run_benchmark
     from chaostrace.cli import arguments, tables
-    from chaostrace.report.benchmark_part import BenchmarkPart
-    from chaostrace.report.writing import Written, write_report
-    from chaostrace.scoring.contenders import open_contenders
+    from chaostrace.report.store_report import report_benchmark
     from chaostrace.spending import budget_from
 
-    selection = arguments.selection(apps, faults, inputs, baseline_runs)
-    benchmark, budget = arguments.new_benchmark(seed, profile, model), budget_from(max_cost, price)
+    scope = arguments.scope(store, apps, faults, inputs, baseline_runs, seed, profile, model)
+    generation = Generation(base_url, context_tokens, otlp_endpoint, workers, scheduler)
     judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
-    with open_contenders(o.names(detectors), judge, view, o.names(settings), detector_timeout) as chosen:
-        if dry_run:
-            forecast = forecast_generation(store, benchmark, selection, context_tokens, budget)
-            tables.print_forecast(with_detection(forecast, chosen, repeats), as_json)
-            return 0
-        endpoints = endpoints_for(benchmark, base_url, otlp_endpoint)
-        if judge:
-            budget.require_price(judge.name)
-            judge.check()
-        with progress_display() as progress:
-            how = {"context_tokens": context_tokens, "workers": workers}
-            dataset = generate(
-                store, benchmark, selection, endpoints, **how, scheduler=scheduler, budget=budget, progress=progress
-            )
-            entrants = []
-            if not budget.has_stopped:
-                entrants = detect(
-                    store,
-                    dataset,
-                    chosen,
-                    repeats=repeats,
-                    concurrency=detector_concurrency,
-                    budget=budget,
-                    progress=progress,
-                )
-    if budget.has_stopped:
-        results = Results(**dict(summarise(dataset, budget.stop_notice)))
-    else:
-        results = score_dataset(store, dataset, entrants)
+    detection = Detection(
+        o.names(detectors), judge, o.names(settings), view, repeats, detector_timeout, detector_concurrency
+    )
+    budget = budget_from(max_cost, price)
+    if dry_run:
+        tables.print_forecast(forecast_benchmark(scope, generation, detection, budget), as_json)
+        return 0
+    with progress_display() as progress:
+        dataset, results = run_benchmark(scope, generation, detection, budget, progress)
     if not as_json:
         tables.print_results(results)
-
-    def write() -> Written:
-        return write_report(store / REPORT, store, benchmark=BenchmarkPart.of(store, dataset, results))
-
-    path = announce(write, as_json) if results.scores else None
+    path = announce(lambda: report_benchmark(store, dataset, results), as_json) if results.scores else None
     if as_json:
         print_json(results.model_dump() | {"report": path})
     if judge is None and not budget.has_stopped:
@@ -122,25 +92,18 @@ def generate(
     as_json: o.Json = False,
 ) -> int:
     """Run the applications with and without faults, and store the traces and labels."""
-    from chaostrace.bench.endpoints import endpoints_for
-    from chaostrace.bench.forecast import forecast_generation
-    from chaostrace.bench.generate import generate
-    from chaostrace.bench.results import summarise
+    from chaostrace.bench.api import Generation, forecast_cases, generate_cases
     from chaostrace.cli import arguments, tables
     from chaostrace.spending import budget_from
 
-    selection = arguments.selection(apps, faults, inputs, baseline_runs)
-    benchmark, budget = arguments.new_benchmark(seed, profile, model), budget_from(max_cost, price)
+    scope = arguments.scope(store, apps, faults, inputs, baseline_runs, seed, profile, model)
+    generation = Generation(base_url, context_tokens, otlp_endpoint, workers, scheduler)
+    budget = budget_from(max_cost, price)
     if dry_run:
-        tables.print_forecast(forecast_generation(store, benchmark, selection, context_tokens, budget), as_json)
+        tables.print_forecast(forecast_cases(scope, generation, budget), as_json)
         return 0
-    endpoints = endpoints_for(benchmark, base_url, otlp_endpoint)
     with progress_display() as progress:
-        how = {"context_tokens": context_tokens, "workers": workers}
-        dataset = generate(
-            store, benchmark, selection, endpoints, **how, scheduler=scheduler, budget=budget, progress=progress
-        )
-    summary = summarise(dataset, budget.stop_notice)
+        summary = generate_cases(scope, generation, budget, progress)
     print_json(summary) if as_json else tables.print_summary(summary)
     return STOPPED if budget.has_stopped else 0
 
@@ -169,42 +132,26 @@ def detect(
     as_json: o.Json = False,
 ) -> int:
     """Diagnose the stored cases of the benchmark that was generated last, or of the one that the flags pick."""
-    from chaostrace.bench.detect import detect
-    from chaostrace.bench.forecast import Forecast, with_detection
-    from chaostrace.bench.results import count_failures, summarise
+    from chaostrace.bench.api import Detection, diagnose_cases, forecast_diagnoses
     from chaostrace.cli import arguments, tables
-    from chaostrace.scoring.contenders import open_contenders
     from chaostrace.spending import budget_from
 
-    budget = budget_from(max_cost, price)
+    scope = arguments.scope(store, apps, faults, inputs, baseline_runs, seed, profile, model)
     judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
-    with open_contenders(o.names(detectors), judge, view, o.names(settings), detector_timeout) as chosen:
-        selection = arguments.selection(apps, faults, inputs, baseline_runs, store)
-        dataset = arguments.stored_dataset(store, selection, seed, profile, model)
-        if dry_run:
-            stored = Forecast(model=dataset.benchmark.model, cases=len(dataset.labels))
-            tables.print_forecast(with_detection(stored, chosen, repeats), as_json)
-            return 0
-        if judge:
-            budget.require_price(judge.name)
-        with progress_display() as progress:
-            entrants = detect(
-                store,
-                dataset,
-                chosen,
-                repeats=repeats,
-                concurrency=detector_concurrency,
-                budget=budget,
-                progress=progress,
-            )
-    summary = summarise(dataset, budget.stop_notice)
+    detection = Detection(
+        o.names(detectors), judge, o.names(settings), view, repeats, detector_timeout, detector_concurrency
+    )
+    budget = budget_from(max_cost, price)
+    if dry_run:
+        tables.print_forecast(forecast_diagnoses(scope, detection), as_json)
+        return 0
+    with progress_display() as progress:
+        done = diagnose_cases(scope, detection, budget, progress)
     if as_json:
-        print_json(
-            summary.model_dump()
-            | {"diagnosed": [each._asdict() | {"variant": each.variant or None} for each in entrants]}
-        )
+        entrants = [each._asdict() | {"variant": each.variant or None} for each in done.entrants]
+        print_json(done.summary.model_dump() | {"diagnosed": entrants})
     else:
-        tables.print_diagnosed(summary, [each.name for each in chosen], count_failures(store, dataset, entrants), store)
+        tables.print_diagnosed(done.summary, done.detectors, done.failures, store)
     return STOPPED if budget.has_stopped else 0
 
 
@@ -237,21 +184,18 @@ def score(
     as_json: o.Json = False,
 ) -> None:
     """Score the stored diagnoses of the benchmark that was generated last, or a file of predictions."""
-    from chaostrace.bench.results import score_dataset, score_files, stored_entrants
+    from chaostrace.bench.api import score_cases
+    from chaostrace.bench.results import score_files
     from chaostrace.cli import arguments, tables
 
     wanted = tables.chosen(o.names(shown))
+    scope = arguments.scope(store, apps, faults, inputs, baseline_runs, seed, profile, model)
     if labels or predictions or against:
         if not (labels and predictions):
             raise ChaostraceError("scoring a file needs both --labels and --predictions")
-        if any(
-            each is not None for each in (compare, detectors, apps, faults, inputs, baseline_runs, seed, profile, model)
-        ):
+        if compare is not None or detectors or not scope.is_whole_store:
             raise ChaostraceError("--labels reads no store, so only --against and --split can narrow or compare it")
         results = score_files(labels, predictions, against or (), split)
     else:
-        selection = arguments.selection(apps, faults, inputs, baseline_runs, store)
-        dataset = arguments.stored_dataset(store, selection, seed, profile, model).only(split)
-        only = stored_entrants(store, dataset, o.names(detectors)) if detectors else None
-        results = score_dataset(store, dataset, only, o.names([compare or ""]))
+        results = score_cases(scope, o.names(detectors), o.names([compare or ""]), split)
     print_json(results) if as_json else tables.print_results(results, wanted, form)

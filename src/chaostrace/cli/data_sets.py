@@ -8,6 +8,7 @@ from typer import Argument, Option
 from chaostrace.cli import options as o
 from chaostrace.cli.terminal import console, print_json, progress_display, table
 from chaostrace.display import printable
+from chaostrace.installation import require_full_package
 
 
 def export(
@@ -28,10 +29,9 @@ def export(
     from chaostrace.cli import arguments
     from chaostrace.model_names import made_by
 
-    selection = arguments.selection(apps, faults, inputs, baseline_runs, store)
-    dataset = arguments.stored_dataset(store, selection, seed, profile, model)
+    scope = arguments.scope(store, apps, faults, inputs, baseline_runs, seed, profile, model)
     with progress_display() as progress:
-        card = export(store, dataset, selection, layout, out, progress)
+        card = export(scope, layout, out, progress)
     if as_json:
         print_json(card)
     else:
@@ -55,12 +55,9 @@ def audit(
     from chaostrace.cli import arguments
     from chaostrace.model_names import made_by
 
+    scope = arguments.scope(store, apps, faults, inputs, None, seed, profile, model)
     with progress_display() as progress:
-        if folder:
-            found = audit_folder(folder, progress)
-        else:
-            selection = arguments.selection(apps, faults, inputs, None, store)
-            found = audit_stored(store, arguments.stored_dataset(store, selection, seed, profile, model), progress)
+        found = audit_folder(folder, progress) if folder else audit_stored(store, scope.stored_dataset(), progress)
     if as_json:
         print_json(found)
     else:
@@ -79,6 +76,7 @@ def reproduce(
     as_json: o.Json = False,
 ) -> int:
     """Run a stored case again from its record, with no model. Exits 1 if the injections or verdict differ."""
+    require_full_package("`reproduce`")
     from chaostrace.bench.reproduce import reproduce
     from chaostrace.detectors.content import brief
     from chaostrace.model_names import made_by

@@ -1,19 +1,20 @@
 """`list`: the catalogues, and what a store holds."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from typer import Argument
 
 from chaostrace.cli import options as o
 from chaostrace.cli.terminal import console, print_json, table
 from chaostrace.display import printable
+from chaostrace.model_names import made_by
 
 if TYPE_CHECKING:
-    from chaostrace.store.records import Attempt
+    from chaostrace.bench.scope import Scope
+    from chaostrace.store.records import Benchmark
 
 T = TypeVar("T")
 
@@ -35,46 +36,49 @@ def list_(
     """List the applications, faults and detectors, or a store's cases, runs or traces."""
     if what == "traces":
         _print_traces(store, as_json)
-        return
-    if what != "cases" and what != "runs":
-        _print_catalogues([what] if what else list(_CATALOGUES), as_json)
-        return
+    elif what in ("cases", "runs"):
+        from chaostrace.cli import arguments
 
-    from chaostrace.bench.stored_cases import selected_attempts
-    from chaostrace.cli import arguments
-    from chaostrace.model_names import made_by
-
-    selection = arguments.selection(apps, faults, inputs, None, store)
-    dataset = arguments.stored_dataset(store, selection, seed, profile, model)
-    if not as_json:
-        console().print(f"From {made_by(dataset.benchmark.model)}, seed {dataset.benchmark.seed}")
-    if what == "cases":
-        _print_records(
-            dataset.labels,
-            as_json,
-            ("Trace", "App", "Task", "Fault", "Component", "Verdict"),
-            lambda case: (
-                case.trace_id,
-                case.app,
-                case.task,
-                ", ".join(fault.fault for fault in case.faults) or "no_fault",
-                ", ".join(fault.component for fault in case.faults),
-                case.verdict,
-            ),
-        )
+        scope = arguments.scope(store, apps, faults, inputs, None, seed, profile, model)
+        _print_cases(scope, as_json) if what == "cases" else _print_runs(scope, as_json)
     else:
-        runs = selected_attempts(store, dataset.benchmark, selection)
-        _print_records(
-            (_listed(run) | {"model": dataset.benchmark.model} for run in runs),
-            as_json,
-            ("Trace", "App", "Task", "Condition", "Verdict", "Why it does not count"),
-            lambda run: [run[key] for key in ("trace_id", "app", "task", "condition", "verdict", "rejection")],
-        )
+        _print_catalogues(what, as_json)
 
 
-def _listed(run: "Attempt") -> dict[str, Any]:
-    listed = run.model_dump(exclude={"app_source", "task_number", "sample_seed", "limits"})
-    return listed | {"injections": [each | {"rule": each["rule"] + 1} for each in listed["injections"]]}
+def _print_cases(scope: "Scope", as_json: bool) -> None:
+    dataset = scope.stored_dataset()
+    _print_origin(dataset.benchmark, as_json)
+    _print_records(
+        dataset.labels,
+        as_json,
+        ("Trace", "App", "Task", "Fault", "Component", "Verdict"),
+        lambda case: (
+            case.trace_id,
+            case.app,
+            case.task,
+            ", ".join(fault.fault for fault in case.faults) or "no_fault",
+            ", ".join(fault.component for fault in case.faults),
+            case.verdict,
+        ),
+    )
+
+
+def _print_runs(scope: "Scope", as_json: bool) -> None:
+    from chaostrace.bench.listing import listed_runs
+
+    benchmark, runs = listed_runs(scope)
+    _print_origin(benchmark, as_json)
+    _print_records(
+        runs,
+        as_json,
+        ("Trace", "App", "Task", "Condition", "Verdict", "Why it does not count"),
+        lambda run: [run[key] for key in ("trace_id", "app", "task", "condition", "verdict", "rejection")],
+    )
+
+
+def _print_origin(benchmark: "Benchmark", as_json: bool) -> None:
+    if not as_json:
+        console().print(f"From {made_by(benchmark.model)}, seed {benchmark.seed}")
 
 
 def _print_traces(store: Path, as_json: bool) -> None:
@@ -108,55 +112,14 @@ def _print_records(
     console().print(rows)
 
 
-def _apps() -> list[dict[str, Any]]:
-    from chaostrace.apps import APP_NAMES, ENTRY_POINTS, load_app
-    from chaostrace.plugins import registered
+def _print_catalogues(name: str | None, as_json: bool) -> None:
+    from chaostrace.catalogues import catalogues
 
-    return [
-        {
-            "name": app.name,
-            "shape": app.shape,
-            "agents": [agent.name for agent in app.agents],
-            "tools": [tool.__name__ for tool in app.tools],
-            "guardrails": [guardrail.name for guardrail in app.guardrails],
-            "description": app.description,
-        }
-        for app in map(load_app, [*APP_NAMES, *registered(ENTRY_POINTS)])
-    ]
-
-
-def _faults() -> list[dict[str, Any]]:
-    from chaostrace.faults import FAULTS
-    from chaostrace.taxonomy import ALL_FAULTS, BENCHMARK_FAULTS
-
-    return [
-        asdict(fault)
-        | {"in_benchmark": name in BENCHMARK_FAULTS, "operators": list(FAULTS[name].operators)}
-        | {"params": {key: field.default for key, field in FAULTS[name].model_fields.items() if key != "operator"}}
-        for name, fault in ALL_FAULTS.items()
-        if name in FAULTS
-    ]
-
-
-def _detectors() -> list[dict[str, Any]]:
-    from chaostrace.detectors.catalogue import DESCRIPTIONS
-    from chaostrace.plugins import registered
-    from chaostrace.scoring.outside_detectors import ENTRY_POINTS
-
-    installed = {name: f"Installed, from {source}" for name, source in registered(ENTRY_POINTS).items()}
-    return [{"name": name, "description": description} for name, description in (DESCRIPTIONS | installed).items()]
-
-
-_CATALOGUES = {"apps": _apps, "faults": _faults, "detectors": _detectors}
-
-
-def _print_catalogues(names: Sequence[str], as_json: bool) -> None:
-    catalogues = {name: _CATALOGUES[name]() for name in names}
     if as_json:
-        print_json(catalogues)
+        print_json(catalogues(name))
         return
-    for name, entries in catalogues.items():
-        rows = table(name.capitalize(), "Description")
+    for title, entries in catalogues(name).items():
+        rows = table(title.capitalize(), "Description")
         for entry in entries:
             rows.add_row(entry["name"], entry["description"])
         console().print(rows, "", sep="\n")

@@ -15,11 +15,9 @@ from chaostrace.errors import ChaostraceError
 if TYPE_CHECKING:
     from chaostrace.report.writing import Written
 
-REPORT = "report.html"
-
 
 def report(
-    out: Annotated[Path | None, Option(metavar="FILE", help=f"Default: {REPORT} in the store.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Default: report.html in the store.")] = None,
     baseline: Baseline = None,
     apps: o.Apps = None,
     faults: o.Faults = None,
@@ -36,27 +34,16 @@ def report(
     as_json: o.Json = False,
 ) -> None:
     """Write what the store holds as one HTML file that works offline. What is not yet diagnosed is diagnosed first."""
-    from chaostrace.bench.detect import detect
+    from chaostrace.bench.api import Detection
     from chaostrace.cli import arguments
-    from chaostrace.files import check_writable
     from chaostrace.report.store_report import report_store
-    from chaostrace.scoring.contenders import open_contenders
-    from chaostrace.store.ledger import Ledger
     from chaostrace.store.sources import clean_runs_from
 
-    if out:
-        check_writable(out)
-    clean = clean_runs_from(baseline or (), None, store, report_skip)
+    scope = arguments.scope(store, apps, faults, inputs, baseline_runs, seed, profile, model)
     judge = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
-    is_asked_for = any(each is not None for each in (apps, faults, inputs, baseline_runs, seed, profile, model))
-    dataset = None
+    clean = clean_runs_from(baseline or (), None, store, report_skip)
     with progress_display() as progress:
-        if is_asked_for or (Ledger(store).path.exists() and Ledger(store).benchmarks()):
-            selection = arguments.selection(apps, faults, inputs, baseline_runs, store)
-            dataset = arguments.stored_dataset(store, selection, seed, profile, model)
-            with open_contenders(o.names(detectors), judge, "structured") as chosen:
-                detect(store, dataset, chosen, only_missing=True, progress=progress)
-        written = report_store(out or store / REPORT, store, dataset, clean, progress)
+        written = report_store(scope, out, Detection(o.names(detectors), judge), clean, progress)
     if as_json:
         print_json({"report": written.path, "traces": written.traces, "left_out": written.left_out})
     else:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from chaostrace.bench.datasets.card import CARD, INDEX, LABELS, Card, Layout, card_text
+from chaostrace.bench.scope import Scope
 from chaostrace.bench.selection import BASELINE, REFERENCE, Selection
 from chaostrace.bench.stored_cases import Dataset, selected_attempts
 from chaostrace.errors import ChaostraceError
@@ -24,16 +25,15 @@ from chaostrace.traces.otlp_writing import otlp_document
 _THEIR_NAMES = {ours: theirs for theirs, ours in UPSTREAM_NAMES.items()}
 
 
-def export(
-    store: Path, dataset: Dataset, selection: Selection, layout: Layout, out: Path, progress: Progress = no_progress
-) -> Card:
+def export(scope: Scope, layout: Layout, out: Path, progress: Progress = no_progress) -> Card:
     """The folder appears whole, or not at all."""
+    dataset = scope.stored_dataset()
     try:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise ChaostraceError(f"{out} is in use. Give --out a folder that is new or empty")
         out.absolute().parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.absolute().parent) as draft:
-            card = _write(store, dataset, selection, layout, Path(draft), progress)
+            card = _write(scope.store, dataset, scope.stored_selection(), layout, Path(draft), progress)
             out.mkdir(exist_ok=True)
             # The card comes last, since it is what marks a folder as a data set.
             for entry in sorted(Path(draft).iterdir(), key=lambda entry: entry.name == CARD):
