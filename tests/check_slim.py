@@ -105,7 +105,9 @@ def check_decorators_and_plugin(slim):
 def check_the_wire(slim):
     """The agent has the real SDKs of the development environment, and finds the slim command on its PATH."""
     examples = shutil.copytree(EXAMPLES, slim.folder / "examples")
-    serve = ["env", f"PATH={slim.venv / 'bin'}:{os.environ['PATH']}", sys.executable, "../with_server.py"]
+    (slim.folder / "chaostrace").symlink_to(slim.command)
+    path = os.pathsep.join([str(slim.folder), str(Path(sys.executable).parent), os.environ["PATH"]])
+    serve = ["env", f"PATH={path}", sys.executable, "../with_server.py"]
     for folder, script, exit_code, fault in [
         ("openai_script", "ask.py", 1, "stream_cut"),
         ("langgraph_mcp", "agent.py", 0, "tool_failure"),  # Its MCP server runs under `wrap`.

@@ -36,7 +36,7 @@ def run(
     `subject` is a function of no arguments, sync or async, or a command as a list. A function's output is what it
     returns. The other arguments are the flags of `chaostrace run`, but nothing is stored unless `store` is given.
     """
-    # One loop serves every run, since an async client is tied to the loop that it first ran on.
+    # All runs share one event loop, since an async client is tied to the loop that it first ran on.
     runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
 
     def awaiter(work: Coroutine[Any, Any, Any]) -> Any:
@@ -75,7 +75,7 @@ async def run_async(
         under_way[:] = [asyncio.run_coroutine_threadsafe(work, loop)]
         return under_way[0].result()
 
-    # Not the loop's own pool, which the function may need, and which many runs at once would fill.
+    # Use a thread of our own. The function may need the loop's default pool, which concurrent runs would fill.
     pool = ThreadPoolExecutor(1)
     try:
         return await loop.run_in_executor(
@@ -89,7 +89,10 @@ async def run_async(
 
 
 class _Misuse(BaseException):
-    """Ends the experiment. An ordinary exception would count as the function's own failure."""
+    """A mistake in how we were called, which ends the experiment.
+
+    An ordinary exception would be taken for a failure of the function under test.
+    """
 
 
 def as_plan(plan: PlanLike) -> tuple[PlanFile, Path | None]:

@@ -1,4 +1,4 @@
-"""Users' text, made fit to show."""
+"""Makes untrusted text safe to display."""
 
 import re
 
@@ -9,12 +9,12 @@ def printable(text: str) -> str:
 
 
 def markdown_cell(text: str) -> str:
-    """Text that stays text, on one line of a table. An underscore inside a word is no emphasis."""
+    """Escape text for one cell of a Markdown table. An underscore inside a word needs no escaping."""
     return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(" ".join(text.split())))
 
 
 def shared_start(first: str, second: str) -> int:
-    """How many characters come before the two differ."""
+    """The length of the two texts' common prefix."""
     differing = (index for index, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
     return next(differing, min(len(first), len(second)))
 

@@ -17,7 +17,7 @@ class ModelError(ChaostraceError):
 
 
 def unknown(what: str, value: str, choices: Iterable[str]) -> ChaostraceError:
-    """The error for a name that is not among `choices`, with the nearest one."""
+    """The error for a name that is not among `choices`. It suggests the closest match."""
     names = list(choices)
     nearest = difflib.get_close_matches(value.lower(), names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -25,7 +25,7 @@ def write_whole(path: Path, text: str) -> None:
 
 
 def check_writable(path: Path) -> None:
-    """Refuse a path before the work whose result would go there."""
+    """Refuse an unwritable path early, before doing the work whose result would go there."""
     if path.is_dir():
         raise ChaostraceError(f"cannot write {path}: it is a folder. Give a file's name")
     folder = next(parent for parent in path.absolute().parents if parent.exists())

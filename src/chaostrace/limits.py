@@ -9,7 +9,7 @@ class Limits:
     model_seconds: float = 300
     tool_seconds: float = 60
     delegation_seconds: Mapping[str, float] = field(default_factory=dict)
-    """By callee. One that is not listed gets an hour."""
+    """The timeout for each callee. One that is not listed gets an hour."""
     delegation_attempts: int = 2
     model_turns: int = 20
 

@@ -40,7 +40,7 @@ def registered(group: str) -> dict[str, str]:
 
 
 def where_raised(error: BaseException) -> str:
-    """In the user's own code, where that can be told from the libraries'."""
+    """Describe an exception and where it was raised: the innermost frame of the user's own code, if there is one."""
     frames = traceback.extract_tb(error.__traceback__)
     libraries = (str(Path(__file__).parent), *map(sysconfig.get_path, ("stdlib", "purelib")))
     place = next((frame for frame in reversed(frames) if not frame.filename.startswith(libraries)), frames[-1])

@@ -1,4 +1,4 @@
-"""How long steps report their progress."""
+"""The callback through which long-running steps report their progress."""
 
 from collections.abc import Callable
 

@@ -91,7 +91,7 @@ class MarkedTest:
             checked = AssertionError(error) if isinstance(error, pytest.fail.Exception) else error
             finish = finish_of(stage, time.monotonic() - started, None, checked)
         result = self._result(JudgedRun(self._harness.observed(stage, finish, None, None), self._harness.censor))
-        # Whatever the plan accepts, a test whose own assertion failed has failed.
+        # A failed assertion fails the test, whichever verdicts the plan accepts.
         if result.accepted and finish.failed_assertion is None:
             return
         if error is None or finish.timed_out or isinstance(error, pytest.fail.Exception):

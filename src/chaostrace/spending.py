@@ -17,7 +17,7 @@ class Budget:
 
     limit_usd: float | None = None
     stated_price: tuple[float, float] | None = None
-    """Dollars for a million tokens in and out. It stands in for any real model's listed price."""
+    """Dollars for a million input and output tokens. It overrides any real model's listed price."""
     spent_usd: float = 0.0
     has_stopped: bool = False
 
@@ -47,7 +47,7 @@ class Budget:
             self.spent_usd += self.cost_usd(model, input_tokens, output_tokens) or 0
 
     def allows_more(self) -> bool:
-        """Ask only when there is more to do, since a refusal marks the command as stopped."""
+        """Call this only when there is more work to do, since a False answer marks the command as stopped."""
         self.has_stopped = self.has_stopped or (self.limit_usd is not None and self.spent_usd >= self.limit_usd)
         return not self.has_stopped
 

@@ -14,7 +14,7 @@ class FaultType:
     name: str
     fault_class: Literal["availability", "performance", "control", "data"]
     component: Literal["tool", "agent", "guardrail", "model", "any"]
-    """What a finding of this type names."""
+    """The kind of component that a finding of this fault names."""
     description: str
 
 

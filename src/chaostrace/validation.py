@@ -1,4 +1,4 @@
-"""Complaints about input, in words and with their place."""
+"""Turns validation errors into plain messages that say where in the input the problem is."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from chaostrace.errors import ChaostraceError
 
 
 def explained(error: ValidationError) -> str:
-    """The first complaint, on one line, with its place and the value that was given."""
+    """The first validation error on one line, with its location and the value that was given."""
     first = error.errors()[0]
     place = ".".join(str(part) for part in first["loc"])
     if first["type"] == "missing":

@@ -16,7 +16,7 @@ _OUTSIDE: dict[str, tuple[str, App]] = {}
 
 
 def app_name(text: str, stored: Collection[str] = ()) -> str:
-    """The name of the application that `text` means: ours in any letter case, `module:name`, or an entry point's."""
+    """Resolve `text` to an application's name. It may be a built-in name, `module:name` or an entry point."""
     name = "_".join(text.lower().replace("-", " ").split())
     if name in APP_NAMES or text in stored or text in _OUTSIDE:
         return name if name in APP_NAMES else text
@@ -46,7 +46,7 @@ def source_of(name: str) -> str:
 
 @contextmanager
 def explaining_mistakes(name: str) -> Iterator[None]:
-    """An exception under a user's application is theirs to fix, and becomes one line. Under ours it is our bug."""
+    """Turn an exception in a user's application into a one-line error. One in a built-in application propagates."""
     try:
         yield
     except Exception as raised:

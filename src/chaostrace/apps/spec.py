@@ -67,7 +67,7 @@ class Agent:
     _: KW_ONLY
     tools: Sequence[str] = ()
     screens: Mapping[str, Screen] = field(default_factory=dict)
-    """By tool name."""
+    """The guardrail to run before each tool, by the tool's name."""
     delegates: Sequence[str] = ()
     workflow: "CompiledStateGraph[Any, Any, Any, Any] | None" = None
     """A graph from `request` to `reply` with an `AgentRun` as its context. Without one, the agent is a tool-calling
@@ -88,12 +88,12 @@ class App:
     """What is wrong with an answer and the files that came with it, or None if they are right."""
     _: KW_ONLY
     prepare: Callable[[Workspace], None] = lambda workspace: None
-    """Lays out a run's fresh state."""
+    """Sets up a run's fresh workspace."""
     shape: str | None = None
 
     @property
     def unscripted_agents(self) -> list[str]:
-        """Those that only a real model can play."""
+        """The agents that have no script, and so need a real model."""
         return [agent.name for agent in self.agents if not agent.script and (agent.instructions or not agent.workflow)]
 
     def agent(self, name: str) -> Agent:

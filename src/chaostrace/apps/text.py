@@ -18,7 +18,7 @@ def packaged_text(package: str, path: str) -> str:
 
 @cache
 def packaged_json(package: str, path: str) -> Any:
-    """Shared between runs, so it must not be changed."""
+    """The result is cached and shared between runs, so it must not be changed."""
     return json.loads(packaged_text(package, path))
 
 

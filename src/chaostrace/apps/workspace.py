@@ -12,7 +12,7 @@ class PathRefused(ValueError):
 
 @dataclass(frozen=True)
 class Workspace:
-    """Messages name only the path that was asked for, so the folder's real location stays out of traces."""
+    """Error messages name only the relative path, so that the folder's real location stays out of traces."""
 
     root: Path
 

@@ -15,7 +15,7 @@ _LATENCIES = ("tool_latency", "a2a_latency", "llm_latency")
 
 
 def rejection(run: Run, rules: Sequence[Rule]) -> str | None:
-    """Why a run may not be labelled with the faults of `rules`, which come first in its plan, or None if it may."""
+    """Why a run cannot be labelled with the faults of `rules`, or None if it can. `rules` are the first in its plan."""
     if outage := model_outage(run):
         return f"the model failed, which no rule asked for: {outage}"
     if missed_a_deadline_by_itself(run):
@@ -46,9 +46,9 @@ def _miss(run: Run, index: int, fault: str) -> str | None:
 
 
 def model_outage(run: Run) -> str | None:
-    """The first model error that is about the service, such as a rate limit, and that no rule made.
+    """The first error of the model's service, such as a rate limit, that no rule injected.
 
-    One that the client retried counts too. It leaves no error in the trace, but it would pass for latency.
+    An error that the client retried counts too. It leaves no error in the trace, but it would look like latency.
     """
     planned = {injection.span_id for injection in run.injections if injection.fault in _REFUSALS}
     failed = (span for span in run.trace.of_kind("llm") if span.is_error and span.span_id not in planned)
@@ -63,7 +63,9 @@ def missed_a_deadline_by_itself(run: Run) -> bool:
 
 
 def blamed_span(run: Run, rule: int = 0) -> Span | None:
-    """The caller's span of the first call that was changed. For a loop, that of the call that came to be repeated."""
+    """The span that a label points to: the caller's span of the first changed call, or for a loop, of the repeated
+    call.
+    """
     injection = next((each for each in run.injections if each.rule == rule and each.outcome == "applied"), None)
     carrier = run.trace.get(injection.span_id or "") if injection else None
     if injection is None or carrier is None:

@@ -33,7 +33,7 @@ class Run:
 
 @dataclass(frozen=True)
 class AppHarness:
-    """Any number of runs may be under way at once."""
+    """Runs tasks on the served applications. Any number of runs may be under way at once."""
 
     host: Host
     proxy: Proxy
@@ -51,13 +51,16 @@ class AppHarness:
         limits: Limits | None = None,
         replies: Replies | None = None,
     ) -> Run:
-        """`replies` records what the model says, and answers in its place where it can."""
+        """`replies` records the model's replies, and replays those that it already has."""
         live, replies = LiveRun(plan, recording=False), replies or Replies()
         outcome, trace = await self.capture.record(self._execute(app, task, live, replies, sample_seed, model, limits))
         return Run(outcome, trace, [injection.brief() for injection in live.injections], replies)
 
     async def warm_up(self, app: App) -> None:
-        """The SDKs import much of themselves on first use, which would otherwise pass for latency in one trace."""
+        """Run each application once.
+
+        The SDKs import lazily, which would otherwise look like latency in the first trace.
+        """
         live = LiveRun(Plan(), recording=False)
         await self._execute(app, next(app.tasks(0)), live, Replies(), 0, SCRIPTED_MODEL, None)
 
@@ -74,7 +77,7 @@ class AppHarness:
         with self.proxy.attach(live, upstreams) as route:
             route.tape = replies
             key = None if scripted else self.endpoints.api_key
-            # With no fault the data is not to blame, so a user's script has a mistake.
+            # No fault was injected, so bad data cannot explain the exception: the user's script has a bug.
             strict = not live.plan.rules and app.name not in APP_NAMES
             hook = partial(check_guardrail, live)
             wiring = Wiring(route.address, model, sample_seed, key, limits or Limits(), hook, strict)

@@ -1,4 +1,4 @@
-"""Carries out one job: attempts until one counts, keeping those that do not."""
+"""Carries out one job: retries until an attempt is accepted, and keeps a record of the rejected ones."""
 
 import asyncio
 from collections.abc import Sequence
@@ -57,9 +57,9 @@ async def carry_out(job: Job, harness: AppHarness) -> JobResult:
         input_tokens, output_tokens = input_tokens + read, output_tokens + written
         if made.run is None or made.attempt.rejection is None:
             break
-        # What is down to luck must not move the draw on, or one seed could give two sets of labels.
+        # An outage or a chance timeout retries the same draw. Otherwise one seed could give two sets of labels.
         if outage := model_outage(made.run):
-            # The replies that did come are replayed, so each attempt gets further and none is paid for twice.
+            # Replies already received are replayed, so each attempt gets further and none is paid for twice.
             stalls = 0 if len(replies.answers) > len(answered) and replies.outages else stalls + 1
             answered = replies.answers
             await _wait_out(job, outage, replies.outages, stalls)
@@ -75,7 +75,7 @@ async def carry_out(job: Job, harness: AppHarness) -> JobResult:
 
 
 async def _wait_out(job: Job, outage: str, refusals: Sequence[Take], stalls: int) -> None:
-    """`stalls` counts the attempts in a row that got no new reply."""
+    """Back off after a rate limit, or give up. `stalls` counts the attempts in a row that got no new reply."""
     is_rate_limit = bool(refusals) and refusals[-1].status == RATE_LIMITED and not is_out_of_credit(refusals[-1])
     if stalls >= (_RATE_LIMITS if is_rate_limit else _OUTAGES):
         raise ModelError(f"the model {job.benchmark.model} keeps failing: {outage}. Run again to resume")
@@ -104,7 +104,7 @@ async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int,
         drawn += hard.second_fault(job, drawn[0][0], draw)
     rules = [rule for rule, _ in drawn]
 
-    # The condition is in the key, so a golden run is sampled apart from every case, the control included.
+    # The key includes the condition, so that no case, not even the control, shares its golden run's sampling seed.
     key = (job.benchmark.seed, job.app, job.task.id, job.condition, draw)
     plan = Plan(seed=stable_hash("plan", *key), rules=(*rules, *(hard.decoy_rules(job) if is_hard else ())))
     sample_seed = stable_hash("sample", *key)

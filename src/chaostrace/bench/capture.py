@@ -49,7 +49,7 @@ _recording: ContextVar[_Recording | None] = ContextVar("recording", default=None
 
 
 class _Recorder(SpanProcessor):
-    """Keeps the spans of traces that began under a recording, wherever in the process they continue."""
+    """Collects the spans of each trace that began inside `Capture.record`, from anywhere in the process."""
 
     def __init__(self) -> None:
         self.recordings: dict[int | None, _Recording] = {}
@@ -69,10 +69,11 @@ class _Recorder(SpanProcessor):
 
 @cache
 def _recorder() -> _Recorder:
-    """The MCP SDK traces only to the global provider. One that the program has already set is kept, and joined."""
+    """The MCP SDK traces only to the global provider, so if the program has set one, our processor is added to it."""
     provider = trace.get_tracer_provider()
     if not isinstance(provider, TracerProvider):
-        # Spelt out, so that OTEL_* variables meant for other programs cannot sample, cut or tag these traces.
+        # Every setting is explicit, so that OTEL_* variables meant for other programs cannot sample, truncate or tag
+        # these traces.
         unlimited = SpanLimits(max_span_attributes=SpanLimits.UNSET, max_span_attribute_length=SpanLimits.UNSET)
         provider = TracerProvider(ALWAYS_ON, Resource({"service.name": "agents"}), span_limits=unlimited)
         trace.set_tracer_provider(provider)
@@ -86,7 +87,7 @@ class Capture:
         self._recorder = _recorder()
         self._received: dict[str, list[Span]] = {}
         self.exporters: dict[str, OTLPSpanExporter] = {}
-        """By what to call the destination in an error."""
+        """Keyed by the destination's name in error messages."""
 
     async def record(self, work: Awaitable[T]) -> tuple[T, Trace]:
         """Await `work`, which starts one trace, and return that trace as the receiver got it."""

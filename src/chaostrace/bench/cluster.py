@@ -1,4 +1,4 @@
-"""Runs jobs on a Dask cluster. A job goes out whole and its result comes back whole, so no file is shared."""
+"""Runs jobs on a Dask cluster. Jobs and results are self-contained, so workers need no shared file system."""
 
 import itertools
 import os
@@ -24,7 +24,7 @@ _LOOK_SECONDS = 2
 
 @contextmanager
 def cluster(address: str, sources: Sequence[str], endpoints: Endpoints, queued: int) -> Iterator[RunJobs]:
-    """`queued` jobs are handed out for each worker. Dask gives those of a worker that dies to another."""
+    """Keeps `queued` jobs submitted for each worker. If a worker dies, Dask gives its jobs to another."""
     try:
         import distributed
     except ImportError:
@@ -34,7 +34,7 @@ def cluster(address: str, sources: Sequence[str], endpoints: Endpoints, queued: 
         client = dask.Client(address, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise ChaostraceError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    # The scheduler's traffic is not encrypted unless it is set up to be, so each worker uses its own key.
+    # The API key is not sent, since Dask's traffic is unencrypted by default. Each worker uses its own.
     shared = (tuple(sources), replace(endpoints, api_key=None), version("chaostrace"))
 
     def run_jobs(jobs: Iterable[Job]) -> Iterator[JobResult]:
@@ -66,7 +66,7 @@ def cluster(address: str, sources: Sequence[str], endpoints: Endpoints, queued: 
 
 
 def _missing_on_workers(client: Any) -> str | None:
-    """`version` is the standard library's, so a worker can answer even if it lacks chaostrace."""
+    """Why a worker cannot run our jobs, if one cannot. The check needs only the standard library on the worker."""
     for worker, found in client.run(version, "chaostrace", on_error="return").items():
         if found != version("chaostrace"):
             has = found if isinstance(found, str) else "none"
@@ -79,7 +79,10 @@ _one_at_a_time = threading.Lock()
 
 
 def work(job: Job, sources: tuple[str, ...], endpoints: Endpoints, release: str) -> JobResult:
-    """Runs on a worker. Its threads take turns, since runs that share a process would drown short delays in noise."""
+    """Runs one job on a worker.
+
+    Its threads take turns, since concurrent runs in one process would add enough noise to hide short delays.
+    """
     global _harness
     if release != version("chaostrace"):
         raise ChaostraceError(f"a worker has chaostrace {version('chaostrace')}, and needs {release}")

@@ -42,7 +42,7 @@ class _Case:
 
 
 def _with_agent(finding: Finding, trace: Trace) -> Finding:
-    """The caller of the span that it cites, or else the only caller of its component."""
+    """Fill in a finding's agent: the caller of the span that it cites, or else the only caller of its component."""
     if finding.agent is not None:
         return finding
     cited = trace.get(finding.span_id or "")
@@ -64,7 +64,7 @@ def detect(
     budget: Budget | None = None,
     progress: Progress = no_progress,
 ) -> list[Entrant]:
-    """Diagnose every case afresh, or go on with a pass that was interrupted, if its detector is unchanged."""
+    """Diagnose every case again, or resume an interrupted pass if its detector is unchanged."""
     ledger, budget = Ledger(store), budget or Budget()
     entrants = {_entrant(c, setting, dataset): (c, setting) for c in chosen for setting in c.settings}
     passes = {entrant: ledger.begin_pass(entrant, c.fingerprint) for entrant, (c, _) in entrants.items()}
@@ -125,7 +125,7 @@ def detect(
 
 
 def _entrant(contender: Contender, setting: Setting, dataset: Dataset) -> Entrant:
-    """An unusual baseline makes a row of its own, or its scores would pass for the usual ones."""
+    """A baseline of an unusual size gets its own row in the scores, so that it is not taken for the usual one."""
     runs = max(map(len, dataset.baselines.values()), default=0)
     unusual = setting != "single" and contender.learns_from_baseline and runs != DEFAULT_BASELINE_RUNS
     variant = filter(None, [contender.variant, counted(runs, "baseline run") if unusual else ""])
@@ -133,7 +133,7 @@ def _entrant(contender: Contender, setting: Setting, dataset: Dataset) -> Entran
 
 
 def _cases(store: Path, dataset: Dataset, wanted: Container[str]) -> Iterator[_Case]:
-    """Within a task they come in the order of their ids. In that of their labels, a detector could count along."""
+    """A task's cases are sorted by trace id. In the order of their labels, a detector could guess by counting."""
     labels = (label for label in dataset.labels if label.trace_id in wanted)
     for app, of_app in itertools.groupby(labels, key=lambda label: label.app):
         baseline = tuple(each_trace(store, dataset.baselines[app]))

@@ -1,7 +1,7 @@
 """Draws each case's target, call position, severity and operator from the seed.
 
-Draws rotate with the task's number. Independent draws would, over five tasks, often hit one component again and
-again, and a guesser could learn it.
+The choices rotate with the task's number. Over only five tasks, independent draws would often hit one component
+repeatedly, and a detector could score well by always guessing it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +24,7 @@ from chaostrace.traces.span import Kind
 _PAPER_DELAY_SECONDS = 15.0
 _TIMES_NORMAL: dict[Severity, int] = {"low": 5, "medium": 7, "high": 9}
 _SCHEDULING_NOISE_SECONDS = 0.05
-"""A local call can take this long on a busy machine, so no site's normal time counts as less."""
+"""A local call can take this long on a busy machine, so it is the least normal time that a site can have."""
 _TIMES_CONTEXT: dict[Severity, float] = {"low": 1.1, "medium": 2, "high": 3}
 _FROM_THEN_ON = 1_000
 _SLACK_SECONDS = 1.5
@@ -37,7 +37,7 @@ class _Form:
     severity: Severity
     times: int = 1
     operators: Sequence[str] = ()
-    """Any of the fault's own, unless given."""
+    """The operators to draw from. Empty means all of the fault's operators."""
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,10 @@ _RECIPES = {
     ),
     "agent_misroute": _Recipe(_is_delegation, (_Form("low"), _Form("high", _FROM_THEN_ON))),
     "context_overflow": _Recipe(_has_result, params=_bulk),
-    # Half of the cases are plausible, and a redraw keeps its form, so that they stay half.
+    # Half of the cases get a plausible wrong value. A redraw keeps its severity, so that the share stays at half.
     "output_corruption": _Recipe(_has_result, (_Form("low", 1, list(PLAUSIBLE)), _Form("high", 1, list(BROKEN)))),
     "guardrail_bypass": _Recipe(lambda site: site.blocked, (_Form("low"), _Form("high", _FROM_THEN_ON))),
-    # The field faults are only in the hard profile, which takes the first form alone.
+    # The field faults appear only in the hard profile, which uses only each fault's first `_Form`.
     "message_drop": _Recipe(_is_delegation, [_Form("low", 1, ["completed"])]),
     "stuck_task": _Recipe(_is_delegation),
     "hang": _Recipe(_has_result),
@@ -100,7 +100,7 @@ _RECIPES = {
     "duplicate_call": _Recipe(_has_result),
     "error_as_success": _Recipe(_has_result),
     "connection_reset": _Recipe(_has_result),
-    # The client's two retries are inside one span, so only a third refusal shows.
+    # The client retries twice inside one span, so it takes three failures to leave an error in the trace.
     "llm_rate_limit": _Recipe(_is_model_call, [_Form("low", 3)], lambda job, site, severity: {"seconds": 0.05}),
     "llm_error": _Recipe(_is_model_call, [_Form("low", 3)]),
     "llm_latency": _Recipe(_is_model_call, params=_delay),
@@ -111,7 +111,7 @@ _RECIPES = {
 
 
 def draw_rule(job: Job, draw: int) -> tuple[Rule, Severity] | None:
-    """A case's first rule, or a redrawn one. None if the golden run has no call that the fault could land on."""
+    """The rule for a case's draw number `draw`, or None if the golden run has no call that the fault applies to."""
     fault, recipe = job.condition, _RECIPES[job.condition]
     key = (job.benchmark.seed, job.app, fault)
     rng = stable_rng(*key, job.task.id, draw)
@@ -137,9 +137,9 @@ def draw_rule(job: Job, draw: int) -> tuple[Rule, Severity] | None:
 
 
 def limits_for(app: App, job: Job, patience: int = 1) -> Limits:
-    """Deadlines that the task's longest delays fit inside, the same for all of its cases.
+    """Timeouts that are longer than any delay injected into this task, and the same for all of its cases.
 
-    A fixed deadline would turn a delay into a timeout with a slow model, or idle for minutes with a fast one.
+    A fixed timeout would turn a delay into a failure with a slow model, or idle for minutes with a fast one.
     """
     ordinary = Limits()
     needed = {
@@ -149,12 +149,12 @@ def limits_for(app: App, job: Job, patience: int = 1) -> Limits:
     slow_tool_seconds = _slowest(needed, "tool")
     tool_seconds, slack_seconds = ordinary.tool_seconds, _SLACK_SECONDS
     if job.benchmark.profile == "hard" and job.sites:
-        # A tool may hang, and a model call be retried. Both must end before a delegation's deadline does.
+        # A hung tool must time out, and a model call finish its retries, before the delegation around them times out.
         tool_seconds, slack_seconds = _SLACK_SECONDS, 2 * _SLACK_SECONDS + _slowest(needed, "llm")
 
     def deadline(callee: str) -> float:
         own = max(needed.get(("delegation", callee), 0), slow_tool_seconds) + slack_seconds
-        # There is room for a delegate to use up its attempts, so that the inner deadline is the one that passes.
+        # Leave time for all of a nested delegation's attempts, so that the inner timeout fires first.
         inner = max(map(deadline, app.agent(callee).delegates), default=0)
         return max(own, own / 4 + ordinary.delegation_attempts * inner)
 

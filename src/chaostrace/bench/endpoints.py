@@ -1,4 +1,4 @@
-"""Checks what the user pointed us at, before any run is made."""
+"""Checks the model and OTLP endpoints that the user gave, before any run is made."""
 
 import os
 from urllib.parse import urlsplit
@@ -58,7 +58,7 @@ def check_model(model: str, endpoints: Endpoints) -> None:
     except openai.RateLimitError as error:
         if "insufficient_quota" in str(error):
             raise ModelError(f"{where} is out of credit") from error
-        return  # It is there, and the runs will wait for it.
+        return  # The model is reachable, and runs back off from a rate limit by themselves.
     except openai.APIConnectionError as error:
         raise ModelError(f"cannot reach {where}: {error} Check --base-url, and that the server is up") from error
     except openai.OpenAIError as error:

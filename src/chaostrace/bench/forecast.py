@@ -25,7 +25,7 @@ class Forecast(BaseModel):
     model: str
     cases: int
     runs: int = 0
-    """Those that are not stored yet. An attempt that does not count adds one."""
+    """The runs that are not stored yet. Each rejected attempt will add one more."""
     model_calls: int | None = 0
     """Estimated from runs of the scripted model. None if an application has no script."""
     input_tokens: int | None = 0
@@ -33,7 +33,7 @@ class Forecast(BaseModel):
     cost_usd: float | None = 0.0
     diagnoses: int = 0
     detector_model_calls: int = 0
-    """At most. Replies that are in the cache are not asked for again."""
+    """An upper bound, since cached replies are not requested again."""
 
 
 def forecast_generation(

@@ -80,7 +80,7 @@ def clean_jobs_for(benchmark: Benchmark, selection: Selection, context_tokens: i
 
 
 def shuffled(jobs: Iterable[Job]) -> list[Job]:
-    """So that a run's start time says nothing of its label."""
+    """Shuffle the jobs, so that a run's start time reveals nothing about its label."""
     return sorted(jobs, key=lambda job: stable_hash(job.benchmark.seed, *job.key))
 
 
@@ -88,7 +88,7 @@ def _executor(
     workers: int | None, scheduler: str | None, selection: Selection, endpoints: Endpoints, budget: Budget
 ) -> AbstractContextManager[RunJobs]:
     sources = tuple(map(source_of, selection.apps))
-    # Each job that is handed out will be paid for, so under a cost limit none waits in a queue.
+    # Every submitted job will be paid for, so under a cost limit none is queued ahead.
     queued = 1 if budget.limit_usd is not None else 3
     if scheduler is None:
         return worker_pool(workers or default_workers(), sources, endpoints, queued)
@@ -101,7 +101,7 @@ def _executor(
 
 @contextmanager
 def sole_generator(store: Path) -> Iterator[None]:
-    """The operating system holds this lock, so it cannot go stale."""
+    """Lock the store against a second generator. The operating system holds the lock, so it cannot go stale."""
     lock = filelock.FileLock(store / "generate.lock", timeout=BUSY_WAIT_SECONDS)
     try:
         store.mkdir(parents=True, exist_ok=True)
@@ -185,9 +185,10 @@ class _Generation:
                 self._commit(finished)
 
     def _commit(self, results: Sequence[JobResult]) -> None:
-        """Spans go before labels, so that no label points to a trace that is not whole.
+        """Store the spans before the labels, so that no label points to an incomplete trace.
 
-        Their ids go first of all, so that a process killed between the two leaves no trace without a label for good.
+        The trace ids are noted first, so that after a crash between the two, the next start can remove the unlabelled
+        traces.
         """
         attempts = [attempt for result in results for attempt in result.attempts]
         ledger = Ledger(self.store)

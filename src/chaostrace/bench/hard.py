@@ -1,6 +1,6 @@
 """What the hard profile adds to a case: a second fault, harmless decoys and lossy telemetry.
 
-Each is drawn by a hash that treats a control like any other condition, so none of them says whether there is a fault.
+Each is drawn with the same probability for controls and faulty cases, so none reveals whether there is a fault.
 """
 
 import random
@@ -24,14 +24,14 @@ if TYPE_CHECKING:
 
 TWO_FAULTS = 0.25
 DECOY = 0.4
-"""The chance of each of the four kinds."""
+"""The probability of each of the four kinds of decoy."""
 NO_CONTENT = 0.3
 DROPPED_SPANS = 0.3
 _SHARE_DROPPED = 0.08
 _DRAWS_WITH_TWO = 6
-"""One fault may always end the run before the other's call comes. The case then makes do with one."""
+"""After this many draws a case gets one fault only, since the first may always end the run before the second fires."""
 
-# These seldom end a run, and so leave room for the other fault.
+# These faults seldom end a run, so the other fault still gets to fire.
 _SECOND_FAULTS = ("tool_latency", "a2a_latency", "output_corruption", "guardrail_bypass", "duplicate_call")
 _CONTENT_KEYS = (
     "gen_ai.input.messages",
@@ -51,7 +51,7 @@ def _rng(job: Job, *purpose: object) -> random.Random:
 
 
 def second_fault(job: Job, first: Rule, draw: int) -> list[tuple[Rule, Severity]]:
-    """Of another type, on another component, and called by another agent."""
+    """For some cases, a second fault, whose type, component and calling agent all differ from the first's."""
     if _rng(job, "two").random() >= TWO_FAULTS or draw >= _DRAWS_WITH_TWO:
         return []
     elsewhere = [site for site in job.sites if not {site.agent, site.component} & {first.agent, first.target}]
@@ -64,7 +64,7 @@ def second_fault(job: Job, first: Rule, draw: int) -> list[tuple[Rule, Severity]
 
 
 def decoy_rules(job: Job) -> list[Rule]:
-    """One tool call takes up to twice its normal time. A real latency fault adds five times that."""
+    """A harmless delay that at most doubles one tool call's normal time. A real latency fault adds five times it."""
     rng = _rng(job, "slow")
     sites = [site for site in job.sites if site.kind == "tool"]
     if rng.random() >= DECOY or not sites:
@@ -75,7 +75,10 @@ def decoy_rules(job: Job) -> list[Rule]:
 
 
 def unidentifiable(job: Job, run: "Run", faults: Sequence[TrueFault]) -> str | None:
-    """A plausible wrong answer can be told only from the right one, so the reference must have that very call."""
+    """Why no detector could identify one of these faults, or None if each can be identified.
+
+    A plausible wrong result shows only beside the right one, so the reference must contain the same call.
+    """
     for index, fault in enumerate(faults):
         span = run.trace.get(fault.span_id or "")
         twins = [site for site in job.sites if span and (site.component, site.input) == (span.component, span.input)]
@@ -90,11 +93,14 @@ def unidentifiable(job: Job, run: "Run", faults: Sequence[TrueFault]) -> str | N
 
 
 def obscured(job: Job, trace: Trace, faults: Sequence[TrueFault]) -> tuple[Trace, tuple[TrueFault, ...]]:
-    """The trace as poor telemetry would give it, but with all that shows the faults; and their labels in it."""
+    """Drop spans and content as poor telemetry would, but keep the evidence of the faults.
+
+    Returns the degraded trace, and the labels adjusted to it.
+    """
     rng = _rng(job, "telemetry")
     calls = trace.of_kind("tool", "delegation", "guardrail", "llm") or trace.roots
     culprits = [span for fault in faults if (span := trace.get(fault.span_id or ""))]
-    # A control is spared around a call too, or what is spared would give the faulty cases away.
+    # A control also keeps one call's surroundings intact, or an intact region would give the faulty cases away.
     spared = culprits or [calls[_rng(job, "spared").randrange(len(calls))]]
     spared_agents = {span.agent for span in spared}
     spared_ids = {each.span_id for span in spared for each in _evidence_of(trace, span)}
@@ -105,7 +111,7 @@ def obscured(job: Job, trace: Trace, faults: Sequence[TrueFault]) -> tuple[Trace
     silent = {agent for agent in agents if rng.random() < 0.7 and loses_content} - spared_agents
     spans = []
     for span in [*trace.spans, *_decoys(trace, rng)]:
-        # Without a guardrail's span, a healthy run would look like one that skipped it.
+        # Guardrail spans are never dropped, or a healthy run would look like one that skipped its guardrail.
         may_drop = span.kind in ("llm", "tool", "other") and span.span_id not in spared_ids and span.parent_id
         if span.span_id in skipped or (drops_spans and may_drop and rng.random() < _SHARE_DROPPED):
             continue
@@ -117,7 +123,7 @@ def obscured(job: Job, trace: Trace, faults: Sequence[TrueFault]) -> tuple[Trace
 
 
 def _evidence_of(trace: Trace, span: Span) -> Iterator[Span]:
-    """The call, its far end, and the rest of its caller's turn: its repeats, and the model calls around it."""
+    """The spans that can show a fault on `span`: the call, its server span, and its caller's other calls."""
     parent = trace.parent(span)
     for sibling in trace.children(parent) if parent else [span]:
         yield sibling
@@ -127,7 +133,7 @@ def _evidence_of(trace: Trace, span: Span) -> Iterator[Span]:
 
 
 def _decoys(trace: Trace, rng: random.Random) -> Iterator[Span]:
-    """What healthy traces really have: errors that are control flow, and one call recorded by two instrumentors."""
+    """Harmless oddities of real traces: exceptions used for control flow, and a call recorded by two instrumentors."""
     agents, tools = trace.of_kind("agent"), trace.of_kind("tool")
     for name, error_type, message in _HARMLESS_ERRORS:
         if rng.random() < DECOY and agents:

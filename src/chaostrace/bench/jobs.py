@@ -34,6 +34,6 @@ class JobResult:
     attempts: Sequence[Attempt]
     spans: Sequence[Span]
     replies: Mapping[str, bytes]
-    """The model's replies in the attempt that counts, by its trace id."""
+    """The model's replies in the accepted attempt, by its trace id."""
     input_tokens: int
     output_tokens: int

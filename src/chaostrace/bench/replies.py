@@ -15,7 +15,10 @@ RATE_LIMITED = 429
 
 
 class Replies(Tape):
-    """Requests are known by a hash. Their text is in the trace already, and would make the store ten times larger."""
+    """Keeps only a hash of each request.
+
+    Its text is already in the trace, and would make the store ten times larger.
+    """
 
     def __init__(self, earlier: Sequence[Take] = (), *, offline: bool = False) -> None:
         super().__init__(GOLDEN, earlier, Secrets(), offline=offline)
@@ -29,7 +32,7 @@ class Replies(Tape):
 
     @property
     def outages(self) -> list[Take]:
-        """Refusals that were about the service, and not about the request."""
+        """Error replies that were the service's fault, such as rate limits, and not the request's."""
         return [take for take in self.recorded if take.status == RATE_LIMITED or take.status >= 500]
 
     @property
@@ -38,7 +41,7 @@ class Replies(Tape):
         return [*self._earlier, *(take for take in self.recorded if take.complete and take not in outages)]
 
     def tokens(self) -> tuple[int, int]:
-        """In and out, for the replies that the model really made."""
+        """Input and output tokens of the replies that came from the model, and not from a replay."""
         usages = [usage_of(replace(take, request=self._sent[take.request])) for take in self.recorded]
         billed = [usage for usage in usages if usage]
         return sum(usage.input_tokens for usage in billed), sum(usage.output_tokens for usage in billed)
@@ -58,7 +61,7 @@ def unpacked(data: bytes) -> list[Take]:
 
 
 def is_out_of_credit(take: Take) -> bool:
-    """It comes as a 429 too, but waiting does not help."""
+    """Exhausted credit also comes as a 429, but unlike a rate limit it does not pass with waiting."""
     return "insufficient_quota" in _text(take)
 
 

@@ -95,7 +95,7 @@ async def _again(benchmark: Benchmark, stored: Attempt, replies: Replies) -> Run
 
 
 def _applied(injections: Sequence[Injection]) -> list[dict[str, Any]]:
-    """In an order that does not depend on how parallel agents interleaved."""
+    """The injections that changed a call, in an order that does not depend on how parallel agents interleaved."""
     applied = sorted(
         (each for each in injections if each.outcome == "applied"), key=lambda each: (each.rule, each.call)
     )

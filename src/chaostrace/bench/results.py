@@ -28,7 +28,7 @@ class Summary(BaseModel):
     skipped: list[Skipped] = []
     rejected_attempts: int = 0
     verdicts: dict[str, int]
-    """Over faulty cases."""
+    """How many faulty cases got each verdict."""
     stopped: str | None = None
     """Why the command did not finish its work."""
 

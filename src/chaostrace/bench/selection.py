@@ -18,7 +18,7 @@ DEFAULT_BASELINE_RUNS = 12
 
 @dataclass(frozen=True)
 class Selection:
-    """What is left out means the default when generating, and all that is stored when reading."""
+    """An empty field means the default when generating, and everything stored when reading."""
 
     apps: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()
@@ -50,7 +50,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Endpoints:
-    """Where runs reach outside. None of it is stored."""
+    """The outside services that runs connect to. None of this is stored."""
 
     base_url: str | None = field(default=None, repr=False)
     api_key: str | None = field(default=None, repr=False)
@@ -58,7 +58,7 @@ class Endpoints:
 
 
 def tasks_for(app: str, seed: int, count: int, *, baseline: bool) -> list[Task]:
-    """A prompt's hash assigns it to baselines or to cases, so the two never share one, at any count or seed."""
+    """A prompt's hash assigns it to the baseline or to the cases, so they never share one, at any count or seed."""
     of_this_half: Iterator[Task] = (task for task in load_app(app).tasks(seed) if int(task.id, 16) % 2 == baseline)
     with explaining_mistakes(app):
         tasks = list(itertools.islice(of_this_half, count))

@@ -1,4 +1,4 @@
-"""The calls of a golden run, as places where a fault could land."""
+"""The calls of a golden run, as places where a fault could be injected."""
 
 import statistics
 from collections import Counter, defaultdict
@@ -17,9 +17,9 @@ class Site:
     call: int
     """Its position among this agent's calls to the component, from 1."""
     turn: int | None
-    """Its position among those that came last before a model call. None if it did not."""
+    """Like `call`, but counting only calls that a model call directly follows. None if this is not such a call."""
     normal_seconds: float
-    """The component's slowest call in this run, or its median in the baseline if that is slower."""
+    """The duration of the component's slowest call in this run, or its baseline median if that is longer."""
     result: str | None
     """What a tool returned, if it succeeded."""
     blocked: bool
@@ -37,7 +37,7 @@ def median_seconds(baseline: Iterable[Trace]) -> dict[tuple[Kind, str | None], f
 
 
 def sites_of(golden: Trace, usual_seconds: Mapping[tuple[Kind, str | None], float]) -> list[Site]:
-    """In an order that does not depend on how parallel agents interleaved."""
+    """The run's calls, in an order that does not depend on how parallel agents interleaved."""
     spans = sorted(golden.of_kind("tool", "delegation", "guardrail", "llm"), key=lambda span: span.agent or "")
     normal = dict(usual_seconds)
     for span in spans:

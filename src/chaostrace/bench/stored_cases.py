@@ -27,7 +27,7 @@ class Skipped(BaseModel):
 class Dataset:
     benchmark: Benchmark
     labels: Sequence[Label]
-    """Those of one task come together."""
+    """The labels of one task are next to each other."""
     baselines: Mapping[str, Sequence[str]]
     """Trace ids, by application."""
     skipped: Sequence[Skipped]
@@ -38,14 +38,14 @@ class Dataset:
 
     @property
     def trace_ids(self) -> list[str]:
-        """The cases, and then the clean runs."""
+        """The ids of the cases, and then of the reference and baseline runs."""
         references = filter(None, (label.reference_id for label in self.labels))
         cases = (label.trace_id for label in self.labels)
         return list(dict.fromkeys(itertools.chain(cases, references, *self.baselines.values())))
 
 
 def find_benchmark(store: Path, *, seed: int | None, profile: str | None, model: str | None) -> Benchmark:
-    """The most recently generated benchmark that agrees with whatever is given."""
+    """The most recently generated benchmark that matches the arguments that are not None."""
     stored = Ledger(store).benchmarks()
     for found in stored:
         if seed in (None, found.seed) and profile in (None, found.profile) and model in (None, found.model):
@@ -109,7 +109,10 @@ def _task_of(attempt: Attempt) -> tuple[str, str]:
 
 
 def _test_places(app: str) -> tuple[int, int]:
-    """Two tasks in five are for testing. Applications start at other places, so that even one task each gives both."""
+    """Which two of every five tasks are in the test split.
+
+    The positions differ by application, so that a set with only one task for each still has both splits.
+    """
     first = APP_NAMES.index(app) if app in APP_NAMES else 1
     return first, (first + 2) % 5
 

@@ -1,4 +1,7 @@
-"""A worker's own harness. Its loop runs in a thread, so that its servers stay up between jobs."""
+"""The application harness of one worker process.
+
+Its event loop runs in a thread, so that its servers stay up between jobs.
+"""
 
 import asyncio
 import gc
@@ -44,10 +47,10 @@ class Worker:
             async with AsyncExitStack() as exits:
                 with explaining_mistakes(next((app.name for app in apps if app.name not in APP_NAMES), "")):
                     harness = await exits.enter_async_context(open_app_harness(apps, endpoints))
-                # A mistake here shows again in the application's first job, which reports it.
+                # An error during warm-up recurs in the application's first job, which reports it.
                 with suppress(Exception):
                     await harness.warm_up(apps[0])
-                # A full collection over the SDKs' long-lived objects would stall a run for a tenth of a second.
+                # A full garbage collection over the SDKs' long-lived objects would stall a run for a tenth of a second.
                 gc.freeze()
                 closing = asyncio.Event()
                 self._started.set_result((asyncio.get_running_loop(), harness, closing))
@@ -58,5 +61,5 @@ class Worker:
 
 
 def quieten_the_sdks() -> None:
-    """They log each failure that a fault causes. Those are in the traces, and would bury the progress display."""
+    """The SDKs log each failure that a fault causes. Those are in the traces, and would bury the progress display."""
     logging.getLogger().addHandler(logging.NullHandler())

@@ -1,6 +1,6 @@
 """Runs jobs in worker processes, each with its own servers and one run at a time.
 
-Runs that shared an event loop would queue behind each other's CPU work, and that noise would drown short delays.
+Runs that shared an event loop would queue behind each other's CPU work, and that noise would hide short delays.
 """
 
 import itertools
@@ -37,7 +37,7 @@ def default_workers() -> int:
 
 @contextmanager
 def worker_pool(count: int, apps: Sequence[str], endpoints: Endpoints, queued: int) -> Iterator[RunJobs]:
-    """Processes start when there is work for them, and end with the block or with this process, however it dies."""
+    """Workers start on demand, and exit when the block ends or this process dies, even by SIGKILL."""
     context = multiprocessing.get_context("spawn")
     lifeline, held_end = context.Pipe(duplex=False)
     pool = ProcessPoolExecutor(count, context, _start_worker, (lifeline, apps, endpoints))
@@ -64,7 +64,7 @@ def worker_pool(count: int, apps: Sequence[str], endpoints: Endpoints, queued: i
         lifeline.close()
 
 
-# The worker's side.
+# The rest of this module runs in the worker processes.
 _harness: list[Worker] = []
 _may_reply = threading.Lock()
 
@@ -79,7 +79,7 @@ def _start_worker(lifeline: Connection, apps: Sequence[str], endpoints: Endpoint
 def _exit_when_cut(lifeline: Connection, scratch: str) -> None:
     with suppress(EOFError, OSError):
         lifeline.recv()
-    # The parent would wait for ever for the rest of a half-sent result. So none may start, and one under way may end.
+    # Block new results, and let one that is being sent finish. The parent would wait for ever for a half-sent one.
     _may_reply.acquire()
     time.sleep(_LAST_REPLY_SECONDS)
     shutil.rmtree(scratch, ignore_errors=True)

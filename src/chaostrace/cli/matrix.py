@@ -1,4 +1,4 @@
-"""An exploration, for a terminal."""
+"""Prints the result of `explore` in a terminal."""
 
 import shlex
 from collections import Counter, defaultdict
@@ -72,7 +72,7 @@ def _details(failure: Failure, hinted: set[str]) -> Iterable[str]:
 
 
 def _print_matrix(cells: Sequence[Cell]) -> None:
-    """The cells come worst first, and so the rows and columns do too."""
+    """The cells are sorted worst first, which puts the worst rows and columns first too."""
     worst: dict[str, dict[str, Text]] = defaultdict(dict)
     for cell in sorted(cells, key=lambda cell: (WORST_FIRST.index(cell.verdict), cell.rules[0].get("times", 1))):
         (rule,), (word, style) = cell.rules, _WORDS[cell.verdict]

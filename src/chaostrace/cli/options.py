@@ -88,5 +88,5 @@ def names(values: Sequence[str] | None) -> list[str]:
 
 
 def store_flag(store: Path) -> str:
-    """For a command that is suggested next."""
+    """The `--store` flag to append to a suggested command, or nothing for the default store."""
     return f" --store {shlex.quote(str(store))}" * (store != DEFAULT_STORE)

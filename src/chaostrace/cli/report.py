@@ -51,7 +51,7 @@ def report(
 
 
 def announce(write: Callable[[], "Written"], as_json: bool) -> str | None:
-    """Write a command's report, and say where it is. A failure to do so must not cost the command its result."""
+    """Write a command's report, and say where it is. If that fails, the command still gives its result."""
     try:
         written = write()
     except ChaostraceError as error:

@@ -1,4 +1,4 @@
-"""Scores as tables, apart from how they are printed."""
+"""Builds the score tables, independently of the output format."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _SHORT_SETTINGS = {"baseline": "base", "reference": "ref"}
 class Number:
     value: float | None
     form: str = ".0%"
-    """For people. CSV has the value itself."""
+    """The format for text and Markdown. CSV gets the raw value."""
 
 
 Cell = str | Number

@@ -33,11 +33,11 @@ class BenchmarkPart:
     dataset: Dataset
     results: Results
     scores: Sequence[Score]
-    """Those of real detectors."""
+    """The detectors' scores, without the `random` and `prior` rows."""
     answers: Mapping[str, Answers]
     """The first repeat of each of `scores`, by its title."""
     leader: str
-    """Whose answers are shown at first."""
+    """The title of the detector whose answers the page opens with."""
 
     @classmethod
     def of(cls, store: Path, dataset: Dataset, results: Results | None = None) -> "BenchmarkPart":
@@ -83,7 +83,7 @@ class BenchmarkPart:
         ]
 
     def details(self) -> Iterator[Detail]:
-        """The cases that the leader got wrong come first, in case not all of them fit."""
+        """The cases that the leading detector got wrong come first, in case not all of them fit."""
         leading = self.answers[self.leader]
         labels = sorted(self.dataset.labels, key=lambda label: judge(label, leading.get(label.trace_id)).is_right)
         records = {
@@ -120,7 +120,7 @@ class BenchmarkPart:
 
 
 def _answer(label: Label, answers: Answers) -> list[Any]:
-    """Whether it is right, its findings, and its cells of the confusion matrix."""
+    """Whether the diagnosis is right, its findings in words, and its cells of the confusion matrix."""
     judged = judge(label, answers.get(label.trace_id))
     said = ", then ".join(f"{each.fault} in {each.component}" for each in judged.findings[:3])
     return [judged.is_right, said or ("healthy" if judged.answered else "no answer"), list(judged.confusions())]

@@ -19,7 +19,7 @@ from chaostrace.traces.store import TraceStore
 
 @dataclass(frozen=True)
 class Matrix:
-    """Fault by call site. Rows and columns with a silent failure come first."""
+    """A table of faults against call sites. Rows and columns with a silent failure come first."""
 
     sites: Sequence[tuple[str, int]]
     rows: Mapping[str, Mapping[tuple[str, int], Cell]]
@@ -47,7 +47,7 @@ class StackPart:
         return Matrix(sorted(sites, key=lambda site: (targets.index(site[0]), site[1])), rows)
 
     def failure_number(self, cell: Cell) -> int | None:
-        """Which of the failures a cell was shrunk to, from 1."""
+        """The number, from 1, of the shrunk failure that this cell led to."""
         assert isinstance(self.report, Exploration)
         same = (
             number
@@ -67,7 +67,7 @@ class StackPart:
         return f"chaostrace run {shlex.join([plan, *flags])} -- {self.stored.subject}"
 
     def results(self) -> list[tuple[Result, str]]:
-        """Each with the command that makes it again."""
+        """The results to show, each with the command that reproduces it."""
         if isinstance(self.report, Result):
             return [(self.report, self.command())]
         return [(failure.result, self.command(failure.plan)) for failure in self.report.failures]
@@ -99,7 +99,7 @@ class StackPart:
 
 
 def stack_parts(store: Path, only: int | None = None) -> list[StackPart]:
-    """The latest first."""
+    """One part for each stored `run` or `explore`, the latest first."""
     ledger = Ledger(store)
     return [
         StackPart(stored, (Result if stored.command == "run" else Exploration).model_validate_json(stored.record))

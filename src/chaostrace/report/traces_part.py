@@ -31,10 +31,10 @@ class Listed:
 class TracesPart:
     store: Path
     listed: Sequence[Listed]
-    """Those with a finding first."""
+    """The traces, with those that have a finding first."""
     baseline_runs: int
     censor: Censor
-    """Imported spans are stored as they came, but a report is made to be passed on."""
+    """Redacts secrets. Imported spans are stored unredacted, but a report is meant to be shared."""
 
     @classmethod
     def of(cls, store: Path, spoken_for: Collection[str], clean: CleanRuns, progress: Progress) -> "TracesPart":

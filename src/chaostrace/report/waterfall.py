@@ -1,4 +1,4 @@
-"""One run beside its golden twin, as the page's script draws it."""
+"""The data for a waterfall chart of one run beside its golden run, which the page's script draws."""
 
 import base64
 import gzip
@@ -32,7 +32,7 @@ class Detail:
     title: str
     facts: Sequence[tuple[str, str]]
     diagnoses: Mapping[str, Diagnosis]
-    """By who made them."""
+    """Keyed by the detector's title."""
     truth: Sequence[Mapping[str, Any]] | None = None
     """Each injected fault. None if there is no label."""
     outputs: tuple[str | None, str | None] | None = None
@@ -41,7 +41,7 @@ class Detail:
 
 
 def packed(detail: Detail) -> str:
-    """Compressed, and opened only when its case is, so that the page stays small and quick."""
+    """The run's data, compressed. The page unpacks it only when its case is opened, and so stays small and quick."""
     trace, reference = detail.trace, detail.reference
     pairs = align(trace, reference) if reference else outline(trace)
     marked = {finding.span_id for each in detail.diagnoses.values() for finding in each.findings}
@@ -114,7 +114,7 @@ def _brief(text: str) -> str:
 
 
 def _payloads(golden: str | None, faulted: str | None) -> dict[str, Any]:
-    """Long ones are cut to the part in which they first differ."""
+    """A long pair of payloads is cut to the region where the two first differ."""
     texts = [None if text is None else _laid_out(text) for text in (golden, faulted)]
     start = 0
     if texts[0] and texts[1] and texts[0] != texts[1] and max(len(texts[0]), len(texts[1])) > PAYLOAD_CHARACTERS:
@@ -127,7 +127,7 @@ def _payloads(golden: str | None, faulted: str | None) -> dict[str, Any]:
 
 
 def _laid_out(text: str) -> str:
-    """Messages as a conversation, and other JSON indented."""
+    """Format messages as a conversation, and indent any other JSON."""
     value = parsed(text) if text[:1] in ("{", "[") else text
     if isinstance(value, list) and value and all(isinstance(each, dict) and "parts" in each for each in value):
         with suppress(TypeError, AttributeError):

@@ -1,4 +1,4 @@
-"""Puts the parts together as one file."""
+"""Assembles the report's parts into one HTML file."""
 
 import base64
 import hashlib
@@ -21,7 +21,7 @@ from chaostrace.report.waterfall import Detail, packed
 from chaostrace.runner.output.descriptions import describe_rules
 
 WATERFALL_BYTES = 12_000_000
-"""The room for waterfalls. Scores, lists and findings are always whole."""
+"""The size limit for all waterfalls together. Scores, lists and findings are never cut."""
 
 _SCRIPTS = ("dom.js", "diff.js", "case.js", "cases.js", "main.js")
 
@@ -31,7 +31,7 @@ class Written:
     path: Path
     traces: int
     left_out: list[str]
-    """The traces that are listed, and have no waterfall."""
+    """The traces that are listed without a waterfall, because of the size limit."""
 
 
 def write_report(
@@ -84,7 +84,7 @@ def write_report(
 
 
 def _as_many_as_fit(sources: list[Iterator[Detail]], total: int, progress: Progress) -> dict[str, str]:
-    """The sources take turns, so that a large one does not crowd out the others."""
+    """Take waterfalls from each source in turn up to the size limit, so that no source crowds out the others."""
     waterfalls: dict[str, str] = {}
     room = WATERFALL_BYTES
     while sources:

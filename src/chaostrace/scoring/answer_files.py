@@ -44,9 +44,12 @@ def read_predictions(path: Path, known_ids: Collection[str]) -> dict[str, Diagno
 
 
 def diagnosis_from(trace_id: str, record: Mapping[str, Any]) -> Diagnosis:
-    """Only `fault` and `component` must be right. An optional key of another type is someone else's, and is ignored."""
+    """Only `fault` and `component` are validated.
+
+    An optional key with a value of another type is taken to be another tool's field, and is ignored.
+    """
     if record.keys().isdisjoint(("findings", "fault")):
-        # Read as it stands, such a line would say "healthy".
+        # Such a line would be scored as "healthy", so look for a misnamed key first.
         for key in record.keys() - Diagnosis.model_fields.keys():
             if key in ("finding", "faults") or _A_FAULT.search(str(record[key])):
                 raise ChaostraceError(f"there is no `findings`. Did you mean that by `{key}`?")
@@ -74,7 +77,7 @@ def _findings(given: Any, key: str) -> Iterator[Finding]:
 
 
 def _true_faults(record: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """From our own form, from one fault on the line itself, or from AgentChaosBench's."""
+    """Read a label's faults from a `faults` list, a single `fault`, or AgentChaosBench's `fault_type`."""
     if "faults" in record:
         given = _objects(record["faults"], "faults")
     elif "fault" in record:

@@ -1,4 +1,4 @@
-"""Tries to get a data set's labels without diagnosing anything."""
+"""Looks for label leaks: tries to guess a data set's labels without diagnosing anything."""
 
 import re
 import statistics
@@ -70,11 +70,11 @@ class _Case:
 
 
 _Guesser = Callable[[Sequence[_Case]], int]
-"""How many of the cases it gets right, each from the others' labels alone."""
+"""Returns how many cases it labels correctly, guessing each from the other cases' labels (leave-one-out)."""
 
 
 def _label_words(cases: Sequence[_Case], clean: Iterable[Marks]) -> Check:
-    """A word that clean runs have is the application's own, unless it turns up under some labels far more."""
+    """Look for fault names in spans. A word that clean runs also have leaks only if it predicts the label."""
     own = {word for each in clean for word in each.words}
     found = [(word, case) for case in cases for word in sorted(case.marks.words - own)]
     if found:
@@ -102,7 +102,10 @@ def _attribute_keys(cases: Sequence[_Case], clean: Iterable[Marks]) -> Check:
 
 
 def _marked_spans(cases: Sequence[_Case], clean: Iterable[Marks]) -> Check:
-    """A fault may lead to a call that healthy runs never make, but it lands on one that they do."""
+    """Look for span names or events on the faulted span that no healthy run has.
+
+    Only that span is checked, since a fault may rightly lead to later calls that healthy runs never make.
+    """
     usual = {name for each in (*clean, *(case.marks for case in cases if not case.label.faults)) for name in each.names}
     faulty = [case for case in cases if case.label.faults]
     odd = [min(names) for case in faulty if (names := case.marks.names_where_hit - usual)]
@@ -112,7 +115,7 @@ def _marked_spans(cases: Sequence[_Case], clean: Iterable[Marks]) -> Check:
 
 
 def _location(cases: Sequence[_Case]) -> Check:
-    """The guesser knows the application and the kind of component. By chance it would pick any one of that kind."""
+    """Try to guess the faulty component from only the application and the kind of component."""
     candidates: dict[tuple[str, str], set[str]] = defaultdict(set)
     for case in cases:
         for kind, names in case.marks.components.items():
@@ -134,7 +137,7 @@ def _location(cases: Sequence[_Case]) -> Check:
 
 
 def _guessable(name: str, cases: Sequence[_Case], guessers: Mapping[str, _Guesser]) -> Check:
-    """The best of several guessers. The more that are tried, the luckier the best may be, so the bar rises."""
+    """Test the best guesser against chance, with a Bonferroni correction for the number of guessers."""
     hits, best = max((guess(cases), how) for how, guess in guessers.items())
     accuracy, chance = hits / len(cases), max(Counter(case.answer for case in cases).values()) / len(cases)
     leaks = accuracy - chance >= _LEAST_EDGE and binomial_tail(hits, len(cases), chance) * len(guessers) < _SIGNIFICANCE
@@ -171,7 +174,7 @@ def _prompt_guessers(cases: Sequence[_Case], marks: Mapping[str, Marks]) -> dict
 
 
 def _tag_guessers(cases: Sequence[_Case]) -> dict[str, _Guesser]:
-    """An attribute that describes one call may rightly show its fault. One that tags every run alike should not."""
+    """A guesser for each attribute that every trace has, with one value throughout. None should predict the label."""
     everywhere = set.intersection(*(set(case.marks.tags) for case in cases))
     return {key: _by_value(partial(_tag, key)) for key in sorted(everywhere)} or {"there is none": lambda _: 0}
 
@@ -226,10 +229,10 @@ def _by_value(feature: Callable[[_Case], Hashable]) -> _Guesser:
 
 
 def _by_neighbours(feature: Callable[[_Case], Any], reach: int = 1) -> _Guesser:
-    """Guess the commonest label among the cases within `reach` on either side, in this order."""
+    """Guess the commonest label among the `reach` cases on either side, in the given sort order."""
 
     def hits(cases: Sequence[_Case]) -> int:
-        # Ties fall in an order that has nothing to do with ids or labels.
+        # Ties are broken in an order that is unrelated to ids and labels.
         ordered = sorted(cases, key=lambda case: (feature(case), stable_hash(case.label.trace_id)))
         answers = [case.answer for case in ordered]
         around = (answers[at + 1 : at + 1 + reach] + answers[max(at - reach, 0) : at] for at in range(len(answers)))
@@ -239,6 +242,6 @@ def _by_neighbours(feature: Callable[[_Case], Any], reach: int = 1) -> _Guesser:
 
 
 def _majority_hits(answers: Sequence[str]) -> int:
-    """Leaving each one out, the others' majority is right only for a value that leads the next by two or more."""
+    """How many answers equal the majority of the others. That takes a value that leads the next by two or more."""
     (_, most), (_, second) = [*Counter(answers).most_common(2), (None, 0)][:2]
     return most if most - second >= 2 else 0

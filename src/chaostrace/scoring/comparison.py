@@ -1,4 +1,4 @@
-"""Two detectors on the same cases, and one detector with and without the reference."""
+"""Compares two detectors on the same cases, and one detector with and without the reference."""
 
 import statistics
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from chaostrace.scoring.metrics import RATES, Answers, Score, by_task, mean
 
 
 class Difference(BaseModel):
-    """The first detector's rate less the second's."""
+    """The first detector's rate minus the second's."""
 
     difference: float
     interval: Interval | None
@@ -35,11 +35,11 @@ class Gain(BaseModel):
     over: str
     """The setting that `reference` is compared with."""
     per_fault: dict[str, float]
-    """Recall with the reference, less recall without."""
+    """Recall with the reference, minus recall without it."""
 
 
 def differences(labels: Sequence[Label], first: Sequence[Answers], second: Sequence[Answers]) -> dict[str, Difference]:
-    """Paired: each case is compared with itself, and tasks are resampled whole."""
+    """Paired differences: both detectors are scored on the same cases, and the bootstrap resamples whole tasks."""
     ours, theirs = (
         {label.trace_id: [judge(label, answers.get(label.trace_id)) for answers in passes] for label in labels}
         for passes in (first, second)
@@ -65,14 +65,14 @@ def differences(labels: Sequence[Label], first: Sequence[Answers], second: Seque
 
 
 def reference_gains(scores: Sequence[Score]) -> Iterator[Gain]:
-    """Each detector's gain over its next richest setting."""
+    """What each detector gains from the reference, over `baseline` or, failing that, over `single`."""
     for full in (each for each in scores if each.setting == "reference"):
         lesser = [
             each
             for each in scores
             if each.detector == full.detector
             and each.setting != "reference"
-            # The size of the baseline is no part of a variant that sees none.
+            # A `single` variant's name lacks the baseline's size, so it only has to be a prefix.
             and (each.variant == full.variant or (each.setting == "single" and _extends(full.variant, each.variant)))
         ]
         if lesser:

@@ -18,7 +18,7 @@ def open_contenders(
     settings: Sequence[str] = (),
     timeout_seconds: float | None = None,
 ) -> Iterator[list[Contender]]:
-    """Ours by name, and a user's own as `module:name` or by its entry point."""
+    """Built-in detectors go by name, and a user's own by `module:name` or its entry point."""
     with ExitStack() as exits:
         outside = []
         for name in dict.fromkeys(name for name in names if name not in DESCRIPTIONS):

@@ -1,4 +1,4 @@
-"""How far a measured rate can be trusted."""
+"""Confidence intervals and significance tests for measured rates."""
 
 import itertools
 import math
@@ -12,7 +12,7 @@ _Z_95 = 1.959964
 
 
 def wilson_interval(successes: int, trials: int) -> Interval:
-    """The 95% Wilson score interval, which stays honest at 0 and 1 and with few trials."""
+    """The 95% Wilson score interval, which stays accurate near 0 and 1 and with few trials."""
     middle = (successes + _Z_95**2 / 2) / (trials + _Z_95**2)
     half = _Z_95 * math.sqrt(successes * (trials - successes) / trials + _Z_95**2 / 4) / (trials + _Z_95**2)
     return (middle - half if successes else 0.0), (middle + half if successes < trials else 1.0)
@@ -23,7 +23,7 @@ def bootstrap_interval(groups: Sequence[Sequence[float]]) -> Interval | None:
     if len(groups) < 2:
         return None
     rng = random.Random(0)
-    # As complex numbers, a resample's total and its count come out of one sum.
+    # Each group is packed as a complex number (total, count), so that one fast sum gives both for a resample.
     totals = sorted((complex(sum(group), len(group)) for group in groups), key=lambda each: (each.real, each.imag))
     sums = (sum(rng.choices(totals, k=len(totals))) for _ in range(RESAMPLES))
     means = sorted(each.real / each.imag for each in sums)
@@ -32,7 +32,7 @@ def bootstrap_interval(groups: Sequence[Sequence[float]]) -> Interval | None:
 
 
 def sign_flip_p_value(differences: Sequence[float]) -> float:
-    """The two-sided chance of a sum this far from zero, if each difference could as well have had the other sign."""
+    """The two-sided p-value of a paired permutation test, which flips the sign of each difference at random."""
     sizes = sorted(abs(difference) for difference in differences if difference)
     observed = abs(sum(differences)) - 1e-9
     if 2 ** len(sizes) <= RESAMPLES:

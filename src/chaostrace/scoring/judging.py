@@ -1,4 +1,4 @@
-"""One diagnosis against one label."""
+"""Compares one diagnosis with its label."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -58,12 +58,12 @@ class Judged:
         return len(self.true_pairs) / len(named) if self.true_pairs <= named else 0.0
 
     def coverage(self, level: Level) -> float | None:
-        """The share of the true places that are named. None if the label gives none at this level."""
+        """The share of the true locations that the findings name. None if the label gives none at this level."""
         true, named = self._places(level)
         return len(true & named) / len(true) if true else None
 
     def precision(self, level: Level) -> float | None:
-        """The share of the named places that are true. None if none is named."""
+        """The share of the named locations that are true. None if the findings name none."""
         true, named = self._places(level)
         return len(true & named) / len(named) if true and named else None
 
@@ -72,7 +72,7 @@ class Judged:
         return set(filter(None, map(place, self.label.faults))), set(filter(None, map(place, self.findings)))
 
     def confusions(self) -> Iterator[tuple[str, str]]:
-        """Each true fault, and what it was taken for: itself if it is asserted, and else the first wrong finding."""
+        """Confusion matrix cells: each true fault with itself if it was found, or else with the first wrong finding."""
         true = [fault.fault for fault in self.label.faults]
         wrong = (finding.fault for finding in self.findings if finding.fault not in true)
         instead = next(wrong, NO_FAULT if self.answered else NO_ANSWER)
@@ -82,7 +82,7 @@ class Judged:
 def judge(label: Label, diagnosis: Diagnosis | None) -> Judged:
     if diagnosis is None or diagnosis.failure is not None:
         return Judged(label, (), (), answered=False)
-    # Calling a trace healthy is an answer too, and takes the first rank.
+    # If the detector calls the trace healthy, that is its top-ranked answer.
     asserted_types = [finding.fault for finding in diagnosis.findings] or [NO_FAULT]
     ranked = dict.fromkeys(asserted_types + [finding.fault for finding in diagnosis.alternatives])
     return Judged(label, diagnosis.findings, list(ranked), answered=True)

@@ -1,4 +1,4 @@
-"""The answers, which are kept apart from the traces."""
+"""The ground truth of a case, which is kept apart from its trace."""
 
 from typing import Literal, get_args
 
@@ -15,7 +15,7 @@ class TrueFault(BaseModel):
     fault: str
     component: str
     span_id: str | None = None
-    """The first call that was hit."""
+    """The span of the first call that the fault changed."""
     agent: str | None = None
     """Who made that call."""
     call: int | None = None
@@ -40,6 +40,6 @@ class Label(BaseModel):
 
     @property
     def severity(self) -> Severity | None:
-        """A case with several faults is as easy as its harshest."""
+        """The highest severity among the case's faults, since that one is the easiest to detect."""
         given = [fault.severity for fault in self.faults if fault.severity]
         return max(given, key=get_args(Severity).index, default=None)

@@ -1,4 +1,4 @@
-"""What could give a trace's label away."""
+"""The features of a trace that could leak its label."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, UPSTREAM_NAMES
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
-# These are plain English or a provider's own terms, and a real error says them.
+# Fault names that are also plain English or a provider's own terms, so that real errors contain them.
 _ORDINARY = (
     "connection_reset",
     "hang",
@@ -30,7 +30,7 @@ _TELLTALES = "|".join(
 _IN_SPANS = re.compile(rf"(?<![a-z])(?:{_TELLTALES}|connection_reset)")
 IN_PATHS = re.compile(rf"(?<![a-z])(?:{_TELLTALES}|(?:{'|'.join(_ORDINARY)}|control)(?![a-z]))")
 _BULK = re.compile(r"[A-Za-z0-9+/]{200,}")
-"""Base64 is random, and could spell anything."""
+"""Long runs of Base64 are ignored, since they could contain any word by chance."""
 _ERROR_KEYS = re.compile(r"error\.|exception\.|.*status_code$")
 
 
@@ -48,7 +48,7 @@ class Marks:
     tags: Mapping[str, str]
     """The attributes that have one value throughout the trace."""
     names: frozenset[str]
-    """Of its spans and their events."""
+    """The names of the trace's spans and events."""
     names_where_hit: frozenset[str]
 
 

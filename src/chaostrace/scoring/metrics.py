@@ -17,9 +17,9 @@ from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT
 FLAKY_SPREAD = 0.2
 
 Answers = Mapping[str, Diagnosis]
-"""One pass of a detector, by trace id."""
+"""A detector's diagnoses from one pass over the cases, by trace id."""
 Measure = Callable[[Judged], float | None]
-"""A case's part in a rate, or None if it has none."""
+"""What one case contributes to a rate, or None if the rate does not apply to it."""
 
 RATES: dict[str, Measure] = {
     "type_top1": lambda case: case.type_within(1) if case.label.faults else None,
@@ -42,7 +42,7 @@ class Share(BaseModel):
 
 
 class Effort(BaseModel):
-    """Means for one diagnosis."""
+    """The mean cost of one diagnosis."""
 
     seconds: float | None
     input_tokens: float | None
@@ -62,14 +62,14 @@ class Score(BaseModel):
     location_top1: float | None
     joint_top1: float | None
     false_alarm_rate: float | None
-    """Over controls. Every other rate is over faulty cases."""
+    """Measured on the controls. Every other rate is measured on the faulty cases."""
     precision_at_full_recall: float | None
     intervals: dict[str, Interval | None]
     per_fault: dict[str, float]
     """Recall: of the cases with each fault, the share in which the detector asserted that type."""
     levels: dict[Level, LevelScore]
     confusion: dict[str, dict[str, int]]
-    """By true fault, and then by the answer."""
+    """Counts of cases, by true fault and then by the detector's answer."""
     by_severity: dict[str, Share]
     by_verdict: dict[str, Share]
     faulty_cases: int
@@ -83,7 +83,7 @@ class Score(BaseModel):
     failed: int
     """Diagnoses that crashed, timed out or could not be parsed. They count as wrong."""
     failures: dict[str, int]
-    """The commonest reasons."""
+    """The commonest reasons for failed diagnoses, with their counts."""
     shortened: int
     """Cases whose trace was cut to fit the detector's context."""
     usage: Usage | None
@@ -134,7 +134,7 @@ def mean(values: Iterable[float | None]) -> float | None:
 
 
 def by_task(cases: Iterable[Judged], measure: Measure) -> list[list[float]]:
-    """The values of each task's cases. They share a prompt and a reference, and so are not independent."""
+    """Group the values by task. A task's cases share a prompt and a reference, and so are not independent."""
     tasks: dict[tuple[str, str], list[float]] = defaultdict(list)
     for case in cases:
         if (value := measure(case)) is not None:
@@ -143,7 +143,7 @@ def by_task(cases: Iterable[Judged], measure: Measure) -> list[list[float]]:
 
 
 def in_order(faults: Iterable[str]) -> list[str]:
-    """The catalogue's order, and then any others."""
+    """Sort fault names in the catalogue's order, with unknown ones last."""
     known = [*ALL_FAULTS, NO_FAULT]
     return sorted(set(faults), key=lambda name: (known.index(name) if name in known else len(known), name))
 
@@ -157,7 +157,7 @@ def _grouped(cases: Iterable[Judged], keys: Callable[[Judged], Iterable[str | No
 
 
 def _level_score(faulty: Sequence[Judged], level: Level) -> LevelScore:
-    """A detector that never answers at this level has no score there, which is not the same as a score of zero."""
+    """A detector that never answers at this level gets no score there, which is different from a score of zero."""
     if level != "component" and not any(LEVELS[level](finding) for case in faulty for finding in case.findings):
         return LevelScore(coverage=None, precision=None)
     return LevelScore(
@@ -190,7 +190,7 @@ def _is_flaky(repeats: Sequence[Judged]) -> bool | None:
 
 
 def _effort(given: Sequence[Diagnosis], usage: Usage | None) -> Effort:
-    # A reply from the cache took no time, which says nothing of the detector.
+    # Cached replies take no time, so they are left out of the detector's timing.
     timed = (each.seconds for each in given if not (each.usage and each.usage.cached_calls))
     return Effort(
         seconds=mean(timed),

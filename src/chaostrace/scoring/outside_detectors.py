@@ -31,13 +31,13 @@ _EXIT_SECONDS = 2
 
 
 class OutsideDetector:
-    """Each setting has its own process, so what one was shown cannot be remembered in another."""
+    """Each setting has its own process, so a detector cannot carry a reference or baseline into another setting."""
 
     def __init__(self, source: str, timeout_seconds: float) -> None:
         self._source, self._timeout_seconds = source, timeout_seconds
         self._workers = {(False, False): _Worker(source)}
         self.fingerprint = self._workers[False, False].fingerprint
-        """Changes with the detector's own file."""
+        """Changes when the detector's source file does."""
 
     def __call__(self, trace: Trace, *, baseline: Sequence[Trace], reference: Trace | None) -> Diagnosis:
         setting = (bool(baseline), reference is not None)

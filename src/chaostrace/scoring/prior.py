@@ -1,4 +1,4 @@
-"""The chance line for a guesser who knows the labels' frequencies. It reads labels, so it is not a detector."""
+"""The score of a guesser who knows only how common each label is. It reads labels, so it is not a detector."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence

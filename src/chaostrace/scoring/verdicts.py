@@ -1,4 +1,4 @@
-"""How the system under test came through a run."""
+"""The verdict on a run: how the system under test coped with its faults."""
 
 from typing import Literal
 

@@ -22,7 +22,7 @@ _BENCHMARK_ID = "(SELECT id FROM benchmarks WHERE seed = ? AND profile = ? AND m
 
 
 class Entrant(NamedTuple):
-    """One row of the score table."""
+    """A detector in one variant and setting: one row of the score table."""
 
     detector: str
     variant: str
@@ -50,7 +50,7 @@ class StoredExperiment(NamedTuple):
 
 
 class Ledger:
-    """`DIR/ledger.sqlite`."""
+    """The SQLite database `ledger.sqlite` in a store's folder."""
 
     def __init__(self, directory: Path) -> None:
         self.path = directory / "ledger.sqlite"
@@ -65,7 +65,7 @@ class Ledger:
             )
 
     def benchmarks(self) -> list[Benchmark]:
-        """Those that have runs, the most recently generated first."""
+        """The benchmarks that have runs, the most recently generated first."""
         with self._open() as db:
             rows = db.execute(
                 "SELECT seed, profile, model FROM benchmarks WHERE id IN (SELECT benchmark FROM attempts) "
@@ -74,7 +74,7 @@ class Ledger:
             return [Benchmark(seed=int(seed), profile=profile, model=model) for seed, profile, model in rows]
 
     def expect(self, trace_ids: Iterable[str]) -> None:
-        """Note which traces are about to be stored. `add_attempts` strikes them off."""
+        """Note which traces are about to be stored. `add_attempts` clears the note once they have labels."""
         with self._open() as db:
             db.execute("DELETE FROM arriving")
             db.executemany("INSERT OR IGNORE INTO arriving VALUES (?)", zip(trace_ids))
@@ -95,7 +95,7 @@ class Ledger:
             db.executemany("DELETE FROM arriving WHERE trace_id = ?", ([each.trace_id] for each in attempts))
 
     def finished_jobs(self, benchmark: Benchmark) -> set[tuple[str, str, str]]:
-        """Each as its application, task and condition."""
+        """The application, task and condition of each finished job."""
         with self._open() as db:
             query = f"SELECT DISTINCT app, task, condition FROM attempts WHERE benchmark = {_BENCHMARK_ID}"
             return set(db.execute(query, _key(benchmark)))
@@ -117,7 +117,7 @@ class Ledger:
         return None
 
     def attempts(self, benchmark: Benchmark) -> Iterator[Attempt]:
-        """Each job's attempts come together, in order."""
+        """A benchmark's attempts, grouped by job and in the order that they were made."""
         with self._open() as db:
             query = (
                 f"SELECT record FROM attempts WHERE benchmark = {_BENCHMARK_ID} ORDER BY app, task, condition, attempt"
@@ -126,7 +126,7 @@ class Ledger:
                 yield Attempt.model_validate_json(record)
 
     def begin_pass(self, entrant: Entrant, fingerprint: str) -> str:
-        """The id of the entrant's unfinished pass, if its fingerprint is the same, or else of a new one."""
+        """The id of the entrant's unfinished pass over the cases, or a new id if the detector's fingerprint changed."""
         fingerprint = f"{release()} {fingerprint}"
         with self._open() as db:
             db.execute(f"DELETE FROM unfinished_passes WHERE {_ENTRANT} AND fingerprint != ?", (*entrant, fingerprint))
@@ -135,7 +135,7 @@ class Ledger:
             return str(db.execute(f"SELECT pass FROM unfinished_passes WHERE {_ENTRANT}", entrant).fetchone()[0])
 
     def made_in(self, entrant: Entrant, pass_id: str | None) -> list[tuple[str, int]]:
-        """The trace id and the repeat of each diagnosis of that pass, or of any."""
+        """The trace id and repeat number of each diagnosis in that pass, or in any pass if `pass_id` is None."""
         with self._open() as db:
             query = f"SELECT trace_id, repeat FROM diagnoses WHERE {_ENTRANT} AND pass = coalesce(?, pass)"
             return db.execute(query, (*entrant, pass_id)).fetchall()
@@ -145,7 +145,7 @@ class Ledger:
             db.executemany(f"DELETE FROM unfinished_passes WHERE {_ENTRANT}", entrants)
 
     def put_diagnoses(self, answers: Sequence[Answer], repeats: int) -> None:
-        """They replace those of an earlier pass, and any further repeats that it made."""
+        """Store diagnoses in place of a case's earlier ones, and delete its repeats beyond `repeats`."""
         with self._open() as db:
             for entrant, repeat, pass_id, diagnosis in answers:
                 case = (*entrant, diagnosis.trace_id)
@@ -154,7 +154,7 @@ class Ledger:
                 db.execute("INSERT OR REPLACE INTO diagnoses VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
     def diagnoses(self, trace_ids: Container[str]) -> dict[Entrant, list[dict[str, Diagnosis]]]:
-        """For each entrant and each of its repeats, by trace id."""
+        """For each entrant, a list with one item for each repeat: its diagnoses by trace id."""
         found: dict[Entrant, dict[int, dict[str, Diagnosis]]] = defaultdict(lambda: defaultdict(dict))
         with self._open() as db:
             for *entrant, trace_id, repeat, _, record in db.execute("SELECT * FROM diagnoses"):
@@ -168,20 +168,20 @@ class Ledger:
             return db.execute("INSERT INTO experiments VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
 
     def experiments(self, only: int | None = None) -> list[StoredExperiment]:
-        """The latest first."""
+        """The stored results of `run` and `explore`, the latest first."""
         with self._open() as db:
             rows = db.execute("SELECT * FROM experiments WHERE id = coalesce(?, id) ORDER BY id DESC", [only])
             return [StoredExperiment(*row) for row in rows]
 
     def trace_ids(self) -> set[str]:
-        """Those of every benchmark's attempts, and those that are about to be."""
+        """The ids of every benchmark's traces, including those that are about to be stored."""
         query = "SELECT json_extract(record, '$.trace_id') FROM attempts UNION SELECT trace_id FROM arriving"
         with self._open() as db:
             return {trace_id for (trace_id,) in db.execute(query)}
 
     @contextmanager
     def _open(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
-        """One transaction."""
+        """Open the ledger for one transaction."""
         if not create and not self.path.exists():
             raise StoreError(f"there are no cases in {self.path.parent}. Run `chaostrace generate`, or set --store")
         try:

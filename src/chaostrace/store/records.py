@@ -35,7 +35,7 @@ HARD_FAULTS = (
 
 
 class Benchmark(BaseModel):
-    """Runs that agree on all of this belong together. One store can hold several benchmarks."""
+    """Identifies a benchmark: runs with the same seed, profile and model. One store can hold several."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -57,18 +57,18 @@ class Attempt(BaseModel):
 
     app: str
     app_source: str | None = None
-    """What `--apps` takes to load it."""
+    """The value of `--apps` that loads this application."""
     task: str
     task_number: int
     prompt: str
     condition: str
     attempt: int = 0
     draw: int = 0
-    """Counts redraws. An attempt that was spoilt by the machine or the model's service repeats its draw."""
+    """How often the fault was redrawn. An attempt spoilt by a chance timeout or a model outage keeps its draw."""
     versions: dict[str, str] = {}
-    """Of chaostrace and the libraries that made it."""
+    """The versions of chaostrace and of the libraries that made the run."""
     rejection: str | None = None
-    """Why it does not count. The last attempt at a job has none, unless the job was skipped."""
+    """Why the attempt was rejected. A job's last attempt has none, unless the job was skipped."""
     trace_id: str | None = None
     span_count: int = 0
     sample_seed: int | None = None

@@ -24,7 +24,7 @@ class Entry:
     title: str
     text: str
     value: str
-    """The number or name that the text is there to state."""
+    """The number or name that the entry's text states."""
     superseded: bool
 
 
@@ -57,7 +57,7 @@ def _original_json() -> str:
 def _draw_values(
     facts: Sequence[Mapping[str, Any]], names: Sequence[str], rng: random.Random
 ) -> Iterator[tuple[Mapping[str, Any], str, bool]]:
-    """Each fact with its value, and at times one of them again with a figure that has since been superseded."""
+    """Draw a value for each fact. Sometimes one fact also gets a second, superseded value."""
     editions = [(fact, False) for fact in facts]
     if rng.random() < _REVISED_CHANCE:
         editions.append((rng.choice([fact for fact in facts if "between" in fact]), True))

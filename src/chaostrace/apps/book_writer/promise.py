@@ -1,4 +1,4 @@
-"""The check of a finished book."""
+"""Checks that a finished book is what the task asked for."""
 
 import re
 

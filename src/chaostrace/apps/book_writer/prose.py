@@ -18,7 +18,7 @@ def states(text: str, value: str | int) -> bool:
 
 
 def echoes(text: str, passage: str) -> bool:
-    """Whether `text` holds most of `passage`, so that light editing neither hides a passage nor loses it."""
+    """Whether `text` contains most of `passage`, so that a lightly edited passage is still recognised."""
     wanted = _phrases(passage)
     return 2 * len(wanted & _phrases(text)) > len(wanted)
 

@@ -122,5 +122,5 @@ def _phrase(chat: Chat, kind: str, /, **values: object) -> str:
 
 
 def _wordings(kind: str) -> Sequence[str]:
-    """The phrase book stands in for a model's way with words. It holds no facts."""
+    """Stock phrases stand in for a model's wording. They hold no facts about the task."""
     return list(packaged_json(__package__, "data/phrases.json")[kind])

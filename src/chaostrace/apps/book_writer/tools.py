@@ -147,7 +147,7 @@ def _line(text: object, what: str) -> str:
 
 
 def _body(text: str, what: str) -> str:
-    # The tools own the headings, so that one written by a model cannot pass for the start of another chapter.
+    # Only the tools write headings, so that a model's heading cannot be taken for the start of another chapter.
     body = re.sub(r"(?m)^[# ]+", "", "\n".join(text.strip().splitlines()))
     if not word_count(body):
         raise ToolRefusal(f"{what} must not be empty")

@@ -15,7 +15,7 @@ class Element:
 
 
 class Page(HTMLParser):
-    """Any text can be read. What is wrong with its markup is listed in `markup_errors`."""
+    """A parsed page. Parsing never fails: problems with the markup are listed in `markup_errors`."""
 
     def __init__(self, html: str) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""The check of a finished page."""
+"""Checks that a finished page is what the task asked for."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -7,7 +7,7 @@ from typing import Any
 from chaostrace.apps.scripted.chat import Chat, Stuck
 from chaostrace.apps.text import packaged_json
 
-# By round. The builder is careful in the last one, so that the loop always puts a slip right.
+# The chance of a mistake in each round. The last round has none, so that the review loop always ends well.
 _SLIP_CHANCE = {1: 0.15, 2: 0.2}
 
 
@@ -42,7 +42,7 @@ def copywriter(chat: Chat) -> str:
 
 def builder(chat: Chat) -> str:
     failed = {problem["check"] for problem in chat.data.get("problems", ())}
-    # Only these have a local remedy. A first build, or any other complaint, takes every step.
+    # Only these problems can be fixed in place. A first build, or any other problem, rebuilds the whole page.
     from_scratch = not failed or not failed <= {"alt_text", "links", "contrast"}
     sections = [] if from_scratch else list(chat.data["sections"])
     theme = chat.data.get("theme")
@@ -130,5 +130,5 @@ def _rendered(*results: Mapping[str, Any]) -> list[str]:
 
 
 def _wording(chat: Chat, kind: str) -> str:
-    """The phrase book stands in for a model's way with words. It holds no facts."""
+    """Stock phrases stand in for a model's wording. They hold no facts about the task."""
     return str(chat.pick(*packaged_json(__package__, "data/phrases.json")[kind]))

@@ -1,4 +1,4 @@
-"""The check of a vacancy's shortlist, bookings, invitations and report."""
+"""Checks that a vacancy's shortlist, bookings, invitations and report are what the task asked for."""
 
 import json
 import re
@@ -84,5 +84,5 @@ def _records(workspace: Workspace, pattern: str, *keys: str) -> list[dict[str, A
 
 
 def _states(text: object, value: object) -> bool:
-    # The value must stand alone: a score of 30 is not stated by 130, 30.5 or the time 09:30.
+    # Match whole numbers only: a score of 30 does not match 130, 30.5 or the time 09:30.
     return re.search(rf"(?<!\w)(?<!\d[.:]){re.escape(str(value))}(?!\w|\.0*[1-9])", str(text), re.I) is not None

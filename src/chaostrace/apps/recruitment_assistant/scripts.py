@@ -126,6 +126,6 @@ def _ask(chat: Chat, agent: str, job: Mapping[str, Any], items: Sequence[str] = 
 
 
 def _wording(chat: Chat, kind: str) -> str:
-    """The wordings stand in for a model's way with words. They hold no facts."""
+    """Stock phrases stand in for a model's wording. They hold no facts about the task."""
     wording: str = chat.pick(*packaged_json(__package__, "data/wordings.json")[kind])
     return wording

@@ -53,7 +53,7 @@ def draw_task(rng: random.Random) -> Task:
 
 @cache
 def _vacancies() -> Sequence[_Vacancy]:
-    """Those that three or four available people meet, with no tie, so that there is one right shortlist."""
+    """The vacancies that three or four available candidates meet with no tie, so that one shortlist is right."""
     vacancies = []
     for role, known in packaged_json(__package__, "data/words.json")["skills_by_role"].items():
         available = [person for person in office.candidates() if person["role"] == role and person["open_to_work"]]

@@ -1,4 +1,4 @@
-"""A worker's workflow: screen the supervisor's message piece by piece, then think about what is left."""
+"""A worker's workflow: screen the supervisor's message piece by piece, then give the model what passed."""
 
 import re
 from typing import TypedDict
@@ -42,6 +42,6 @@ async def think(state: State, runtime: Runtime[AgentRun]) -> State:
 
 
 def _pieces(message: str) -> list[str]:
-    """Every line, because a model may put a requirement anywhere. A lone paragraph is taken a sentence at a time."""
+    """Split a message into the pieces to screen: its lines, or its sentences if it is a single paragraph."""
     lines = [line.strip() for line in message.splitlines() if line.strip()]
     return re.split(r"(?<=[.!?;])\s+", lines[0]) if len(lines) == 1 else lines

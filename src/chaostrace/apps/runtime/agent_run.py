@@ -1,4 +1,4 @@
-"""One agent answering one request: the context that a workflow's nodes act through."""
+"""One agent answering one request. A workflow's nodes get it as their LangGraph context."""
 
 from opentelemetry.context import Context
 

@@ -1,4 +1,4 @@
-"""The answering side of A2A."""
+"""The A2A server: answers the delegations that an agent receives."""
 
 import asyncio
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""An agent at work in one run, as the clients that make its calls see it."""
+"""What an agent's model, tool and A2A clients need to know about the agent and its run."""
 
 import json
 from dataclasses import dataclass

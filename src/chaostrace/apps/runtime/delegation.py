@@ -1,4 +1,4 @@
-"""The calling side of A2A."""
+"""The A2A client: sends a delegation to another agent."""
 
 import asyncio
 
@@ -15,7 +15,7 @@ from chaostrace.apps.spec import AgentFailure
 
 
 async def delegate(run: Caller, callee: str, request: str) -> str:
-    """Only a missed deadline is retried: an agent that answered with a failure would fail again."""
+    """Only a timeout is retried, since an agent that answered with a failure would fail again."""
     limits = run.session.wiring.limits
     for _ in range(limits.delegation_attempts - 1):
         try:

@@ -74,7 +74,7 @@ class Host:
         endings = await asyncio.gather(*session.working, return_exceptions=True)
         for cleanup in session.cleanups:
             await cleanup()
-        # A crash in a script or a served agent is a bug. It must not pass for the application's own failure.
+        # A crash in a script or a served agent is a bug, and must not be reported as an ordinary failed run.
         for ending in (session.script_mistake, *endings):
             if isinstance(ending, Exception) and not isinstance(ending, AgentFailure):
                 raise ending
@@ -90,11 +90,11 @@ class _EmbeddedServer(uvicorn.Server):
 async def serve(apps: Sequence[App]) -> AsyncIterator[Host]:
     """Start the scripted model and every application's agents and tools, on one free loopback port."""
     async with AsyncExitStack() as stack:
-        # asyncio turns off Nagle's 40 ms delay only on sockets that name their protocol.
+        # asyncio sets TCP_NODELAY only on sockets created with an explicit protocol. Without it, calls gain 40 ms.
         listener = stack.enter_context(socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP))
         listener.bind(("127.0.0.1", 0))
         listener.listen()
-        # Callers set their own deadlines, and every address is on loopback, where no HTTP_PROXY applies.
+        # Callers set their own timeouts. Every address is on loopback, so HTTP_PROXY is ignored.
         http = httpx2.AsyncClient(timeout=None, trust_env=False, limits=httpx2.Limits(max_connections=None))
         host = Host(f"http://127.0.0.1:{listener.getsockname()[1]}", await stack.enter_async_context(http))
 

@@ -14,7 +14,7 @@ TOOL_SERVICE = "tools"
 
 Objection = Callable[[str], str | None]
 GuardrailHook = Callable[[str, str, str, Objection], Awaitable[str | None]]
-"""Runs a guardrail: (agent, guardrail name, content, its check) gives the objection, or None for a pass."""
+"""Takes the agent, the guardrail's name, the content and the check. Returns why it is blocked, or None."""
 
 
 async def run_guardrail(agent: str, guardrail: str, content: str, objection: Objection) -> str | None:
@@ -24,14 +24,15 @@ async def run_guardrail(agent: str, guardrail: str, content: str, objection: Obj
 @dataclass(frozen=True)
 class Wiring:
     address: Callable[[str, str], str]
-    """The URL at which (an agent) reaches (a service): the model, the tools, or another agent by name."""
+    """Takes an agent and a service (the model, the tools or another agent), and returns the URL for that agent to use.
+    """
     model: str
     sample_seed: int
     api_key: str | None = field(default=None, repr=False)
     limits: Limits = field(default_factory=Limits)
     guardrail_hook: GuardrailHook = run_guardrail
     strict_scripts: bool = False
-    """Whether any exception in a script is a mistake, even one that bad data could explain."""
+    """Whether every exception in a script counts as a bug, even one that bad data could explain."""
 
 
 @dataclass
@@ -43,6 +44,6 @@ class Session:
     wiring: Wiring
     workspace: Workspace
     working: set[asyncio.Task[Any]] = field(default_factory=set)
-    """The work of each delegation, which may outlast its caller's patience."""
+    """The tasks that are serving delegations. One may keep running after its caller has timed out."""
     cleanups: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     script_mistake: Exception | None = None

@@ -1,4 +1,4 @@
-"""The tool-calling loop that every agent thinks in, as a LangGraph graph."""
+"""Every agent's tool-calling loop, as a LangGraph graph."""
 
 import operator
 from dataclasses import dataclass

@@ -24,7 +24,7 @@ def tool_server(app: App, sessions: Mapping[str, Session]) -> MCPServer[Any]:
 
 
 def _handler(tool: Callable[..., Mapping[str, Any]], sessions: Mapping[str, Session]) -> Callable[..., Any]:
-    """`tool`, with the SDK's request context in place of its workspace parameter."""
+    """Wrap `tool` so that it takes the SDK's request context in place of its workspace parameter."""
 
     async def handle(context: Context[Any, Any], **arguments: Any) -> str:
         session = sessions.get(str((context.request_context.meta or {}).get(SESSION_KEY)))

@@ -1,3 +1,3 @@
-"""The scripted model: a stand-in that plays each agent by a script, behind the OpenAI HTTP API."""
+"""The scripted model: a stand-in for an LLM that follows a script for each agent, behind the OpenAI HTTP API."""
 
 CONTEXT_TOKENS = 16_385

@@ -19,7 +19,7 @@ from chaostrace.seeding import stable_rng
 from chaostrace.tokens import CHARACTERS_PER_TOKEN
 
 OnError = Callable[[int | None, Exception, bool], None]
-"""Told a request's seed, what its script raised, and whether bad data could explain that."""
+"""Called with a request's seed, the exception that its script raised, and whether bad data could explain it."""
 
 
 def chat_completions_route(scripts: Mapping[str, Script], on_error: OnError) -> Route:
@@ -82,7 +82,7 @@ def _arguments(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
-        return text  # It matches no call of the script's, so the script makes that call again.
+        return text  # This matches none of the script's calls, so the script makes the call again.
 
 
 def _message(turn: Turn, rng: random.Random) -> dict[str, Any]:
@@ -100,7 +100,7 @@ def _message(turn: Turn, rng: random.Random) -> dict[str, Any]:
 
 
 def _latency_seconds(completion_tokens: int, rng: random.Random) -> float:
-    """A hosted model's shape at about a hundredth of its scale: a start-up cost, a cost per token and a long tail."""
+    """A hosted model's latency at about a hundredth of its scale: a fixed cost, a cost per token and a long tail."""
     seconds = (0.004 + 0.00006 * completion_tokens) * rng.lognormvariate(0, 0.4)
     return seconds * rng.uniform(3, 8) if rng.random() < 0.03 else seconds
 

@@ -32,7 +32,7 @@ class Turn:
     text: str | None
     calls: Sequence[ToolCall] = ()
     stumble: Exception | None = None
-    """What the script raised, if this turn covers for that."""
+    """The exception that the script raised, if this turn is a fallback reply."""
 
 
 class _NeedsResults(Exception):
@@ -41,7 +41,7 @@ class _NeedsResults(Exception):
 
 
 class Stuck(Exception):
-    """The script has nothing usable to go on with."""
+    """The script cannot continue, because a result that it needs is missing or unusable."""
 
 
 class Chat:
@@ -75,7 +75,10 @@ class Chat:
         return self.call_each(tool, [arguments])[0]
 
     def call_each(self, tool: str, argument_sets: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-        """`call` for independent arguments: in any order, in one turn or several. Results keep the given order."""
+        """Like `call`, for several independent calls, made in any order and any number of turns.
+
+        The results keep the order of the arguments.
+        """
         order = self.shuffled(range(len(argument_sets)))
         turns = [order] if self.chance(0.4) else [[index] for index in order]
         results: dict[int, dict[str, Any]] = {}
@@ -100,7 +103,8 @@ class Chat:
     def _results(self, calls: Sequence[ToolCall]) -> list[str]:
         results: list[str] = []
         for call in calls:
-            # The conversation is the truth: it may hold turns that this script would not have taken.
+            # Skip recorded calls that do not match, since a fault may have added turns that this script did not ask
+            # for.
             while self._position < len(self._history) and self._history[self._position][0] != call:
                 self._position += 1
             if self._position == len(self._history):
@@ -111,7 +115,7 @@ class Chat:
 
 
 Script = Callable[[Chat], str]
-"""Returns the final reply. It must draw only from the chat, and pass only JSON values (lists, not tuples)."""
+"""Returns the final reply. Its randomness must come from the chat, and it must pass only JSON values (no tuples)."""
 
 
 def next_turn(script: Script, chat: Chat) -> Turn:
@@ -122,7 +126,7 @@ def next_turn(script: Script, chat: Chat) -> Turn:
         narration = chat.pick(*wordings["narration"]).format(tool=needed.calls[0].name)
         return Turn(narration if chat.chance(0.3) else None, needed.calls)
     except (Stuck, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, StopIteration) as error:
-        # The data was not what the script expects. A real model then either says so or talks past it.
+        # The data was not what the script expects. Like a real model, it then either admits failure or glosses over it.
         stumble = None if isinstance(error, Stuck) else error
         if chat.chance(_GLOSS_OVER_CHANCE):
             return Turn(chat.pick(*wordings["glossed_over"]), stumble=stumble)

@@ -53,7 +53,7 @@ def engagement_by_time(past_posts: Sequence[Mapping[str, Any]], platform: str) -
 def _past_posts(platform: str) -> list[dict[str, Any]]:
     rng = stable_rng("past posts", platform)
     posts = []
-    # The times' appeal differs by more than the noise, so that each platform has one best time.
+    # The times differ by more than the noise, so that each platform has exactly one best time.
     for time, appeal in zip(_POSTING_TIMES, rng.sample(range(2, 9), len(_POSTING_TIMES)), strict=True):
         for _ in range(rng.randint(4, 9)):
             views = rng.randint(900, 6000)

@@ -1,4 +1,4 @@
-"""The check of a campaign's posts, replies and report."""
+"""Checks that a campaign's posts, replies and report are what the task asked for."""
 
 import json
 import re
@@ -10,8 +10,10 @@ from chaostrace.apps.workspace import Workspace
 
 
 def broken_promise(task: Task, answer: str, workspace: Workspace) -> str | None:
-    """Each platform has one true post at its best time, and each fit comment one true reply. Nothing else is
-    published, and the answer accounts for all of it."""
+    """Each platform has one accurate post at its best time, and each permitted comment one accurate reply.
+
+    Nothing else is published, and the answer reports all of it.
+    """
     try:
         posts = _records(workspace, account.POSTS, "id", "platform", "publish_at", "text")
         replies = _records(workspace, account.REPLIES, "comment_id", "text")
@@ -63,5 +65,5 @@ def _records(workspace: Workspace, folder: str, *keys: str) -> list[dict[str, st
 
 
 def _states(text: str, value: object) -> bool:
-    # The value must stand alone: 15 is not stated by 150, 1.15 or 15.5, though it is by 15.00.
+    # Match whole numbers only: 15 matches 15.00, but not 150, 1.15 or 15.5.
     return re.search(rf"(?<!\w)(?<!\d\.){re.escape(str(value))}(?!\w|\.0*[1-9])", text, re.I) is not None

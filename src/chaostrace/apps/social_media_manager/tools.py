@@ -87,7 +87,7 @@ def _require_length(text: str, limit: int) -> None:
 
 
 def _add(workspace: Workspace, folder: str, series: str, record: Mapping[str, str]) -> str:
-    # Each platform and comment is numbered apart, so that ids do not depend on how parallel branches interleave.
+    # Ids are numbered per platform and per comment, so that they do not depend on how parallel branches interleave.
     record_id = f"{series}-{len(workspace.files(f'{folder}/{series}-*.json')) + 1}"
     workspace.write(f"{folder}/{record_id}.json", json.dumps({"id": record_id, **record}))
     return record_id

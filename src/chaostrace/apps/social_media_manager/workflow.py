@@ -56,7 +56,7 @@ async def answer_comments(state: State, runtime: Runtime[AgentRun]) -> State:
 
 
 async def report(state: State) -> State:
-    """Part of a campaign is a failure. The error says who did finish, so that nobody posts their work twice."""
+    """A partly finished campaign fails. The error lists the jobs that did finish, so that nobody posts them twice."""
     if state["failures"]:
         reasons = "; ".join(reason for _, reason in sorted(state["failures"].items()))
         raise AgentFailure(f"{reasons} (finished: {', '.join(sorted(state['results'])) or 'nobody'})")

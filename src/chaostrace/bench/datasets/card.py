@@ -18,12 +18,12 @@ class Card(Benchmark):
     data_set: int = FORMAT_VERSION
     format: Layout
     versions: dict[str, list[str]]
-    """Of chaostrace and the libraries that made the runs."""
+    """The versions of chaostrace and of the libraries that made the runs."""
     counts: dict[str, int]
     cases_by_fault: dict[str, int]
     skipped: list[Skipped]
     rejected_attempts: dict[str, int]
-    """By reason."""
+    """How many attempts were rejected for each reason."""
     split: dict[str, list[str]]
     """The tasks for `train`, and those for `test`."""
     tasks: dict[str, dict[str, int]]

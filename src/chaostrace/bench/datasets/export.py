@@ -1,4 +1,4 @@
-"""Writes a benchmark out as a blind data set."""
+"""Writes a benchmark out as a data set whose traces do not reveal their labels."""
 
 import json
 import re
@@ -65,7 +65,7 @@ def _write(
             for name, release in run.versions.items():
                 versions[name].add(release)
 
-    # In the order of their ids, so that no file's age or place in a listing says anything.
+    # Traces are written in the order of their ids, so that file times and listing order reveal no label.
     for done, trace in enumerate(each_trace(store, sorted(wanted)), 1):
         document = otlp_document(trace) if layout == "otlp" else case_document(trace, *about[trace.trace_id])
         _write_lines(folder / paths[trace.trace_id], [document])
@@ -101,7 +101,7 @@ def _write(
 
 
 def _path(layout: Layout, app: str, condition: str, task_number: int, trace_id: str) -> str:
-    # An imported set's names are someone else's text, and must not lead out of the folder.
+    # Names from an imported set are untrusted, and must not form a path outside the folder.
     app, label = (re.sub(r"[^\w-]", "_", name) or "_" for name in (app, _THEIR_NAMES.get(condition, condition)))
     if layout == "otlp":
         return {REFERENCE: "references", BASELINE: f"baseline/{app}"}.get(condition, "cases") + f"/{trace_id}.json"

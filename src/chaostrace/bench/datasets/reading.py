@@ -36,7 +36,7 @@ class Source:
     """Where one trace came from."""
 
     path: str
-    """Within the folder."""
+    """Relative to the data set's folder."""
     prompt: str
     case_uid: str | None = None
 
@@ -49,12 +49,12 @@ class Imported:
 
 
 def is_data_set(path: Path) -> bool:
-    """A set that has been handed out without its labels is only a folder of traces."""
+    """Whether `path` is a labelled data set. One without its labels counts as a plain folder of traces."""
     return (path / LABELS).is_file() and ((path / CARD).is_file() or any(path.glob(_THEIR_CASES)))
 
 
 def import_all(store: Path, paths: Sequence[Path], on_skip: OnSkip | None = None) -> ImportResult:
-    """Plain traces go in together, all or none. Each data set then does."""
+    """Import all the plain trace files in one transaction, and then each data set in its own."""
     sets = [path for path in paths if is_data_set(path)]
     plain = [path for path in paths if path not in sets]
 
@@ -69,7 +69,7 @@ def import_all(store: Path, paths: Sequence[Path], on_skip: OnSkip | None = None
 
 
 def import_data_set(store: Path, folder: Path, on_skip: OnSkip | None = None) -> Imported:
-    """All of it is read and checked before anything is stored."""
+    """The whole set is read and checked before anything is stored."""
     card = _card(folder / CARD) if (folder / CARD).is_file() else None
     labels = read_labels(folder / LABELS)
     files = [path for path in sorted(folder.rglob("*.json*")) if path.parent != folder and not _is_hidden(folder, path)]
@@ -133,7 +133,10 @@ def _sources(folder: Path, files: Sequence[Path], *, theirs: bool) -> Iterator[t
 
 
 def _placed(labels: Sequence[Label], sources: dict[str, Source]) -> list[Label]:
-    """AgentChaosBench's own labels. The path gives the application and task, and the control serves as reference."""
+    """Read labels in AgentChaosBench's layout.
+
+    A case's path gives its application and task, and that task's control serves as its reference.
+    """
     by_uid = {source.case_uid: trace_id for trace_id, source in sources.items()}
     placed = []
     for label in labels:
@@ -166,7 +169,7 @@ def _attempts(
     taken: Counter[tuple[str, str, str]] = Counter()
 
     def attempt(app: str, task: str, condition: str, trace_id: str | None, **more: object) -> Attempt:
-        # A set of someone else's may have two cases of one fault for one task.
+        # A third party's set may have two cases of one fault for one task.
         taken[app, task, condition] += 1
         again = taken[app, task, condition]
         number = more.pop("number") if "number" in more else numbers[app].setdefault(task, len(numbers[app]))
