@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from chaostrace.detectors.diagnosis import Diagnosis, Finding, Mistake
     from chaostrace.diagnoser.api import diagnose
     from chaostrace.errors import ChaostraceError
-    from chaostrace.faults.base import Call, Fault, Forward, Reply, Wait
+    from chaostrace.faults.base import Call, Drop, Fault, Forward, Reply, Stall, Wait
     from chaostrace.runner.results import Result
     from chaostrace.traces.span import Span
     from chaostrace.traces.trace import Trace
@@ -26,6 +26,7 @@ __all__ = [
     "Call",
     "ChaostraceError",
     "Diagnosis",
+    "Drop",
     "Fault",
     "Finding",
     "Forward",
@@ -35,6 +36,7 @@ __all__ = [
     "Result",
     "Screen",
     "Span",
+    "Stall",
     "Task",
     "ToolRefusal",
     "Trace",
@@ -58,7 +60,7 @@ _HOMES = {
     "diagnoser.api": ("diagnose",),
     "errors": ("ChaostraceError",),
     "runner.results": ("Result",),
-    "faults.base": ("Call", "Fault", "Forward", "Reply", "Wait"),
+    "faults.base": ("Call", "Drop", "Fault", "Forward", "Reply", "Stall", "Wait"),
     "traces.span": ("Span",),
     "traces.trace": ("Trace",),
 }
