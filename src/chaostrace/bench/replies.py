@@ -7,11 +7,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from chaostrace.chaos.redaction.secrets import Secrets
-from chaostrace.chaos.replay.cassette import GOLDEN, TAKES, Request, Take, Tape, as_text
+from chaostrace.chaos.replay.cassette import GOLDEN, TAKES, Request, Take, as_text
+from chaostrace.chaos.replay.matching import Fingerprint, Matcher
+from chaostrace.chaos.replay.tape import Tape
 from chaostrace.chaos.replay.usage import usage_of
 from chaostrace.errors import without_secret
 
 RATE_LIMITED = 429
+
+
+class _Exact(Matcher):
+    def fingerprint(self, request: Request) -> Fingerprint:
+        return Fingerprint(request, (), "none")
 
 
 class Replies(Tape):
@@ -21,7 +28,7 @@ class Replies(Tape):
     """
 
     def __init__(self, earlier: Sequence[Take] = (), *, offline: bool = False) -> None:
-        super().__init__(GOLDEN, earlier, Secrets(), offline=offline)
+        super().__init__(GOLDEN, earlier, _Exact(Secrets()), offline=offline)
         self._earlier = earlier
         self._sent: dict[Request, Request] = {}
 

@@ -74,7 +74,7 @@ def reproduce(store: Path, prefix: str) -> Reproduction:
         verdict=now,
         stored_injections=before,
         injections=after,
-        replayed=replies.replayed,
+        replayed=len(replies.used),
         missed=len(replies.misses),
         notes=[*_changed_versions(stored), *["One of its rules is a harmless decoy."] * has_decoy],
     )

@@ -1,6 +1,7 @@
 """Rules, which give a fault a place and a time, and plans, which list them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Self
@@ -34,6 +35,12 @@ class Rule(Strict):
     probability: float = Field(1.0, ge=0, le=1)
     params: dict[str, Any] = Field(default_factory=dict)
 
+    @classmethod
+    def shapes_for(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        with suppress(ChaostraceError):  # Checking the rule will report it, with the rule's number.
+            return {"params": _fault_class(cls._by_name(str(given.get("fault"))))}
+        return {}
+
     @model_validator(mode="before")
     @classmethod
     def _params_are_in_their_place(cls, given: Any) -> Any:
@@ -58,9 +65,7 @@ class Rule(Strict):
 
     @cached_property
     def effect(self) -> Fault:
-        kind = FAULTS.get(self.fault) or _GIVEN.get(self.fault) or load_object(self.fault)
-        if not (isinstance(kind, type) and issubclass(kind, Fault)) or kind.__abstractmethods__:
-            raise ChaostraceError(f"{self.fault} is not a subclass of chaostrace.Fault with an `apply` method")
+        kind = _fault_class(self.fault)
         check_keys(self.params, kind.model_fields, f"parameter of {kind.name}")
         return kind.model_validate(self.params)
 
@@ -92,6 +97,13 @@ class Plan(Strict):
 
     seed: int = 0
     rules: tuple[Rule, ...] = ()
+
+
+def _fault_class(name: str) -> type[Fault]:
+    kind = FAULTS.get(name) or _GIVEN.get(name) or load_object(name)
+    if not (isinstance(kind, type) and issubclass(kind, Fault)) or kind.__abstractmethods__:
+        raise ChaostraceError(f"{name} is not a subclass of chaostrace.Fault with an `apply` method")
+    return kind
 
 
 def matches(name: str | None, pattern: str) -> bool:

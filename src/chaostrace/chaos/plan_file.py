@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 from yarl import URL
 
+from chaostrace.chaos.expect import Expect
 from chaostrace.chaos.plan import Plan, Rule
 from chaostrace.chaos.protocols.http_api import CALL_NAME
 from chaostrace.chaos.protocols.registry import PROTOCOLS
-from chaostrace.chaos.strict import Strict
+from chaostrace.chaos.strict import Patterns, Strict, Texts, as_list
+from chaostrace.chaos.yaml_file import load_yaml
 from chaostrace.errors import ChaostraceError, check_format, unknown
 from chaostrace.faults.base import Boundary, Seconds
 from chaostrace.validation import within
@@ -26,16 +27,11 @@ MAX_PLAN_VALUES = 100_000
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-Failure = Annotated[Literal["tolerated", "failed_loudly", "failed_silently"], BeforeValidator(_lower)]
+Failure = Annotated[Literal["tolerated", "degraded", "failed_loudly", "failed_silently"], BeforeValidator(_lower)]
 
 
 class Upstream(Strict):
@@ -84,23 +80,9 @@ class Upstream(Strict):
         return parsed
 
 
-class Expect(Strict):
-    output_contains: Texts = ()
-    output_matches: Texts = ()
-    command: str | None = None
-    invariant: str | None = None
-    max_seconds: Seconds | None = None
-    max_executions: dict[str, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
-
-    @field_validator("output_matches")
-    @classmethod
-    def _are_patterns(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
-        for pattern in patterns:
-            try:
-                re.compile(pattern)
-            except re.error as error:
-                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
-        return patterns
+class Replay(Strict):
+    ignore: Patterns = ()
+    """What may differ between a request and a recorded one, besides times, dates and random ids."""
 
 
 class PlanFile(Plan):
@@ -108,8 +90,9 @@ class PlanFile(Plan):
     upstreams: dict[str, Upstream] = Field(default_factory=dict)
     setup: str | None = None
     teardown: str | None = None
+    replay: Replay = Replay()
     expect: Expect = Expect()
-    accept: Annotated[tuple[Failure, ...], BeforeValidator(_as_list)] = ("tolerated",)
+    accept: Annotated[tuple[Failure, ...], BeforeValidator(as_list)] = ("tolerated",)
     deadline_seconds: Seconds | None = None
     capture_content: bool = True
     toxiproxy: str = "127.0.0.1:8474"
@@ -168,56 +151,8 @@ def plan_from(document: Any, source: str = "the plan") -> PlanFile:
 
 
 def load_plan(path: Path) -> PlanFile:
-    with within(str(path)):
-        try:
-            with path.open("rb") as file:
-                data = file.read(MAX_PLAN_BYTES + 1)
-            if len(data) > MAX_PLAN_BYTES:
-                raise ChaostraceError(f"it is over the limit of {MAX_PLAN_BYTES // 2**20} MiB for a plan")
-            _check_nodes(yaml.compose(data, yaml.SafeLoader))
-            document = yaml.safe_load(data)
-        except OSError as error:
-            raise ChaostraceError(f"cannot read it: {error.strerror}") from None
-        except yaml.MarkedYAMLError as error:
-            raise ChaostraceError(_yaml_complaint(error)) from None
-        except yaml.YAMLError as error:
-            raise ChaostraceError(f"it is not UTF-8 text: {str(error).splitlines()[0]}") from None
-        except ValueError as error:
-            raise ChaostraceError(f"invalid YAML: {error}") from None
-        except RecursionError:
-            raise ChaostraceError("it is nested too deeply") from None
+    document = load_yaml(path, PlanFile, most_bytes=MAX_PLAN_BYTES, most_values=MAX_PLAN_VALUES, what="a plan")
     return plan_from(document, str(path))
-
-
-def _yaml_complaint(error: yaml.MarkedYAMLError) -> str:
-    line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
-    hint = ""
-    if "alias" in f"{error.context} {error.problem}":
-        hint = '. A glob that starts with * needs quotes, as in "*"'
-    elif "'\\t'" in str(error.problem):
-        hint = ". Indent with spaces, not tabs"
-    return f"invalid YAML{line}: {error.problem}{hint}"
-
-
-def _check_nodes(root: yaml.Node | None) -> None:
-    """YAML would keep only the last of a repeated key, and a few aliases can stand for billions of values."""
-    pending = [root]
-    values = 0
-    while pending:
-        node = pending.pop()
-        if isinstance(node, yaml.MappingNode):
-            seen = set()
-            for key, value in node.value:
-                if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                    if key.value in seen:
-                        raise ChaostraceError(f"the key {key.value!r} is repeated on line {key.start_mark.line + 1}")
-                    seen.add(key.value)
-                pending += (key, value)
-        elif isinstance(node, yaml.SequenceNode):
-            pending += node.value
-        values += 1
-        if values + len(pending) > MAX_PLAN_VALUES:
-            raise ChaostraceError(f"with its aliases expanded, it is over the limit of {MAX_PLAN_VALUES:,} values")
 
 
 def _part(model: type[Strict], given: Any, place: str) -> Strict:

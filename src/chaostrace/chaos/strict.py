@@ -1,15 +1,39 @@
 """Settings in which a misspelt key is an error. Ignored, it would make a rule hit every call."""
 
+import re
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from chaostrace.errors import ChaostraceError, unknown
 
 
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _are_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+    return patterns
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+"""One text, or a list of them."""
+Patterns = Annotated[Texts, AfterValidator(_are_patterns)]
+
+
 class Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @classmethod
+    def shapes_for(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The types of those fields whose type depends on what the other fields are given."""
+        return {}
 
     @model_validator(mode="before")
     @classmethod

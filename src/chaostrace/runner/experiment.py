@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.plan_file import PlanFile
-from chaostrace.chaos.replay.cassette import GOLDEN, Take, Tape, load_cassette, save_cassette
+from chaostrace.chaos.replay.cassette import GOLDEN, Take, load_cassette, save_cassette
+from chaostrace.chaos.replay.tape import Tape
 from chaostrace.chaos.replay.usage import usage_of
 from chaostrace.errors import ChaostraceError, StoreError
 from chaostrace.files import check_writable
@@ -73,7 +74,7 @@ class Experiment:
     def _run(self, plan: Plan, label: str, deadline_seconds: float, golden: JudgedRun | None) -> JudgedRun:
         options = self._options
         offline = options.replay is not None
-        tape = Tape(label, () if options.live else self.takes, self.harness.censor.secrets, offline=offline)
+        tape = Tape(label, () if options.live else self.takes, self.harness.matcher, offline=offline)
         observed = self.harness.observe(
             self._subject, plan, deadline_seconds, tape, golden.observed.finish if golden else None
         )
@@ -162,6 +163,7 @@ def open_experiment(plan: PlanFile, subject: Subject, options: Options) -> Itera
             from chaostrace.runner.storing import check_store
 
             check_store(options.store)
+        harness.censor.secrets.find(subject.name)
         experiment = Experiment(harness, subject, options, takes)
         yield experiment
         # A run that could not reach its model must not replace a good cassette.

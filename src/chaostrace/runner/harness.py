@@ -13,7 +13,8 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.chaos.redaction.censor import censor_for
-from chaostrace.chaos.replay.cassette import Tape
+from chaostrace.chaos.replay.matching import Matcher
+from chaostrace.chaos.replay.tape import Tape
 from chaostrace.chaos.run import LiveRun, Record
 from chaostrace.chaos.transports.http.proxy import serve_proxy
 from chaostrace.chaos.transports.http.toxiproxy import open_toxiproxy
@@ -51,6 +52,7 @@ class Harness:
     ) -> None:
         self.plan = plan
         self.censor = censor_for(plan)
+        self.matcher = Matcher(self.censor.secrets, plan.replay.ignore)
         self._portal, self._exits = portal, exits
         self._idle = LiveRun(Plan(), recording=False)
         self._own_spans: list[Span] = []
@@ -99,6 +101,8 @@ class Harness:
     @contextmanager
     def running(self, plan: Plan, deadline_seconds: float, tape: Tape | None) -> Iterator[Stage]:
         run = LiveRun(plan)
+        if tape:
+            tape.injections = lambda: run.injections
         self._route.run, self._route.tape, self._own_spans = run, tape, []
         try:
             yield Stage(run, self.variables, self._process_variables, deadline_seconds, partial(self._expire, run))
@@ -111,6 +115,7 @@ class Harness:
         """Call it before `teardown`, since `expect.command` may look at the user's state."""
         run = stage.run
         records = list(run.records)
+        self.censor.notice(records)
         try:
             broken = tuple(breaches(self.plan.expect, finish, records, golden))
         except ChaostraceError as error:

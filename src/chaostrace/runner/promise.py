@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from chaostrace.chaos.plan_file import Expect
+from chaostrace.chaos.expect import Expect
 from chaostrace.chaos.run import Record
 from chaostrace.errors import ChaostraceError
 from chaostrace.runner.subjects.base import Finish
@@ -44,9 +44,9 @@ def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: 
     if finish.failed_assertion is not None:
         yield Breach("assert", "an assertion failed", finish.failed_assertion)
         return
-    if expect == Expect() and golden is not None and finish.output.rstrip() != golden.output.rstrip():
+    if expect.is_default and golden is not None and finish.output.rstrip() != golden.output.rstrip():
         yield Breach(SAME_OUTPUT, "the output differs from the golden run's")
-    if expect == Expect() and golden is None and finish.output == f'"<{type(finish.value).__name__}>"':
+    if expect.is_default and golden is None and finish.output == f'"<{type(finish.value).__name__}>"':
         yield Breach(
             "comparable",
             f"it returned a {type(finish.value).__name__}, which cannot be compared between runs. "
@@ -56,6 +56,9 @@ def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: 
     for text in expect.output_contains:
         if _comparable(text) not in output:
             yield Breach(f"output_contains {text}", f"the output does not contain {text!r}")
+    for text in expect.output_lacks:
+        if _comparable(text) in output:
+            yield Breach(f"output_lacks {text}", f"the output contains {text!r}")
     for pattern in expect.output_matches:
         if not re.search(_comparable(pattern), output, re.MULTILINE):
             yield Breach(f"output_matches {pattern}", f"the output does not match {pattern!r}")

@@ -9,7 +9,7 @@ from importlib import resources
 
 from chaostrace.chaos.driver import describe_reply
 from chaostrace.chaos.injector import Injection, shortened
-from chaostrace.chaos.plan_file import Expect, PlanFile
+from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.chaos.protocols.registry import PROTOCOLS
 from chaostrace.chaos.run import Record
 from chaostrace.chaos.transports.python.values import unread_types
@@ -57,7 +57,7 @@ def summary_of(judged: JudgedRun, trace: Trace) -> RunSummary:
         calls=Counter(record.call.boundary for record in records),
         input_tokens=sum(reply.get("gen_ai.usage.input_tokens", 0) for reply in replies),
         output_tokens=sum(reply.get("gen_ai.usage.output_tokens", 0) for reply in replies),
-        replayed=tape.replayed if tape else 0,
+        replayed=len(tape.used) if tape else 0,
         live=len(tape.recorded) if tape else asked,
     )
 
@@ -135,7 +135,7 @@ def unreached(plan: PlanFile, judged: JudgedRun) -> Iterator[str]:
 def _notes(plan: PlanFile, judged: JudgedRun, golden: JudgedRun | None) -> Iterator[str]:
     if judged.verdict == "tolerated" and (repeated := repeated_unchecked(plan, judged)):
         yield repeats_note(repeated)
-    if judged.verdict == "tolerated" and golden and plan.expect == Expect():
+    if judged.verdict == "tolerated" and golden and plan.expect.is_default:
         finish = golden.observed.finish
         if finish.output.strip() in ("", "null"):
             yield "The golden run has no output to compare with, so only errors and assertions were judged."

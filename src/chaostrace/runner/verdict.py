@@ -58,7 +58,7 @@ class JudgedRun:
         crashed = (injection for injection in self.injections if injection.outcome == "error")
         found = list(dict.fromkeys(redact(f"the fault {each.fault} itself failed: {each.after}") for each in crashed))
         if tape and tape.offline and tape.misses:
-            nearest = tape.nearest(tape.misses[0]) if self.censor.keeps_content else ""
+            nearest = tape.misses[0] if self.censor.keeps_content else ""
             found.append(f"the cassette has no reply to a request. Make it again with --record. {nearest}".strip())
         return found
 

@@ -11,7 +11,9 @@ def test_learnt_values_go_in_every_form():
     secrets.learn({"Authorization": "Token a/b+c=12345", "Cookie": "id=c00kie-value; theme=dark", "MY_API_KEY": "test"})
     secrets.learn({"Idempotency-Key": "order-12345", "MAX_TOKENS": "100000000", "KEYBOARD": "us-international"})
     secrets.learn_url(URL("https://user:pa55w0rd-1@example.com/?sig=s1gnature-1&page=second-page"))
-    secrets.learn({"PGPASSWORD": "pg-value-1", "clientSecret": "client-value", "sessionToken": "session-value"})
+    secrets.learn_environment(
+        {"PGPASSWORD": "pg-value-1", "clientSecret": "client-value", "sessionToken": "session-value"}
+    )
     for secret in (
         "pg-value-1",
         "client-value",

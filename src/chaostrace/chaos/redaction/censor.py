@@ -2,13 +2,16 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 
 from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.chaos.redaction.secrets import Secrets, redact_all
+from chaostrace.chaos.run import Record
+from chaostrace.faults.base import Reply, Turn
 from chaostrace.traces.span import Span
-from chaostrace.traces.values import portable
+from chaostrace.traces.values import as_text, portable
 
 _SAYS_NO_CONTENT = re.compile(
     r"(^|\.)(name|type|kind|model|model_name|system|status|state|version|language|finish_reasons?|operationId|spanType"
@@ -24,6 +27,17 @@ class Censor:
 
     def text(self, text: str) -> str:
         return self.secrets.redact(portable(text)) if self.keeps_content else f"({len(text)} characters, not captured)"
+
+    def notice(self, records: Iterable[Record]) -> None:
+        """Learn the credentials that a run's calls name, before any text that merely repeats one is kept."""
+        texts: dict[str, None] = {}
+        for record in records:
+            payload, reply = record.call.payload, record.reply or Reply("")
+            turns = payload if isinstance(payload, tuple) else (Turn("user", as_text(payload) or ""),)
+            for turn in (*turns, Turn("assistant", reply.text, reply.tool_uses)):
+                texts |= dict.fromkeys((turn.text, *(use.arguments for use in turn.tool_uses)))
+        for text in texts:
+            self.secrets.find(text)
 
     def span(self, span: Span) -> Span:
         if not self.keeps_content:
@@ -44,7 +58,7 @@ class Censor:
 
 def environment_censor(*, keeps_content: bool = True) -> Censor:
     secrets = Secrets()
-    secrets.learn(os.environ)
+    secrets.learn_environment(os.environ)
     return Censor(secrets, keeps_content)
 
 

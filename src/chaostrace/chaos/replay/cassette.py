@@ -1,18 +1,21 @@
 """Recorded model replies, and their file."""
 
-import difflib
 import json
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
+from yarl import URL
 
-from chaostrace.chaos.protocols.message import EVENT_STREAM, Events, json_object
+from chaostrace.chaos.protocols.base import Protocol
+from chaostrace.chaos.protocols.message import EVENT_STREAM, Events, Message
+from chaostrace.chaos.protocols.registry import protocols_for
 from chaostrace.chaos.redaction.secrets import Secrets
-from chaostrace.display import shared_start
+from chaostrace.chaos.replay.markers import without_credentials
+from chaostrace.chaos.replay.streams import edited_stream
 from chaostrace.errors import ChaostraceError, check_format
+from chaostrace.faults.base import Call
 from chaostrace.files import write_whole
 from chaostrace.validation import explained
 
@@ -20,9 +23,6 @@ FORMAT_VERSION = 1
 GOLDEN = "golden"
 KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")
 """The rest may name an account or set a cookie."""
-
-_DIFFERENCE_LINES = 14
-_LINE_CHARACTERS = 160
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,14 @@ class Request:
     path: str
     body: str
     """With its keys sorted, if it is JSON."""
+    at: float = field(default=0, compare=False)
+    """When it was sent, in seconds since 1970. That tells a clock's reading in it from a date that is data."""
 
 
 @dataclass(frozen=True)
 class Take:
     run: str
-    """Which run got this reply: `golden`, or a hash of a faulted run's rules."""
+    """Which run got this reply: `golden`, `clean` and a seed, or a hash of a faulted run's rules."""
     request: Request
     status: int
     headers: dict[str, str]
@@ -45,56 +47,26 @@ class Take:
     """Each with its seconds since the request. Bytes that are not UTF-8 are kept as lone surrogates."""
     complete: bool = True
 
+    @property
+    def texts(self) -> list[str]:
+        return [text for _, text in self.pieces]
+
+    def saying(self, texts: Sequence[str]) -> "Take":
+        return replace(self, pieces=tuple(zip((seconds for seconds, _ in self.pieces), texts, strict=True)))
+
 
 TAKES = TypeAdapter(list[Take])
 
 
-class Tape:
-    """One run's use of the recorded replies. Each is given once, and identical requests get theirs in order."""
+def read_request(request: Request) -> tuple[Protocol, Call] | None:
+    """The call that a request makes, with the API that it is in."""
+    message = Message(as_bytes(request.body), path=request.path.partition("?")[0])
+    calls = ((api, api.read_call(message, None)) for api in protocols_for("openai", request.upstream, URL()))
+    return next(((api, call) for api, call in calls if call), None)
 
-    def __init__(self, run: str, takes: Sequence[Take], secrets: Secrets, *, offline: bool) -> None:
-        self.run = run
-        self.offline = offline
-        self.recorded: list[Take] = []
-        self.replayed = 0
-        self.misses: list[Request] = []
-        self._secrets = secrets
-        self._takes = takes
-        self._unused: dict[Request, list[Take]] = defaultdict(list)
-        for take in takes:
-            if take.run in (GOLDEN, run):
-                self._unused[take.request].append(take)
 
-    def request(self, upstream: str, method: str, path: str, body: bytes) -> Request:
-        document = json_object(body)
-        text = json.dumps(document, sort_keys=True, ensure_ascii=False) if document else as_text(body)
-        return Request(upstream, method, self._secrets.redact(path), self._secrets.redact(text))
-
-    def take(self, request: Request) -> Take | None:
-        unused = self._unused.get(request)
-        found = unused.pop(0) if unused else None
-        if found is None and self.offline:
-            found = next((take for take in reversed(self._takes) if take.request == request and take.complete), None)
-        if found is None:
-            self.misses.append(request)
-        self.replayed += found is not None
-        return found
-
-    def give_back(self, take: Take) -> None:
-        """A fault spoilt this reply, so the caller's retry should get it whole."""
-        if take.run == GOLDEN:
-            self._unused[take.request].insert(0, take)
-
-    def nearest(self, request: Request) -> str:
-        """How the most similar recorded request differs."""
-        if not self._takes:
-            return "The cassette is empty."
-        lines = _lines(request)
-        candidates = [_lines(known) for known in dict.fromkeys(take.request for take in self._takes)]
-        closest = max(candidates, key=lambda other: difflib.SequenceMatcher(None, other, lines).quick_ratio())
-        changes = [line for line in difflib.unified_diff(closest, lines, n=1, lineterm="") if line[:2] != "@@"][2:]
-        shown = [*_around_differences(changes[:_DIFFERENCE_LINES]), *(["..."] * (len(changes) > _DIFFERENCE_LINES))]
-        return "The nearest recorded request (-) differs from this one (+):\n" + "\n".join(shown)
+def model_call(request: Request) -> Call | None:
+    return (read_request(request) or (None, None))[1]
 
 
 def as_text(data: bytes) -> str:
@@ -116,18 +88,18 @@ def whole_pieces(headers: dict[str, str], pieces: Sequence[tuple[float, bytes]])
 
 
 def save_cassette(path: Path, takes: Sequence[Take], secrets: Secrets) -> None:
-    clean = (
-        replace(
-            take,
-            request=replace(take.request, body=secrets.redact(take.request.body)),
-            pieces=tuple(
-                zip([at for at, _ in take.pieces], secrets.redact_stream([t for _, t in take.pieces]), strict=True)
-            ),
-        )
-        for take in takes
-    )
-    document = {"cassette": FORMAT_VERSION, "exchanges": TAKES.dump_python(list(clean))}
+    # A credential that is known by its name in a later exchange may stand in prose in an earlier one.
+    for take in takes:
+        secrets.find(take.request.body)
+        edited_stream(take.texts, secrets.redactions)
+    document = {"cassette": FORMAT_VERSION, "exchanges": TAKES.dump_python([_cleaned(take, secrets) for take in takes])}
     write_whole(path, json.dumps(document, indent=1) + "\n")
+
+
+def _cleaned(take: Take, secrets: Secrets) -> Take:
+    asked = take.request
+    request = replace(asked, path=secrets.redact(asked.path), body=secrets.redact(asked.body))
+    return replace(take, request=request).saying(without_credentials(take.texts, asked.body, secrets))
 
 
 def load_cassette(path: Path) -> list[Take]:
@@ -145,19 +117,3 @@ def load_cassette(path: Path) -> list[Take]:
         return TAKES.validate_python(document.get("exchanges"))
     except ValidationError as error:
         raise ChaostraceError(f"{path} is damaged: exchanges.{explained(error)}") from None
-
-
-def _lines(request: Request) -> list[str]:
-    document = json_object(request.body)
-    body = json.dumps(document, indent=1, ensure_ascii=False) if document else request.body
-    return [f"{request.method} {request.upstream}{request.path}", *(line.strip() for line in body.splitlines())]
-
-
-def _around_differences(changes: Sequence[str]) -> Iterator[str]:
-    """A long line is cut to the part in which it leaves its counterpart."""
-    for line in changes:
-        rivals = [other for other in changes if {other[0], line[0]} == {"+", "-"}]
-        shared = max((shared_start(line[1:], other[1:]) for other in rivals), default=0)
-        start = max(shared - _LINE_CHARACTERS // 3, 0) if len(line) > _LINE_CHARACTERS else 0
-        shown = line[1 + start : 1 + start + _LINE_CHARACTERS]
-        yield f"{line[0]} {'...' * bool(start)}{shown}{'...' * (1 + start + _LINE_CHARACTERS < len(line))}"

@@ -3,12 +3,10 @@
 from typing import NamedTuple
 
 from multidict import CIMultiDict
-from yarl import URL
 
 from chaostrace.chaos.driver import describe_reply
 from chaostrace.chaos.protocols.message import Message
-from chaostrace.chaos.protocols.registry import protocols_for
-from chaostrace.chaos.replay.cassette import Take, as_bytes
+from chaostrace.chaos.replay.cassette import Take, as_bytes, read_request
 from chaostrace.tokens import tokens_in
 
 
@@ -20,12 +18,11 @@ class Usage(NamedTuple):
 
 def usage_of(take: Take) -> Usage | None:
     """None for a refusal, and for a request that is not a model call."""
-    body = as_bytes("".join(text for _, text in take.pieces))
-    request = Message(as_bytes(take.request.body), path=take.request.path.partition("?")[0])
-    for api in protocols_for("openai", take.request.upstream, URL()) if take.status == 200 else ():
-        if call := api.read_call(request, None):
-            reply = api.read_reply(Message(body, CIMultiDict(take.headers)))
-            read, written = (reply.attributes.get(f"gen_ai.usage.{side}_tokens") for side in ("input", "output"))
-            answer = describe_reply(call, reply)
-            return Usage(call.target, tokens_in(read, len(request.body)), tokens_in(written, len(answer)))
-    return None
+    read = read_request(take.request) if take.status == 200 else None
+    if read is None:
+        return None
+    api, call = read
+    reply = api.read_reply(Message(as_bytes("".join(take.texts)), CIMultiDict(take.headers)))
+    given, written = (reply.attributes.get(f"gen_ai.usage.{side}_tokens") for side in ("input", "output"))
+    answer = describe_reply(call, reply)
+    return Usage(call.target, tokens_in(given, len(take.request.body)), tokens_in(written, len(answer)))

@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from chaostrace.chaos.plan_file import FORMAT_VERSION, PlanFile
-from chaostrace.chaos.redaction.secrets import Secrets
+from chaostrace.chaos.redaction.secrets import REDACTED, Secrets
 from chaostrace.display import printable
 from chaostrace.files import write_whole
 from chaostrace.seeding import stable_hash
@@ -37,5 +37,5 @@ def write_plan(folder: Path, plan: PlanFile, verdict: str, command: str, secrets
 
 def _holds_credential(text: str, secrets: Secrets) -> bool:
     """A variable that stands where a credential would is none."""
-    literal = re.sub(r"\$(?:\w+|\{\w+\})", "", text)
+    literal = re.sub(r"\$(?:\w+|\{\w+\})", REDACTED, text)
     return secrets.redact(literal) != literal

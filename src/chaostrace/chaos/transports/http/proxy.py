@@ -16,7 +16,7 @@ from chaostrace.chaos.plan_file import Upstream
 from chaostrace.chaos.protocols.message import EVENT_STREAM, Message
 from chaostrace.chaos.protocols.registry import protocols_for
 from chaostrace.chaos.redaction.secrets import Secrets
-from chaostrace.chaos.replay.cassette import Tape
+from chaostrace.chaos.replay.tape import Tape
 from chaostrace.chaos.run import LiveRun
 from chaostrace.chaos.transports.http.compression import decompressed
 from chaostrace.chaos.transports.http.exchange import Exchange

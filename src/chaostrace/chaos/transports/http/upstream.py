@@ -18,8 +18,9 @@ from chaostrace.chaos.driver import Tampering, connection_reset
 from chaostrace.chaos.injector import Injection
 from chaostrace.chaos.protocols.base import Protocol
 from chaostrace.chaos.protocols.message import Events, Message, event_data, is_event_stream, json_object
-from chaostrace.chaos.redaction.secrets import names_a_secret
-from chaostrace.chaos.replay.cassette import KEPT_HEADERS, Take, Tape, as_bytes, whole_pieces
+from chaostrace.chaos.redaction.names import names_a_secret
+from chaostrace.chaos.replay.cassette import KEPT_HEADERS, Take, as_bytes, whole_pieces
+from chaostrace.chaos.replay.tape import Tape
 from chaostrace.chaos.run import Record
 from chaostrace.chaos.transports.http.compression import READABLE_ENCODINGS, Compressed
 from chaostrace.chaos.transports.http.toxiproxy import Toxiproxy
