@@ -13,7 +13,7 @@ from chaostrace.chaos.injector import Armed, Injection
 from chaostrace.faults.base import Call, Cut, Drop, Forward, Reply, Stall, Steps, Toxic, Wait
 
 Tampering = tuple[Cut | Toxic, Injection]
-"""Something to do to the connection. Only the transport can tell whether it had an effect."""
+"""A change to the connection itself. Only the transport can tell whether it had an effect."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Send:
 
 Step = Send | Wait | Stall | Drop
 Crossing = Generator[Step, Reply, Reply]
-"""One call's way across a boundary: the steps to take, and then the reply for the caller."""
+"""A generator for one call: it yields the steps for the transport to perform, and returns the caller's reply."""
 
 
 class Transport(Protocol):
@@ -97,7 +97,7 @@ def drive_blocking(crossing: Crossing, transport: BlockingTransport) -> Reply:
 
 
 def through(armed: Sequence[Armed], send: Send) -> Crossing:
-    """`send`, made through the faults in `armed`, outermost first."""
+    """Pass `send` through the faults in `armed`, outermost first."""
     if not armed:
         return (yield send)
     call, injection, inner = send.call, armed[0].injection, armed[1:]
@@ -144,7 +144,7 @@ def through(armed: Sequence[Armed], send: Send) -> Crossing:
 
 
 def _steps_of(armed: Armed, call: Call) -> Steps:
-    """The fault's steps, checked, since a user may have written it."""
+    """The fault's steps, each validated, since a user may have written the fault."""
     result = armed.fault.apply(call, armed.rng)
     if isinstance(result, Generator):
         steps = result

@@ -23,7 +23,7 @@ class Injection:
     agent: str | None
     target: str
     call: int
-    """Which of the rule's matches it was, from 1."""
+    """Which of the rule's matching calls this was, from 1."""
     span_id: str | None
     """The caller's span, where the call carried trace context."""
     outcome: Literal["applied", "no_effect", "error"] = "no_effect"
@@ -36,7 +36,10 @@ class Injection:
             self.outcome, self.before, self.after = "applied", before, after
 
     def brief(self, clean: Callable[[str], str] = str) -> "Injection":
-        """A copy to keep. Text is cleaned before it is cut, since half of a credential could not be recognised."""
+        """A shortened copy to store.
+
+        Text is redacted before it is cut, since half of a credential could not be recognised.
+        """
         before, after = (text and shortened(clean(text)) for text in (self.before, self.after))
         return replace(self, before=before, after=after)
 
@@ -62,7 +65,7 @@ def shortened(text: str) -> str:
 
 
 class Injector:
-    """One run's counts."""
+    """Counts one run's calls against its rules, and decides which rules fire."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -71,7 +74,7 @@ class Injector:
         self._lasting: dict[tuple[int, str | None, Hashable], tuple[object, ...]] = {}
         """What a rule has broken for good, with the seed of its first draws, so that it stays broken in one way."""
         self.matches: Counter[int] = Counter()
-        """By rule."""
+        """The number of matching calls so far, by the rule's index."""
 
     def arm(self, call: Call, span_id: str | None) -> list[Armed]:
         """Count the call against every rule, and return the faults that fire on it, outermost first."""

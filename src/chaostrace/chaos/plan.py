@@ -1,4 +1,4 @@
-"""Rules, which give a fault a place and a time, and plans, which list them."""
+"""Rules, which say where and when a fault fires, and plans, which list rules."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,7 +15,7 @@ from chaostrace.faults.base import Call, Fault
 from chaostrace.plugins import load_object
 from chaostrace.taxonomy import fault_name
 
-# Classes that were handed over as objects. One that is defined inside a function cannot be imported by its name.
+# Fault classes that were passed as objects. One that is defined inside a function cannot be imported by name.
 _GIVEN: dict[str, type[Fault]] = {}
 
 
@@ -31,7 +31,7 @@ class Rule(Strict):
     call: int | None = Field(None, ge=1)
     """The first match to fire on, counting from 1 with retries included. Without it, every match fires."""
     times: int | None = Field(None, ge=1)
-    """How many matches in a row fire. Without it, as many as make one occurrence of the fault."""
+    """How many matches in a row fire. Without it, the fault's own `times`."""
     probability: float = Field(1.0, ge=0, le=1)
     params: dict[str, Any] = Field(default_factory=dict)
 
@@ -85,7 +85,7 @@ class Rule(Strict):
         return self.call <= match_number < self.call + (self.times or self.effect.times)
 
     def written(self) -> dict[str, Any]:
-        """As a person would write it in a plan."""
+        """The rule as a person would write it in a plan."""
         return self.model_dump(exclude_defaults=True)
 
     def but(self, **changes: Any) -> "Rule":

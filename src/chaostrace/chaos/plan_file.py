@@ -129,7 +129,7 @@ class PlanFile(Plan):
             raise ChaostraceError(f"{effect.name} needs an upstream whose protocol is {' or '.join(protocols)}")
 
     def environment(self, addresses: Mapping[str, str]) -> dict[str, str]:
-        """The variables that point a program at `addresses`. A variable that is named wins over a usual one."""
+        """The environment variables that point a program at `addresses`. An explicit `env` wins over a default."""
         ordered = sorted(self.upstreams.items(), key=lambda item: not item[1].env)
         return {variable: addresses[name] for name, upstream in ordered[::-1] for variable in upstream.variables}
 

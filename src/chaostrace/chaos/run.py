@@ -14,7 +14,7 @@ from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.rounds import Paused
 from chaostrace.faults.base import Call, Reply
 
-# The program under test may seed the shared generator, and must not see its own draws move.
+# A private random generator, so that we never disturb the global one, which the program under test may seed.
 _IDS = random.Random()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_IDS.seed)
@@ -31,7 +31,7 @@ def new_span_id() -> str:
 
 @dataclass(slots=True)
 class Execution:
-    """The call, or one made from it, reached its target."""
+    """One time that a call really reached its target."""
 
     target: str
     start_ns: int
@@ -66,7 +66,7 @@ class LiveRun:
     def __init__(self, plan: Plan, *, recording: bool = True) -> None:
         self.plan = plan
         self.recording = recording
-        """Without it, replies are read only where a fault needs them, and only calls that were hit are kept."""
+        """If False, replies are read only where a fault needs them, and only the faulted calls are kept."""
         self.records: list[Record] = []
         self.over = threading.Event()
         self.is_late = False
@@ -131,7 +131,7 @@ class LiveRun:
 
 
 def crossing_of(record: Record) -> Crossing:
-    """The call's steps. What comes of them is written into `record`."""
+    """The steps of one call. Its outcome is written into `record`."""
     steps = through(record.armed, Send(record.call, final=True))
     try:
         step = next(steps)

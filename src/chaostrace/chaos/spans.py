@@ -24,10 +24,10 @@ _CONVENTIONS = {
 
 
 def spans_of(record: Record, trace_id: str, parent_id: str | None) -> Iterator[Span]:
-    """The caller's span, and below it one for each time that the tool or agent was really reached."""
+    """The caller's span, and below it a server span for each time that the tool or agent was really reached."""
     call, reply = record.call, record.reply
     if call.boundary == "guardrail" and reply and not record.executions:
-        return  # A check that is not run leaves no span.
+        return  # A skipped guardrail leaves no span.
     operation, name_key, input_key, output_key = _CONVENTIONS[call.boundary]
     attributes: dict[str, Any] = {"gen_ai.operation.name": operation, name_key: call.target, input_key: _input(record)}
     error = None
@@ -74,7 +74,7 @@ def far_end_id(record: Record, number: int) -> str:
 
 
 def nested_spans(records: Sequence[Record], trace_id: str, root_id: str) -> Iterator[Span]:
-    """A call goes under the decorated call that made it, or else under the one delegation that was open throughout."""
+    """Nest each call under the decorated call that made it, or else under the delegation that encloses it in time."""
     by_id = {record.span_id: record for record in records}
     delegations = [record for record in records if record.call.boundary == "delegation"]
     for record in records:
@@ -82,7 +82,7 @@ def nested_spans(records: Sequence[Record], trace_id: str, root_id: str) -> Iter
         if parent is None:
             around = [each for each in delegations if _encloses(each, record)]
             in_one_chain = all(_encloses(outer, inner) for outer, inner in itertools.pairwise(around))
-            # Delegations that merely overlap are more often a fan-out than a chain.
+            # Overlapping delegations are usually a fan-out, so a parent is chosen only if they nest strictly.
             parent = around[-1] if around and in_one_chain and record.call.boundary != "delegation" else None
         yield from spans_of(record, trace_id, _innermost_id(parent, record) if parent else root_id)
 

@@ -1,4 +1,4 @@
-"""Settings in which a misspelt key is an error. Ignored, it would make a rule hit every call."""
+"""A base for plan models that refuse unknown keys. If a misspelt `target` were ignored, a rule would hit every call."""
 
 import re
 from collections.abc import Collection, Mapping

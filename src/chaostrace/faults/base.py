@@ -24,16 +24,16 @@ class ToolUse:
 
 @dataclass(frozen=True)
 class Turn:
-    """One message of what a model is sent."""
+    """One message in the conversation that a model is sent."""
 
     role: str
     """`system`, `user`, `assistant` or `tool`."""
     text: str
     tool_uses: tuple[ToolUse, ...] = ()
     answers: str = ""
-    """For a tool's result: the id of the request for it."""
+    """For a tool's result: the id of the tool call that it answers."""
     position: int | None = None
-    """Which item of the request it was read from."""
+    """The index of the request item that this turn was read from."""
     is_error: bool = False
     """For a tool's result, in an API that can mark one as failed."""
 
@@ -63,7 +63,7 @@ class Reply:
     pending: Literal["submitted", "working"] | None = None
     """For a delegation that has no result yet."""
     attributes: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
-    """What else a span records of it, such as token counts."""
+    """Extra span attributes, such as token counts."""
 
 
 @dataclass(frozen=True)
@@ -111,12 +111,12 @@ class Toxic:
     stream: Literal["upstream", "downstream"]
     attributes: Mapping[str, int]
     holds_seconds: float = 0
-    """For how long the caller is left waiting, even if the connection closes sooner."""
+    """How long the caller is kept waiting, even if the connection closes sooner."""
 
 
 @dataclass(frozen=True)
 class Forward:
-    """Make the real call. A fault that yields this gets the reply. One that returns it lets the reply stream by."""
+    """Make the real call. Yield this to get the reply, or return it to stream the reply to the caller untouched."""
 
     call: Call
     _: KW_ONLY
@@ -130,11 +130,11 @@ class Wait:
 
 @dataclass(frozen=True)
 class Stall:
-    """Never answer. With `keep_alive` the connection shows signs of life, which defeats a read timeout."""
+    """Never answer. With `keep_alive`, keep-alive bytes are sent, which defeats a read timeout."""
 
     keep_alive: bool
     timeout_seconds: float | None = None
-    """When a decorated function raises TimeoutError. Its own timeout cannot fire, because it is never entered."""
+    """When a decorated function raises TimeoutError. A timeout inside it cannot fire, since it is never entered."""
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ class Fault(BaseModel, ABC):
     opt_in_operators: ClassVar[tuple[str, ...]] = ()
     """Those of them that are never drawn, so that a seed goes on giving what it gave before they were added."""
     times: ClassVar[int] = 1
-    """How many calls in a row make one occurrence."""
+    """How many calls in a row the fault hits, if its rule gives `call` and no `times`."""
     needs_upstream: ClassVar[bool] = False
     """Whether it applies only to calls that go through the proxy."""
     protocols: ClassVar[tuple[str, ...]] = ()
@@ -174,7 +174,7 @@ class Fault(BaseModel, ABC):
     no_effect_reason: ClassVar[str] = "the reply gave it nothing to do"
     """Why a rule with this fault may have fired and changed nothing."""
     fix_hint: ClassVar[str] = ""
-    """How to make a program survive it."""
+    """Advice on how to make a program survive this fault."""
 
     operator: str | None = None
     """Which variant to use. With None, one is drawn for each call."""
@@ -214,15 +214,15 @@ class Fault(BaseModel, ABC):
         return True
 
     def mildest(self) -> Mapping[str, float]:
-        """For each parameter that sets its severity, a value so mild that shrinking need not go past it."""
+        """The mildest value worth trying for each parameter that sets the severity. Shrinking stops there."""
         return {}
 
     def delay_seconds(self) -> float:
-        """How long it holds a call up. A run's deadline allows for that."""
+        """How long it delays a call. A run's deadline is extended by that much."""
         return 0
 
     def outage_seconds(self) -> float:
-        """For how long after it fires every other call that it can apply to is hit too."""
+        """For how long after it fires it also hits every other call that it can apply to."""
         return 0
 
     def lasts_for(self, call: Call) -> Hashable | None:
@@ -231,4 +231,4 @@ class Fault(BaseModel, ABC):
 
     @abstractmethod
     def apply(self, call: Call, rng: random.Random) -> Steps | Reply | Forward:
-        """A generator, or the result itself if there is no step to take."""
+        """Carry out the fault: a generator of steps, or a plain function that returns the result if there are none."""

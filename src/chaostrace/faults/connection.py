@@ -16,7 +16,7 @@ class Hang(Fault):
     operators = ("silence", "keep_alive")
     explore_rank = 94
     fix_hint = (
-        "Put a deadline on the whole call, as asyncio.timeout does. A read timeout starts again with every keep- alive."
+        "Put a deadline on the whole call, as asyncio.timeout does. A read timeout starts again with every keep-alive."
     )
 
     operator: str | None = "silence"

@@ -30,7 +30,7 @@ def blank(text: str, rng: random.Random) -> str:
 
 
 def _edit(change: Callable[[Document, random.Random], bool]) -> Operator:
-    """An operator that keeps the result well-formed. `change` says whether it found something to change."""
+    """Make an operator that keeps the result well-formed. `change` returns whether it found something to change."""
 
     def operate(text: str, rng: random.Random) -> str:
         document = Document(text)
@@ -114,7 +114,7 @@ def flip_flag(document: Document, rng: random.Random) -> bool:
 
 @_edit
 def alter_text(document: Document, rng: random.Random) -> bool:
-    """One digit of a string changes. Where there is none, a word gives way to another from the same result."""
+    """One digit of a string changes. If it has no digit, one word is replaced by another from the same result."""
     places = document.places(str)
     words = sorted({word for place in places for word in re.findall(r"[^\W\d_]{3,}", place.value)})
     for place in rng.sample(places, len(places)):

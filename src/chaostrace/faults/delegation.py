@@ -1,4 +1,4 @@
-"""Delegations that are accepted, and come to nothing."""
+"""Delegations that are accepted and never produce a result."""
 
 import random
 

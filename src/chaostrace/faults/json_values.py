@@ -1,4 +1,4 @@
-"""Walks a tool's result, where it is JSON."""
+"""Finds and edits the values in a tool's JSON result."""
 
 import json
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ class Document:
         except ValueError:
             self.root = Place([text], 0)
             self.is_json = False
-        # The edit keeps the tool's own layout, or the layout alone would give it away.
+        # Keep the tool's own JSON formatting, or the formatting alone would reveal the fault.
         self._indent = 2 if text[1:2] == "\n" else None
         self._separators = None if self._indent or '": ' in text or '":' not in text else (",", ":")
         self._ascii = "\\u" in text

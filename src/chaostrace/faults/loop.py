@@ -32,7 +32,7 @@ class InfiniteLoop(Fault):
     def apply(self, call: Call, rng: random.Random) -> Steps:
         previous = _asked_for_tools(call)
         assert previous is not None
-        # The model is still asked, so that the turn takes as long and costs as much as any other.
+        # The model is still called, so that this turn's latency and token counts look like any other's.
         reply = yield Forward(call)
         if reply.is_error:
             return reply
@@ -42,7 +42,7 @@ class InfiniteLoop(Fault):
 
 
 def _asked_for_tools(call: Call) -> Turn | None:
-    """For a model that is being sent tool results: the turn that asked for them."""
+    """If the request ends with tool results, the assistant turn that asked for them."""
     if call.boundary != "llm" or not call.payload or call.payload[-1].role != "tool":
         return None
     previous: Turn | None = next((turn for turn in reversed(call.payload) if turn.role != "tool"), None)

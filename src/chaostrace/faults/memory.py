@@ -1,4 +1,4 @@
-"""What an agent knew, silently missing."""
+"""Earlier context or a stored memory is silently missing."""
 
 import random
 from collections.abc import Sequence
@@ -30,9 +30,9 @@ class MemoryLoss(Fault):
 
 
 def _without_the_past(turns: Sequence[Turn]) -> tuple[Turn, ...]:
-    """What came before the user's last message goes. If nothing did, the tool calls before the latest ones go.
+    """Drop the turns before the user's last message or, if there are none, all but the latest tool calls.
 
-    Instructions stay, and a tool call goes together with its result, so that the provider accepts the request.
+    System prompts stay, and a tool call is dropped together with its result, so that the provider accepts the request.
     """
     spoken = [index for index, turn in enumerate(turns) if turn.role != "system"]
     results = {turn.position for turn in turns if turn.role == "tool"}

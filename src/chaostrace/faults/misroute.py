@@ -57,7 +57,7 @@ class AgentMisroute(_Misroute):
 
 
 def _fit(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any] | None:
-    """A value for each required parameter: the one of the same name, or else one of the right type."""
+    """A value for each parameter that `schema` requires: the argument of the same name, or else one of its type."""
     # A server may list any schema, and `true` is a valid one for a parameter.
     names, fields = schema.get("required"), schema.get("properties")
     required = [name for name in names if isinstance(name, str)] if isinstance(names, list | tuple) else []

@@ -1,4 +1,4 @@
-"""A run's traces, and what the detector finds in them. It is told nothing of the plan."""
+"""Builds a run's traces and diagnoses them. The detector is told nothing about the plan."""
 
 import secrets
 import time
@@ -37,7 +37,7 @@ def views_of(observed: Observed, name: str, censor: Censor) -> Views:
 
 
 def examine(faulted: Views, golden: Views | None, *, cut_short: bool) -> Examined:
-    """The program's own spans come first, since they are what its operators would have to go on."""
+    """Prefer the program's own spans, which are what its operators would see, and fall back on the proxy's record."""
     has_own = faulted.own is not None and golden is not None and golden.own is not None and not cut_short
     own = _examined(faulted.own, golden.own) if has_own and faulted.own and golden else None
     if own and _tells_more(own):
@@ -54,7 +54,7 @@ def examine(faulted: Views, golden: Views | None, *, cut_short: bool) -> Examine
 
 
 def _tells_more(examined: Examined) -> bool:
-    """Than a delay. An SDK retries inside one span, where a refusal looks like latency."""
+    """Whether any finding is more than a delay. An SDK retries inside one span, so errors can look like latency."""
     return any(not finding.fault.endswith("_latency") for finding in examined.findings)
 
 
@@ -64,7 +64,7 @@ def _examined(trace: Trace, reference: Trace | None) -> Examined:
 
 
 def _recorded(observed: Observed, name: str, censor: Censor) -> Trace:
-    """The root covers only the calls. A program's start-up time varies, and would pass for the first call's latency."""
+    """The root span covers only the calls, since a program's start-up time varies and would look like latency."""
     finish, records = observed.finish, observed.records
     start_ns = min((record.start_ns for record in records), default=time.time_ns())
     end_ns = max((record.end_ns for record in records), default=start_ns)
@@ -85,7 +85,7 @@ def _recorded(observed: Observed, name: str, censor: Censor) -> Trace:
 
 
 def _own(observed: Observed, censor: Censor) -> Trace:
-    """A program with no root span makes a trace of each call. They become one, so that the run can be shown whole."""
+    """A program with no root span exports one trace for each call. They are merged, so that the run is one trace."""
     ((trace_id, _),) = Counter(span.trace_id for span in observed.own_spans).most_common(1)
     return Trace(
         span

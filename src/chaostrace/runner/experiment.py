@@ -1,4 +1,4 @@
-"""A golden run, and faulted runs beside it."""
+"""An experiment: one golden run, and the faulted runs that are compared with it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -43,13 +43,13 @@ class Options:
     record: Path | None = None
     """Save the model's replies here."""
     replay: Path | None = None
-    """Take them from here, and never reach the model."""
+    """Replay the model's replies from this cassette, and never call the model."""
     live: bool = False
-    """Replay nothing."""
+    """Call the model in every run, and replay nothing."""
     announce: Callable[[str], None] = lambda _: None
     budget: Budget | None = None
     flags: Sequence[str] = ()
-    """What `chaostrace run` needs, beside the plan, to make such a run again."""
+    """The flags that `chaostrace run` needs, besides the plan, to repeat such a run."""
 
 
 class Experiment:
@@ -112,7 +112,7 @@ class Experiment:
         return result_of(self.plan, judged, self.golden, examined)
 
     def failed_golden(self) -> Result | None:
-        """The result, if the golden run leaves nothing to compare with."""
+        """The inconclusive result to report if the golden run failed, or else None."""
         golden = self.golden
         if golden.verdict == "tolerated":
             return None
@@ -130,7 +130,7 @@ class Experiment:
         )
 
     def stored(self, report: Report) -> Report:
-        """Keep the traces and the report. A store that has become unusable gives a note, so the verdict is not lost."""
+        """Store the traces and the result. A store error becomes a note, so that the verdict is not lost."""
         if self._options.store is None:
             return report
         from chaostrace.runner.storing import store_result
@@ -148,7 +148,7 @@ class Experiment:
 
 @contextmanager
 def open_experiment(plan: PlanFile, subject: Subject, options: Options) -> Iterator[Experiment]:
-    """What can be refused is refused before anything runs."""
+    """Checks the plan and the options before anything runs."""
     if options.replay and (options.record or options.live):
         raise ChaostraceError("--replay never reaches the model, so it cannot go with --record or --live")
     if (options.record or options.replay) and not any(each.is_model for each in plan.upstreams.values()):

@@ -1,4 +1,4 @@
-"""The servers that surround a user's stack, and one run inside them."""
+"""Starts the proxy and the span receiver around a user's program, and makes single runs inside them."""
 
 import os
 from collections import Counter
@@ -31,21 +31,21 @@ from chaostrace.traces.span import Span
 
 @dataclass(frozen=True)
 class Observed:
-    """All that was seen of one run."""
+    """Everything that was recorded about one run."""
 
     plan: Plan
     finish: Finish
     records: Sequence[Record]
     matches: Counter[int]
     own_spans: Sequence[Span]
-    """What the program itself exported."""
+    """The spans that the program itself exported."""
     tape: Tape | None
     first_answers: Mapping[str, str]
     breaches: Sequence[Breach]
 
 
 class Harness:
-    """Its addresses stay the same from run to run. Between runs, calls pass untouched."""
+    """The proxy's addresses stay the same from run to run. Between runs, calls pass untouched."""
 
     def __init__(
         self, plan: PlanFile, plan_path: Path | None, portal: BlockingPortal, exits: ExitStack, offline: bool
@@ -57,7 +57,7 @@ class Harness:
         self._idle = LiveRun(Plan(), recording=False)
         self._own_spans: list[Span] = []
         proxy = exits.enter_context(portal.wrap_async_context_manager(serve_proxy(self.censor.secrets)))
-        # Offline, a model's url is never used, so the variables in it need not be set.
+        # When replaying offline, a model's url is never used, so the variables in it need not be set.
         upstreams = {
             name: each.model_copy(update={"url": "http://offline.invalid"}) if offline and each.is_model else each
             for name, each in plan.upstreams.items()
@@ -88,7 +88,7 @@ class Harness:
 
     @contextmanager
     def fresh_state(self) -> Iterator[None]:
-        """`teardown` runs whatever happens, even if `setup` got only halfway."""
+        """Run the plan's `setup` and `teardown` around a block. `teardown` runs even if `setup` failed halfway."""
         try:
             self._reset("setup", self.plan.setup)
             yield
@@ -112,7 +112,10 @@ class Harness:
             run.end()
 
     def observed(self, stage: Stage, finish: Finish, tape: Tape | None, golden: Finish | None) -> Observed:
-        """Call it before `teardown`, since `expect.command` may look at the user's state."""
+        """Collect the run's outcome.
+
+        Call this before `teardown`, since `expect.command` may inspect the user's state.
+        """
         run = stage.run
         records = list(run.records)
         self.censor.notice(records)

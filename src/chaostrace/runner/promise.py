@@ -20,7 +20,7 @@ _CANNOT_RUN = (126, 127)
 @dataclass(frozen=True)
 class Breach:
     clause: str
-    """Equal for two runs that break the same part of the promise."""
+    """Names the part of the promise that was broken, so that two runs' failures can be compared."""
     message: str
     detail: str = ""
     """What the user's own check said, which may quote content."""
@@ -31,7 +31,7 @@ def executions(records: Sequence[Record]) -> Counter[str]:
 
 
 def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: Finish | None) -> Iterator[Breach]:
-    """What a run that failed loudly printed is beside the point, but the damage that it did is not."""
+    """The broken parts of the promise. After a loud failure the output is not checked, but side effects still are."""
     counts = executions(records)
     for name, most in expect.max_executions.items():
         if counts[name] > most:
@@ -68,7 +68,7 @@ def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: 
 
 
 def _comparable(text: str) -> str:
-    """Line ends, and the way that an accent is encoded, differ between systems."""
+    """Normalise line endings and Unicode accents, which differ between systems."""
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
 
 

@@ -17,7 +17,7 @@ class Frozen(BaseModel):
 class Judged(Frozen):
     verdict: Verdict
     accepted: bool
-    """Whether it exits 0."""
+    """Whether the plan accepts the verdict, so that the command exits 0."""
     reasons: tuple[str, ...] = ()
     stored_as: int | None = Field(None, exclude=True, repr=False)
 
@@ -26,7 +26,7 @@ class Injected(Frozen):
     """A rule matched a call and changed it."""
 
     rule: int
-    """Its place in the plan, from 1."""
+    """The rule's position in the plan, from 1."""
     fault: str
     target: str
     agent: str | None
@@ -43,7 +43,7 @@ class RunSummary(Frozen):
     exit_code: int | None
     seconds: float
     calls: dict[str, int]
-    """By boundary."""
+    """The number of calls at each boundary."""
     input_tokens: int
     output_tokens: int
     replayed: int
@@ -67,7 +67,7 @@ class Pair(Judged):
     calls_seen: tuple[str, ...] = ()
     golden: RunSummary | None = None
     faulted: RunSummary | None = None
-    """With repeats, the worst of them."""
+    """With repeats, the one with the worst verdict."""
     repeats: tuple[Repeat, ...] = ()
     pass_rate: float | None = None
     """The share of the conclusive repeats that were accepted."""

@@ -67,7 +67,7 @@ def _injected(
 ) -> Injected:
     before = injection.before
     if before is None and golden:
-        # The call was never made, so the golden run tells what it would have got.
+        # The call was never made, so its true reply is taken from the golden run.
         twins = (twin.reply for twin in golden.observed.records if twin.call == record.call and twin.reply)
         before = next((describe_reply(record.call, reply) for reply in twins), None)
     return Injected(
@@ -101,9 +101,9 @@ def _hints(plan: PlanFile, judged: JudgedRun, injections: tuple[Injected, ...]) 
 
 
 def unreached(plan: PlanFile, judged: JudgedRun) -> Iterator[str]:
-    """Why calls that the plan counts on may not have been seen, the likeliest cause first."""
+    """Hints on why the plan's calls may not have been seen, the likeliest cause first."""
     if judged.our_errors:
-        return  # The cause is known, and it is on our side.
+        return  # The run failed through an error of ours, so hints about the program would mislead.
     general, observed = _advice(), judged.observed
     calls = [record.call for record in observed.records]
     hit = {record.call.upstream for record in observed.records if record.armed}
@@ -148,7 +148,7 @@ def _notes(plan: PlanFile, judged: JudgedRun, golden: JudgedRun | None) -> Itera
 
 
 def repeated_unchecked(plan: PlanFile, judged: JudgedRun) -> list[str]:
-    """What was made to execute again, when nothing in the promise could tell."""
+    """The targets that a fault may have executed twice, where nothing in `expect` would have noticed."""
     if plan.expect.command or plan.expect.invariant:
         return []
     repeats = (each for each in judged.injections if judged.observed.plan.rules[each.rule].effect.repeats_calls)

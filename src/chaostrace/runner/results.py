@@ -28,21 +28,21 @@ class Failure(Frozen):
     verdict: Verdict
     rules: tuple[dict[str, Any], ...]
     shrunk: bool
-    """False if the budget ran out first."""
+    """False if the budget ran out before shrinking finished."""
     plan: str
-    """The file that replays it."""
+    """The path of the plan that replays this failure."""
     plan_text: str
     result: Result
 
 
 class Exploration(Judged):
-    """Its verdict is the worst that was seen."""
+    """The result of `explore`. Its verdict is the worst that was seen."""
 
     stopped: str | None = None
-    """Why it ended before its work did."""
+    """Why the search stopped early, if it did."""
     runs: int
     untried: int = 0
-    """Faults at a call site that the budget did not reach."""
+    """How many pairs of a fault and a call site the budget did not reach."""
     calls_seen: tuple[str, ...] = ()
     matrix: tuple[Cell, ...] = ()
     failures: tuple[Failure, ...] = ()

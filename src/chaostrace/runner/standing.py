@@ -1,4 +1,4 @@
-"""The standing forms: a proxy or a wrapped server whose rules apply for as long as it is up."""
+"""The long-running commands `proxy` and `wrap`, whose rules apply for as long as they are up."""
 
 import asyncio
 import secrets
@@ -29,7 +29,7 @@ _FLUSH_SECONDS = 0.5
 _MOST_UNSTORED = 200_000
 
 Listener = Callable[[Injection | str], None]
-"""Hears of each rule that fires, and of trouble."""
+"""Called with each injection, and with a message when something goes wrong."""
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""Stores what `run` and `explore` found: spans with all other spans, and the truth about them apart."""
+"""Stores what `run` and `explore` found: spans in the trace store, and injections and verdicts in the ledger."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,7 @@ def store_result(
     traces: Iterable[Trace],
     flags: Sequence[str] = (),
 ) -> int:
-    """Returns its number in the store."""
+    """Returns the result's id in the ledger."""
     TraceStore(store).add(span for trace in traces for span in trace.spans)
     command = "run" if isinstance(report, Result) else "explore"
     record = json.dumps(report.model_dump(mode="json") | {"flags": list(flags)})

@@ -26,7 +26,7 @@ class JudgedRun:
 
     @property
     def outcome(self) -> Verdict:
-        """How the program came through, whether or not the run was the one planned."""
+        """The verdict from the program's behaviour alone, ignoring whether the rules fired as planned."""
         return verdict(failed=self.observed.finish.failure is not None, promise_kept=not self.observed.breaches)
 
     @property
@@ -34,12 +34,12 @@ class JudgedRun:
         return "inconclusive" if self.our_errors or self.idle_rules else self.outcome
 
     def is_accepted(self, verdict: Verdict, accept: Collection[str]) -> bool:
-        """An error message does not make up for damage, so a broken invariant is never accepted."""
+        """A broken invariant is never accepted, even if the program also reported an error."""
         return verdict in accept and all(breach.clause != INVARIANT for breach in self.observed.breaches)
 
     @property
     def manner(self) -> tuple[object, ...]:
-        """Equal for two runs that fail in the same way."""
+        """A signature of the failure, equal for two runs that fail in the same way."""
         finish = self.observed.finish
         raised = _EXCEPTION_LINE.findall(finish.detail)[-1:] if finish.failure else []
         how = ("deadline",) if finish.timed_out else (finish.failure, *raised)
@@ -53,7 +53,7 @@ class JudgedRun:
 
     @property
     def our_errors(self) -> list[str]:
-        """What went wrong on our side, so that the run says nothing of the program."""
+        """Errors in chaostrace or in a fault's code, which make the run inconclusive."""
         redact, tape = self.censor.secrets.redact, self.observed.tape
         crashed = (injection for injection in self.injections if injection.outcome == "error")
         found = list(dict.fromkeys(redact(f"the fault {each.fault} itself failed: {each.after}") for each in crashed))

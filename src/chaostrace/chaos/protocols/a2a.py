@@ -34,7 +34,7 @@ class _Task:
 
 
 class A2A(Protocol):
-    """An agent goes by its upstream's name."""
+    """Rules name an agent by its upstream's name in the plan."""
 
     name = "a2a"
     boundary = "delegation"
@@ -110,7 +110,7 @@ class A2A(Protocol):
         task_id = real.get("taskId") or real.get("id") or member(asked, "taskId") or uuid.uuid4()
         state = reply.pending or (_state(real) if _state(real).endswith("_required") else "completed")
         task = _Task(str(task_id), str(context_id), "failed" if has_failed else state, reply.text)
-        # Polls for a `submitted` one go to the agent, even if it never got the message.
+        # Polls for a `submitted` task are forwarded to the agent, even if it never got the message.
         if state == "completed" or (state == "working" and _state(real) != "working"):
             self._own_tasks[task.id] = task
             if len(self._own_tasks) > _MOST_OWN_TASKS:

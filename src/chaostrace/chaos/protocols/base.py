@@ -1,4 +1,4 @@
-"""What the proxy asks of a protocol."""
+"""The interface that a protocol implements for the proxy."""
 
 import math
 import re
@@ -48,11 +48,11 @@ class Protocol(ABC):
         """The request that makes an altered call."""
 
     def destination(self, call: Call) -> str | None:
-        """The upstream that takes a call, if that can be another one."""
+        """The upstream to send a call to, for a protocol in which a fault can redirect it to another one."""
         return None
 
     def call_path(self) -> str | None:
-        """Where the upstream takes calls, below its URL, if its description has said so."""
+        """The path below the upstream's URL that takes calls, if its description, such as an agent card, gave one."""
         return None
 
     @abstractmethod
@@ -86,11 +86,14 @@ class Protocol(ABC):
         return next((hash(request.headers[name]) for name in _CREDENTIALS if name in request.headers), None)
 
     def polled_task(self, request: Message) -> str | None:
-        """The task that a request asks after or cancels. A reply names its own in the attribute `TASK_ID`."""
+        """The id of the task that a request polls or cancels.
+
+        A reply gives its task's id in the attribute `TASK_ID`.
+        """
         return None
 
     def answer(self, request: Message) -> Message | None:
-        """The response to a request about something that only an altered reply has spoken of."""
+        """Our own response to a request about something that a fault made up, such as a poll for a forged task."""
         return None
 
     def describes_upstream(self, request: Message) -> bool:

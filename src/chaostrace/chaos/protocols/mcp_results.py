@@ -1,4 +1,4 @@
-"""A tool's result is sent twice, as text and as data, and clients read either. So the data must follow the text."""
+"""MCP sends a result twice, as text and as structured data, and clients read either. So a fault must change both."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -46,9 +46,9 @@ def form_of_result(result: Mapping[str, Any]) -> Form:
 
 
 def form_of_tool(tool: Mapping[str, Any] | None, text: str) -> Form:
-    """For a result that the server never gave."""
+    """The form to use for a forged result, where there is no real one to copy."""
     is_object = isinstance(value := _parsed(text), dict)
-    if tool is None:  # A client may list the tools only after the call, and then demand data.
+    if tool is None:  # A client may list the tools only after the call, and then require structured content.
         return "whole" if is_object else "string"
     if not isinstance(schema := tool.get("outputSchema"), dict):
         return "plain"
@@ -63,7 +63,7 @@ def form_of_tool(tool: Mapping[str, Any] | None, text: str) -> Form:
 
 
 def with_text(result: Mapping[str, Any], text: str, form: Form) -> dict[str, Any]:
-    """`result`, saying `text` in both of its parts. Blocks that are not text stay."""
+    """`result` with both its text and its structured content set to `text`. Blocks that are not text are kept."""
     value, data, texts = _parsed(text), result.get("structuredContent"), [text]
     match form:
         case "list" if isinstance(value, list):

@@ -102,7 +102,7 @@ def json_object(data: bytes | str) -> dict[str, Any]:
 
 
 def member(document: Any, *keys: str | int) -> Any:
-    """The value at a path, or None where traffic does not have the shape that its protocol promises."""
+    """The value at a path, or None if the document does not have that shape."""
     try:
         for key in keys:
             document = document[key]

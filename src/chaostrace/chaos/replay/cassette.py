@@ -22,7 +22,7 @@ from chaostrace.validation import explained
 FORMAT_VERSION = 1
 GOLDEN = "golden"
 KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")
-"""The rest may name an account or set a cookie."""
+"""Other headers are not recorded, since they may name an account or set a cookie."""
 
 
 @dataclass(frozen=True)

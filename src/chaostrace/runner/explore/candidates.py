@@ -57,7 +57,7 @@ def _has_effect(rule: Rule, record: Record) -> bool:
         step = next(crossing)
         while record.reply and not isinstance(step, Stall | Drop):
             if isinstance(step, Send) and step.tamperings:
-                return True  # Only a real connection can show what becomes of it.
+                return True  # Only a real connection can show whether this has an effect.
             step = crossing.send(record.reply)
     except StopIteration:
         pass

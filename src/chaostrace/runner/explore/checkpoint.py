@@ -1,4 +1,4 @@
-"""Where an exploration stopped at its cost limit, so that the same command can go on from there."""
+"""Saves an exploration that stopped at its cost limit, so that the same command can resume it."""
 
 import os
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ _PASSED = TypeAdapter(dict[str, Tried])
 
 @dataclass
 class Checkpoint:
-    """Runs that failed are made again, for their traces. Their model's replies are here, so that costs nothing."""
+    """On resuming, failed runs are repeated to get their traces. That is free, since their model replies are saved."""
 
     path: Path
     passed: dict[str, Tried] = field(default_factory=dict)

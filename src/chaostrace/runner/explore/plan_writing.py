@@ -13,7 +13,7 @@ from chaostrace.seeding import stable_hash
 
 
 def write_plan(folder: Path, plan: PlanFile, verdict: str, command: str, secrets: Secrets) -> tuple[Path, str]:
-    """Its path and its YAML. The name comes from the content, so that no search overwrites what another found."""
+    """Returns its path and its YAML. It is named by its content, so that no search overwrites another's plan."""
     document = {"version": FORMAT_VERSION, **plan.model_dump(mode="json", exclude_defaults=True)}
     document["rules"] = document.pop("rules")
     comments = [f"Found by chaostrace explore: {verdict}. The command was: {secrets.redact(command)}"]
@@ -36,6 +36,6 @@ def write_plan(folder: Path, plan: PlanFile, verdict: str, command: str, secrets
 
 
 def _holds_credential(text: str, secrets: Secrets) -> bool:
-    """A variable that stands where a credential would is none."""
+    """A reference to an environment variable, such as `$TOKEN`, does not count as a credential."""
     literal = re.sub(r"\$(?:\w+|\{\w+\})", REDACTED, text)
     return secrets.redact(literal) != literal

@@ -33,7 +33,7 @@ class Search:
     folder: Path
     """Where the shrunk plans go."""
     budget: int
-    """Runs in all, the two clean ones included."""
+    """The total number of runs, including the two clean ones."""
     faults: Sequence[str] = ()
 
 
@@ -68,7 +68,7 @@ class _Explorer:
         self._cells: list[Cell] = []
         self._failures: dict[object, JudgedRun] = {}
         self._smallest: dict[object, tuple[JudgedRun, bool]] = {}
-        """Each failure once shrinking has had its turn, and whether that finished."""
+        """Each failure after shrinking, and whether shrinking finished."""
         self._survived: list[Rule] = []
         self._retried: list[Rule] = []
         self._hung: set[tuple[str, str]] = set()
@@ -91,7 +91,7 @@ class _Explorer:
             )
 
         untried = [site.rule for site in sorted(sites, key=lambda site: not site.is_first_call) if site.is_first_form]
-        # Shrinking seldom needs all the runs that were held back for it, and the search then goes on.
+        # Shrinking seldom uses all the runs reserved for it, so the search resumes with the rest.
         while untried and (self._can_search() or self._shrink_new_failures()):
             if self._can_search():
                 self._try((untried.pop(0),))
@@ -105,7 +105,7 @@ class _Explorer:
         return self._report(self._shrunk_failures(), len(untried))
 
     def _can_search(self) -> bool:
-        """Runs are held back for shrinking what has been found, up to a third of the budget."""
+        """Whether runs are left for searching. Up to a third of the budget is reserved for shrinking."""
         held = sum(most_runs(judged.observed.plan.rules) for _, judged in self._new_failures())
         return self._can_run(min(held, self._search.budget // 3))
 
@@ -123,7 +123,7 @@ class _Explorer:
         return self._experiment.run(Plan(seed=self._plan.seed, rules=rules))
 
     def _try(self, rules: Rules) -> None:
-        # Each run that hangs costs a whole deadline, and the same fault at the same target would say nothing new.
+        # A run that hangs costs a whole deadline, so the same fault is not tried on the same target again.
         if any((rule.fault, rule.target) in self._hung for rule in rules):
             return
         key = json.dumps([rule.written() for rule in rules], sort_keys=True)
@@ -158,7 +158,7 @@ class _Explorer:
         return Tried(cell, judged.observed.matches[0] > usual, judged.observed.finish.timed_out)
 
     def _combinations(self) -> list[Rules]:
-        """Rules that were each tolerated alone. Half pair a fault that was retried with another one on the retry."""
+        """Combine rules that were each tolerated alone. Half of the combinations put a second fault on a retry."""
         rng = stable_rng(self._plan.seed, "combinations")
         most, survived = self._search.budget // _COMBINATION_SHARE, self._survived
         on_retries: list[Rules] = [

@@ -1,4 +1,4 @@
-"""The fewest rules, and the mildest, that still fail in the same way."""
+"""Shrinks a failure to the fewest and mildest rules that still fail in the same way."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,7 +10,7 @@ Rules = tuple[Rule, ...]
 
 
 def shrink(rules: Rules, still_fails: Callable[[Rules], bool]) -> Rules:
-    """Each step is kept only if `still_fails` confirms it, so the last rules that it confirmed are the result."""
+    """A simplification is kept only if `still_fails` confirms it, so the last confirmed rules are the result."""
     index = 0
     while index < len(rules) and len(rules) > 1:
         fewer = (*rules[:index], *rules[index + 1 :])
@@ -37,7 +37,7 @@ def _setting(rule: Rule, name: str) -> float:
 
 
 def _turned_down(rules: Rules, index: int, name: str, mildest: float, still_fails: Callable[[Rules], bool]) -> Rules:
-    """Try the mildest value, and then halve the gap between the mildest that fails and the harshest that does not."""
+    """Try the mildest value first, and then bisect for the mildest one that still fails."""
     rule = rules[index]
     failing, passing, value = _setting(rule, name), None, mildest
     for _ in range(_HALVINGS + 1):

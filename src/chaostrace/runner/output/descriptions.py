@@ -13,7 +13,7 @@ def describe_rule(rule: Rule) -> str:
 
 
 def describe_written(rule: Mapping[str, Any]) -> str:
-    """From a rule as it is stored, which may name a fault that cannot be loaded here."""
+    """Describe a rule from its stored form, since its fault may not be importable here."""
     places = {"on": "target", "from": "agent", "at": "upstream"}
     words = [rule["fault"], *(f"{word} {rule[key]}" for word, key in places.items() if key in rule)]
     details = [f"call {rule['call']}"] if "call" in rule else []

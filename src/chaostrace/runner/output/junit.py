@@ -76,7 +76,7 @@ def _of_exploration(found: Exploration) -> list[_Case]:
 
 
 def _tag(report: Result | Exploration, verdict: str | None = None, accepted: bool = False) -> str | None:
-    """One inconclusive run among others that settle the matter is only skipped."""
+    """The JUnit element for a run. An inconclusive one is `skipped` if the overall verdict is conclusive."""
     if accepted or (verdict is None and report.accepted):
         return None
     if (verdict or report.verdict) != "inconclusive":

@@ -26,7 +26,7 @@ def as_report(result: Pair) -> str:
 
 
 def wrapped(text: str, indent: int = 0) -> Iterator[str]:
-    """Only the first line is prose. Any others are a listing."""
+    """Wrap the first line only. Any further lines are a listing, and are kept as they are."""
     first, *rest = text.split("\n")
     margin = " " * indent
     options = {"initial_indent": margin, "subsequent_indent": f"{margin}  "}
@@ -58,7 +58,7 @@ def _verdict(result: Pair) -> Iterator[str]:
 
 
 def worst_seed(result: Pair) -> int:
-    """That of the repeat which the result describes."""
+    """The seed of the repeat that the result describes."""
     alike = (each for each in result.repeats if (each.verdict, each.reasons) == (result.verdict, result.reasons))
     return next(alike, result.repeats[0]).seed
 
@@ -123,7 +123,7 @@ def _tokens(run: RunSummary) -> int:
 
 
 def _side_by_side(first: str, second: str) -> tuple[str, str]:
-    """Each on one line. Long ones are cut to the part in which they first differ."""
+    """Put each of the two texts on one line. Long ones are cut to the region where they first differ."""
     lines = [" ".join(text.split()) for text in (first, second)]
     shared = shared_start(*lines)
     start = max(shared - _VALUE_CHARACTERS // 3, 0) if shared > _VALUE_CHARACTERS // 2 else 0

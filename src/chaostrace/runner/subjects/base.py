@@ -1,4 +1,4 @@
-"""What is put under test, and how one execution of it ends."""
+"""The interface of a subject under test, and the outcome of executing it once."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Stage:
     run: LiveRun
     upstream_variables: Mapping[str, str]
     process_variables: Mapping[str, str]
-    """What only a new process can use: where to send spans, and where the run is."""
+    """Environment variables that only a new process can use: where to send spans, and the run's address."""
     deadline_seconds: float
     expire: Callable[[], None]
     """Makes the calls that are open, and all later ones, fail."""
@@ -25,7 +25,7 @@ class Finish:
     output: str
     seconds: float
     failure: str | None = None
-    """How it failed loudly, in words that are the same whenever it fails in that way."""
+    """How it failed loudly. The wording is the same for the same kind of failure, so that runs can be compared."""
     detail: str = ""
     """The end of its standard error, or the exception's message."""
     timed_out: bool = False

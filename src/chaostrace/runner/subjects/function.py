@@ -1,4 +1,4 @@
-"""Runs a function of this process."""
+"""Runs a Python function in this process."""
 
 import asyncio
 import inspect
@@ -45,7 +45,7 @@ class Function:
 
 
 def finish_of(stage: Stage, seconds: float, value: Any, error: BaseException | None) -> Finish:
-    """A failed `assert` is a promise that the function made for itself, and not a crash."""
+    """A failed `assert` counts as a broken promise, and any other exception as a loud failure."""
     if stage.run.is_late or isinstance(error, DeadlinePassed):
         return Finish("", seconds, past_deadline(stage), timed_out=True)
     if isinstance(error, AssertionError):

@@ -1,4 +1,4 @@
-"""Runs other programs, and leaves nothing of them behind."""
+"""Runs other programs, and makes sure that none of their child processes is left running."""
 
 import os
 import shlex
@@ -57,12 +57,12 @@ class Ended:
 
     @property
     def said(self) -> str:
-        """Its last words, on one line."""
+        """The end of its standard error, or else of its output, on one line."""
         return " ".join((self.errors.strip() or self.output[-_DETAIL_BYTES:].decode(errors="replace")).split())[-300:]
 
 
 def shell(command: str, stdin: str = "") -> Ended:
-    """One of a plan's commands. What it starts in the background stays up, so that `setup` can start a server."""
+    """Run one of a plan's shell commands. Its background processes stay up, so that `setup` can start a server."""
     return _execute(command, stdin.encode(errors="replace"), os.environ, SHELL_SECONDS, leave_children=True)
 
 
@@ -96,7 +96,7 @@ def _execute(
             while code is None and (left := started + seconds - time.monotonic()) > 0:
                 with suppress(subprocess.TimeoutExpired):
                     code = process.wait(min(left, _WATCH_SECONDS))
-                # A child in a session of its own, as an MCP server is, can be found only while its parent lives.
+                # A child with its own session, such as an MCP server, can be found only while its parent is alive.
                 if code is None:
                     family.update(_descendants(process.pid))
         finally:
@@ -136,7 +136,7 @@ def _is_alive(member: psutil.Process) -> bool:
 
 
 def _tail(file: IO[bytes]) -> str:
-    """Whole lines, since a credential that is cut in two could not be recognised."""
+    """Cut only at line ends, since a credential that is cut in two could not be recognised and redacted."""
     start = file.seek(max(file.seek(0, os.SEEK_END) - _DETAIL_BYTES, 0))
     text = file.read().decode(errors="replace")
     return text.partition("\n")[2] or text.partition(" ")[2] if start else text

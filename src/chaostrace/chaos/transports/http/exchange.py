@@ -76,7 +76,7 @@ class Exchange:
         except _UNREACHABLE:
             return web.Response(status=502, text="Bad Gateway")
         except (aiohttp.ClientError, ConnectionError) as error:
-            # One side broke off. A clean ending would pass a cut reply off as a whole one.
+            # One side disconnected. Ending the response cleanly would make a truncated reply look complete.
             if isinstance(error, OSError) and error.errno == errno.ECONNRESET:
                 self._reset_on_close()
             self._abort()
@@ -210,7 +210,7 @@ class Exchange:
         return reply
 
     async def _addressed(self, to: Link, request: Message) -> Message:
-        """The request as another agent takes it: at its own path, and with no credential that is meant for this one."""
+        """Readdress the request to another agent: use that agent's path, and drop credentials meant for the first."""
         if to is self._link:
             return request
         headers = request.headers.copy()
@@ -220,7 +220,7 @@ class Exchange:
             self._source = replace(self._source, query="")
         headers.update(to.credentials)
         protocol = to.protocols[0]
-        # A caller that found its own agent without a card has the same path for all of them.
+        # If the caller never fetched an agent card, assume that all agents use the same path.
         for path in CARD_PATHS if self._protocol.call_path() is not None else ():
             if protocol.call_path() is None:
                 asking = replace(self._source, method="GET")
@@ -243,7 +243,7 @@ class Exchange:
         raise connection_reset()
 
     def _reset_on_close(self) -> None:
-        # With no time to linger, closing sends a reset and not an orderly end.
+        # With SO_LINGER at zero, closing the socket sends a TCP reset.
         if self._incoming.transport and (connection := self._incoming.transport.get_extra_info("socket")):
             with suppress(OSError):
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -28,11 +28,11 @@ from chaostrace.listening import listen
 
 MAX_REQUEST_BYTES = 128 * 1024 * 1024
 _HEADER_BYTES = 64 * 1024
-"""aiohttp's own limit of 8 KB would refuse a large token that the upstream takes."""
+"""aiohttp's default of 8 KB would refuse a large bearer token that the upstream accepts."""
 _PARENT_SEGMENT = re.compile(r"[/\\]\.\.(?:[/\\;]|$)")
 _CONNECT_SECONDS = 30
 _IDLE_SECONDS = 4
-"""Servers commonly close an idle connection at 5 s, and one that closed under a request would look like a fault."""
+"""Servers commonly close idle connections at 5 s. We close ours sooner, or that race would look like a fault."""
 
 
 class Route:
@@ -133,10 +133,10 @@ class Proxy:
 
 @asynccontextmanager
 async def serve_proxy(known: Secrets | None = None, *, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[Proxy]:
-    """`known` learns the credentials that pass through."""
+    """Credentials that pass through the proxy are added to `known`, for redaction."""
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
-        # How long a reply may take is for the caller to say.
+        # There is no read timeout here: that is the caller's choice.
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
         auto_decompress=False,
@@ -175,7 +175,7 @@ def _link(name: str, upstreams: Mapping[str, Upstream]) -> Link:
 
 
 def _trusting(authority: str) -> ssl.SSLContext:
-    """aiohttp reads the variable only when it is imported, and then in place of the system's own file."""
+    """Trust SSL_CERT_FILE as well as the system's certificates. aiohttp would read it only at import, and alone."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         context.load_verify_locations(authority)

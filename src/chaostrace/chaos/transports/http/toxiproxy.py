@@ -38,7 +38,7 @@ class Toxiproxy:
             raise ChaostraceError(f"toxiproxy should be HOST:PORT, not {address!r}")
         self._host = url.host
         self._address = f"{url.host}:{url.explicit_port or 8474}"
-        # The library's own classes share one address in a process, have no timeouts, and pass over a failure.
+        # The library's high-level classes share one address per process, have no timeouts, and hide failures.
         self._api: Any = type("Api", (APIConsumer,), {"host": url.host_subcomponent, "port": url.explicit_port or 8474})
         self._prefix = f"chaostrace-{stable_hash(socket.gethostname()):x}-"
         self._names: list[str] = []
@@ -47,7 +47,7 @@ class Toxiproxy:
         self._lock = threading.Lock()
 
     def detour(self, to: URL, toxics: Sequence[Toxic]) -> URL:
-        """The address that leads to `to` through `toxics`."""
+        """The address of a Toxiproxy proxy that forwards to `to`, with `toxics` applied."""
         upstream = f"{to.host_subcomponent}:{to.port}"
         key = repr((upstream, toxics))
         with self._lock:
@@ -73,7 +73,7 @@ class Toxiproxy:
         return int(port)
 
     def sweep(self) -> None:
-        """Remove the proxies of any chaostrace on this machine that was killed outright."""
+        """Remove the proxies left behind by any chaostrace process on this machine that was killed."""
         for name in self._ask("get", "/proxies"):
             pid = str(name).removeprefix(self._prefix).partition("-")[0]
             if str(name).startswith(self._prefix) and pid.isdecimal() and not psutil.pid_exists(int(pid)):
@@ -86,7 +86,7 @@ class Toxiproxy:
                 self._remove(self._names.pop())
 
     def _remove(self, name: str) -> None:
-        with suppress(ChaostraceError):  # It was never made, or its server has gone and taken it along.
+        with suppress(ChaostraceError):  # The proxy was never created, or the server has stopped.
             self._ask("delete", f"/proxies/{name}")
 
     def _ask(self, method: str, path: str, body: Any = None) -> dict[str, Any]:

@@ -89,7 +89,7 @@ def _marked(
             )
         if inspect.isgeneratorfunction(marked) or inspect.isasyncgenfunction(marked):
             raise TypeError(f"chaostrace.{boundary} cannot mark the generator {marked.__name__}: it has no one result")
-        # A closure is made again and again, each time over other state, so it has no settled neighbours.
+        # A closure is created many times over different state, so it has no fixed set of tools to be misrouted to.
         scope = marked.__qualname__.rpartition(".")[0]
         key = (marked.__module__, scope, boundary)
         group = {} if scope.endswith("<locals>") else _NEIGHBOURS[key]

@@ -23,14 +23,14 @@ _JSON_TYPES = {
     "list": "array",
     "dict": "object",
 }
-# Such an argument is no part of the call. It differs on every run, and holds the program's handles and credentials.
+# Arguments that a framework supplies are not recorded. They differ on every run, and hold handles and credentials.
 _FROM_A_FRAMEWORK = re.compile(r"(?:Run|Tool)?Context(?:Wrapper)?\b|\b(?:Tool)?Runtime\b|RunnableConfig|Injected[A-Z]")
 _DESCRIPTION = re.compile(r"""[,=]\s*(["']).*?(?<!\\)\1""")
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """How a guardrail speaks."""
+    """How a guardrail function's return value says pass or block."""
 
     passes: Any
     blocks: Callable[[Any], bool]
@@ -38,7 +38,7 @@ class Verdicts:
 
 @dataclass(eq=False)
 class Site:
-    """A function that calls cross a boundary at."""
+    """A decorated function, and how to inject faults into its calls."""
 
     function: Callable[..., Any]
     boundary: Boundary
@@ -79,7 +79,7 @@ class Site:
         return [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
 
     def wrapped(self) -> Callable[..., Any]:
-        """The function, with its signature. Outside a run it is called as it is."""
+        """Wrap the function, keeping its signature. Outside a run the wrapper only calls it."""
         function, current = self.function, CURRENT.get
 
         @functools.wraps(function)

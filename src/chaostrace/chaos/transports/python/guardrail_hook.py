@@ -1,4 +1,4 @@
-"""Guardrails cross no wire, so a sample application is handed this hook to run them through."""
+"""A guardrail makes no network call, so a sample application runs it through this hook to receive faults."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What a stall and a dropped connection are to a caller in the same process."""
+"""The `Stall` and `Drop` steps for a decorated function, where there is no real connection."""
 
 import asyncio
 import threading

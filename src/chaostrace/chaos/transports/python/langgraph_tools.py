@@ -1,4 +1,4 @@
-"""Covers a LangGraph graph's tools, with no change to the tools themselves."""
+"""Injects faults into a LangGraph graph's tools, with no change to the tools themselves."""
 
 import inspect
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ def _tool_nodes(part: Any, seen: set[int]) -> Iterator[Any]:
     if isinstance(getattr(part, "tools_by_name", None), dict):
         yield part
         return
-    # The ways in which graphs, their nodes and LangChain's wrappers hold what they run.
+    # The attributes in which graphs, their nodes and LangChain's wrappers keep their children.
     for name in ("nodes", "subgraphs", "steps", "bound", "runnable"):
         held = getattr(part, name, None)
         inner = held.values() if isinstance(held, dict) else held if isinstance(held, list | tuple) else [held]

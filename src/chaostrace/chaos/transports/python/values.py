@@ -1,4 +1,4 @@
-"""Between a function's own values and the JSON that faults work on."""
+"""Converts between a function's Python values and the JSON that faults work on."""
 
 import dataclasses
 import json
@@ -37,12 +37,12 @@ def result_text(value: Any) -> str:
 
 
 def unread_types(value: Any) -> list[str]:
-    """The types in `value` of which `result_text` gives only the name."""
+    """The types in `value` that `result_text` cannot serialise, and so gives only by name."""
     return [] if isinstance(value, str) else sorted(set(re.findall(r'"<(\w+)>"', result_text(value))))
 
 
 def like(original: Any, text: str) -> Any:
-    """What `text` says, in the form of `original` as far as it still fits. Text that does not parse stays text."""
+    """Parse `text` back into the type of `original`, as far as it still fits. Text that does not parse stays text."""
     if isinstance(original, str):
         return text
     try:
@@ -52,7 +52,7 @@ def like(original: Any, text: str) -> Any:
 
 
 def patched(original: Any, value: Any) -> Any:
-    """`value` in `original`'s types. The parts that did not change are the very objects that they were."""
+    """Convert `value` to `original`'s types, reusing the original objects for the parts that did not change."""
     if type(value) is type(before := plain(original)) and value == before:
         return original
     if isinstance(value, dict) and isinstance(original, Mapping):

@@ -46,7 +46,7 @@ class _Pipes:
             request = Message(line)
             if call := self.protocol.read_call(request, None):
                 self._calls[_key(request)] = asyncio.create_task(self._carry(request, call))
-                await asyncio.sleep(0)  # Its first step comes before the next line, so that order is kept.
+                await asyncio.sleep(0)  # Let the task start before the next line is read, to keep requests in order.
                 continue
             self._has_session |= request.json.get("method") == "initialize"
             if self.protocol.describes_upstream(request):
@@ -157,7 +157,8 @@ async def bridge(command: Sequence[str], cross: Cross) -> int:
 
 
 def _read_client(loop: asyncio.AbstractEventLoop, lines: asyncio.Queue[bytes]) -> None:
-    # A thread can read a file as well as a pipe. It has its own reader, since Python's exit waits for sys.stdin's.
+    # A thread can read standard input whether it is a file or a pipe. It opens its own reader, since one blocked in
+    # sys.stdin would hold up Python's exit.
     with suppress(RuntimeError), os.fdopen(os.dup(sys.stdin.fileno()), "rb") as client:
         for line in client:
             loop.call_soon_threadsafe(lines.put_nowait, line)

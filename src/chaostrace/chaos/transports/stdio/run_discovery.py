@@ -32,7 +32,7 @@ def announced(address: str, plan_path: Path | None) -> Iterator[None]:
 
 
 def ancestors() -> list[int]:
-    """This process's, nearest first."""
+    """This process's ancestors, nearest first."""
     return [parent.pid for parent in psutil.Process().parents()]
 
 
@@ -49,7 +49,7 @@ def find_run(ancestor_pids: Sequence[int], plan_path: Path) -> str | None:
 
 
 def _folder() -> Path:
-    # Not TMPDIR, which is stripped too.
+    # TMPDIR is not used, since MCP clients strip that variable too.
     if hasattr(os, "getuid"):
         return Path(f"/tmp/chaostrace-{os.getuid()}")
     return Path(tempfile.gettempdir(), "chaostrace")
