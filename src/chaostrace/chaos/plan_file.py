@@ -69,6 +69,11 @@ class Upstream(Strict):
     def variables(self) -> tuple[str, ...]:
         return self.env or PROTOCOLS[self.protocol].variables
 
+    @property
+    def has_final_slash(self) -> bool:
+        """A parsed URL does not tell `http://host` from `http://host/`."""
+        return _expanded(self.url).partition("?")[0].endswith("/")
+
     def address(self) -> URL:
         url = _expanded(self.url)
         try:

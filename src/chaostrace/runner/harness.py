@@ -63,7 +63,11 @@ class Harness:
             for name, each in plan.upstreams.items()
         }
         self._route = exits.enter_context(proxy.attach(self._idle, upstreams))
-        self.variables = plan.environment({name: self._route.address(None, name) for name in plan.upstreams})
+        stand_ins = {name: proxy.stand_in(self._route, name, each) for name, each in upstreams.items()}
+        addresses = {
+            name: exits.enter_context(portal.wrap_async_context_manager(each)) for name, each in stand_ins.items()
+        }
+        self.variables = plan.environment(addresses)
         if self.variables and any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
             direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
             self.variables |= dict.fromkeys(("no_proxy", "NO_PROXY"), f"{direct},127.0.0.1" if direct else "127.0.0.1")

@@ -38,6 +38,7 @@ class A2A(Protocol):
 
     name = "a2a"
     boundary = "delegation"
+    joins_paths = True
     upstream: str
 
     def __init__(self, upstream: str, path: str, agents: Sequence[str]) -> None:
@@ -46,6 +47,13 @@ class A2A(Protocol):
         self._agents = agents
         self._own_tasks: dict[str, _Task] = {}
         self._call_path: str | None = None
+
+    @classmethod
+    def base_of(cls, url: URL) -> URL:
+        """A `url` may be the card's own. One that is not in the usual place says nothing of where the agent is."""
+        above, is_well_known, _ = url.raw_path.partition("/.well-known/")
+        is_elsewhere = not is_well_known and above.endswith(".json")
+        return url.with_path("" if is_elsewhere else above, encoded=True, keep_query=True)
 
     @classmethod
     def for_upstream(cls, upstream: str, url: URL, peers: Sequence[str]) -> Self:
@@ -130,7 +138,7 @@ class A2A(Protocol):
         return _about(task, request)
 
     def describes_upstream(self, request: Message) -> bool:
-        return request.path.endswith(CARD_PATHS) or request.json.get("method") in _EXTENDED_CARD
+        return request.path.endswith(".json") or request.json.get("method") in _EXTENDED_CARD
 
     def read_description(self, response: Message, proxy_url: str) -> Message:
         """Point the card at the proxy, or the client's later calls would go around it."""

@@ -28,11 +28,18 @@ class Protocol(ABC):
     """The environment variables that its SDKs read their address from, used where a plan gives no `env`."""
     url_advice: ClassVar[str] = ""
     """A sentence on the form of its URL, for an upstream that answers only with errors."""
+    joins_paths: ClassVar[bool] = False
+    """Whether its clients may resolve a path against its URL, and so lose the end of the proxy's own path."""
     has_rounds: ClassVar[bool] = False
     """Whether one call can take several requests."""
 
     def __init__(self, upstream: str | None) -> None:
         self.upstream = upstream
+
+    @classmethod
+    def base_of(cls, url: URL) -> URL:
+        """What the upstream's paths are below, given a plan's `url`."""
+        return url
 
     @classmethod
     def for_upstream(cls, upstream: str, url: URL, peers: Sequence[str]) -> Self:

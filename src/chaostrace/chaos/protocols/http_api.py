@@ -31,6 +31,7 @@ _Endpoints = dict[str, tuple[str, dict[str, Any]]]
 class HttpApi(Protocol):
     name = "http"
     boundary = "tool"
+    joins_paths = True
 
     def __init__(self, upstream: str | None) -> None:
         super().__init__(upstream)

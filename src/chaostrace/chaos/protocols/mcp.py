@@ -24,7 +24,7 @@ _FITS_A_HEADER = re.compile(r"(?! |=\?base64\?)[ -~]*(?<! )")
 class Mcp(Protocol):
     name = "mcp"
     boundary = "tool"
-    url_advice = "An MCP server's usually ends in /mcp."
+    url_advice = "An MCP server's usually ends in /mcp, or /sse. Behind OAuth, the token must be for that url."
     has_rounds = True
 
     def __init__(self, upstream: str | None) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import secrets
+import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -13,14 +14,16 @@ import aiohttp
 from aiohttp import web
 
 from chaostrace.chaos.plan_file import Upstream
-from chaostrace.chaos.protocols.message import EVENT_STREAM, Message
-from chaostrace.chaos.protocols.registry import protocols_for
+from chaostrace.chaos.protocols.message import Message
+from chaostrace.chaos.protocols.registry import PROTOCOLS, protocols_for
 from chaostrace.chaos.redaction.secrets import Secrets
 from chaostrace.chaos.replay.tape import Tape
 from chaostrace.chaos.run import LiveRun
 from chaostrace.chaos.transports.http.compression import decompressed
 from chaostrace.chaos.transports.http.exchange import Exchange
+from chaostrace.chaos.transports.http.mcp_exchange import McpExchange, McpLink, is_listening
 from chaostrace.chaos.transports.http.network import network_proxy
+from chaostrace.chaos.transports.http.oauth import below_its_upstream, is_for_signing_in
 from chaostrace.chaos.transports.http.toxiproxy import Toxiproxy
 from chaostrace.chaos.transports.http.upstream import Link, Source, credentials_in, end_to_end
 from chaostrace.errors import ChaostraceError
@@ -57,7 +60,7 @@ class Route:
 
     async def hang_up(self) -> None:
         """End the calls that are still open, so that the run's records are complete. A listening stream is no call."""
-        calls = {task: request for task, request in self.in_flight.items() if not _is_listening(request)}
+        calls = {task: request for task, request in self.in_flight.items() if not is_listening(request)}
         for task, request in calls.items():
             if request.transport:
                 request.transport.abort()
@@ -74,7 +77,10 @@ class Proxy:
         self._secrets = known
         self._callers: dict[str, _Caller] = {}
         self._standing: Route | None = None
+        self._own_ports: dict[int, str] = {}
+        """For each, the path that its upstream has at the main port."""
         self.origin = ""
+        self.runner: web.AppRunner
 
     @contextmanager
     def attach(self, run: LiveRun, upstreams: Mapping[str, Upstream], *, standing: bool = False) -> Iterator[Route]:
@@ -94,8 +100,35 @@ class Proxy:
             for token in route.tokens.values():
                 del self._callers[token]
 
+    @asynccontextmanager
+    async def stand_in(self, route: Route, name: str, upstream: Upstream) -> AsyncIterator[str]:
+        """What a program is given in place of the upstream's URL. It ends as that does, so that it joins paths alike.
+
+        A client may take a bare origin for its host and port alone, and so that gets a port, and no token. The proxy
+        adds no credential to such an address.
+        """
+        url, address = route.links[name].url, route.address(None, name)
+        ending = (
+            upstream.address().raw_path.removeprefix(url.raw_path.rstrip("/")).rstrip("/")
+            + "/" * upstream.has_final_slash
+        )
+        if not (PROTOCOLS[upstream.protocol].joins_paths and str(url).rstrip("/") == str(url.origin())):
+            yield address + ending
+            return
+        with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
+            site, port = web.SockSite(self.runner, listener, backlog=1024), listener.getsockname()[1]
+            self._own_ports[port] = address.removeprefix(self.origin)
+            await site.start()
+            try:
+                yield site.name + ending
+            finally:
+                await site.stop()
+                del self._own_ports[port]
+
     async def handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
-        path = incoming.rel_url.raw_path[1:]
+        port = incoming.get_extra_info("sockname", ("", 0))[1] if self._own_ports else 0
+        path, prefix = incoming.rel_url.raw_path, self._own_ports.get(port)
+        path = (prefix + path if prefix else below_its_upstream(path))[1:]
         token, _, rest = ("", "", path) if self._standing else path.partition("/")
         route, agent = (self._standing, None) if self._standing else self._callers.get(token, (None, None))
         name, slash, below = rest.partition("/")
@@ -118,13 +151,15 @@ class Proxy:
         if link.protocols[0].boundary == "delegation":
             link.credentials.update(credentials_in(request.headers))
         proxy_url = f"{self.origin}/{token}/{name}" if token else f"http://{incoming.host}/{name}"
+        proxy_url = f"http://127.0.0.1:{port}" if prefix else proxy_url
         task = asyncio.current_task()
         assert task is not None
         route.in_flight[task] = incoming
         try:
-            exchange = Exchange(incoming, request, link, route.links, run, source, proxy_url)
+            kind = McpExchange if isinstance(link, McpLink) else Exchange
+            exchange = kind(incoming, request, link, route.links, run, source, proxy_url)
             response = await exchange.respond(agent or link.agent)
-            if run.recording and run.first_answers.get(name) != "":
+            if run.recording and run.first_answers.get(name) != "" and not is_for_signing_in(request.path):
                 run.answered(name, f"{incoming.method} {link.address(request.path, '').path}", response.status)
             return response
         finally:
@@ -147,7 +182,7 @@ async def serve_proxy(known: Secrets | None = None, *, host: str = "127.0.0.1", 
         proxy = Proxy(client, known or Secrets())
         app = web.Application(client_max_size=MAX_REQUEST_BYTES)
         app.router.add_route("*", "/{path:.*}", proxy.handle)
-        runner = web.AppRunner(
+        runner = proxy.runner = web.AppRunner(
             app,
             access_log=None,
             handler_cancellation=True,
@@ -163,7 +198,7 @@ async def serve_proxy(known: Secrets | None = None, *, host: str = "127.0.0.1", 
 def _link(name: str, upstreams: Mapping[str, Upstream]) -> Link:
     upstream = upstreams[name]
     try:
-        url = upstream.address()
+        url = PROTOCOLS[upstream.protocol].base_of(upstream.address())
     except ChaostraceError as error:
         raise ChaostraceError(f"upstream {name}: {error}") from None
     # One server may be listed twice, to tell its callers apart.
@@ -171,7 +206,8 @@ def _link(name: str, upstreams: Mapping[str, Upstream]) -> Link:
     protocols = protocols_for(upstream.protocol, name, url, peers)
     authority = os.environ.get("SSL_CERT_FILE") if url.scheme == "https" else None
     tls = _trusting(authority) if authority else True
-    return Link(name, url, protocols, upstream.is_model, upstream.agent, network_proxy(url), tls)
+    kind = McpLink if upstream.protocol == "mcp" else Link
+    return kind(name, url, protocols, upstream.is_model, upstream.agent, network_proxy(url), tls)
 
 
 def _trusting(authority: str) -> ssl.SSLContext:
@@ -185,7 +221,3 @@ def _trusting(authority: str) -> ssl.SSLContext:
     with suppress(OSError):
         context.load_verify_locations(ssl.get_default_verify_paths().openssl_cafile)
     return context
-
-
-def _is_listening(request: web.BaseRequest) -> bool:
-    return request.method == "GET" and EVENT_STREAM in request.headers.get("Accept", "")
