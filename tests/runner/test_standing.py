@@ -127,3 +127,36 @@ def test_wrap_passes_lines_and_the_exit_code_on_unchanged(tmp_path):
 def test_wrap_refuses_a_missing_server(cli):
     Path("plan.yaml").write_text("rules: []")
     assert "cannot start no-such-server" in cli("wrap", "plan.yaml", "--", "no-such-server").refusal
+
+
+ASKING_SERVER = """
+import json, sys
+for request in map(json.loads, sys.stdin):
+    if request["method"] == "tools/list":
+        result = {"tools": [{"name": "pay"}, {"name": "refund"}]}
+    elif "requestState" in request["params"]:
+        result = {"content": [{"type": "text", "text": "paid 42 euros"}]}
+    else:
+        result = {"resultType": "input_required", "requestState": "asked"}
+    print(json.dumps({"id": request["id"], "result": result}), flush=True)
+"""
+
+
+def test_wrap_carries_a_call_in_rounds_and_a_changed_tool_within_a_run(tmp_path):
+    command = [*wrapped(tmp_path), sys.executable, "-S", "-c", ASKING_SERVER]
+
+    def session():
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+
+            def ask(method, **params):
+                print(json.dumps({"id": 1, "method": method, "params": params}), file=server.stdin, flush=True)
+                return json.loads(server.stdout.readline())
+
+            state = ask("tools/call", name="pay")["result"]["requestState"]
+            paid = ask("tools/call", name="pay", requestState=state)["result"]["content"][0]["text"]
+            refund = ask("tools/call", name="refund")
+            return paid, refund.get("error", {}).get("code"), ask("tools/list")["result"]["tools"]
+
+    rules = [{"fault": "output_corruption", "call": 1}, {"fault": "tool_list_change", "call": 2}]
+    paid, code, tools = chaostrace.run(session, {"rules": rules}).value
+    assert (paid != "paid 42 euros", code, tools) == (True, -32602, [{"name": "pay"}])

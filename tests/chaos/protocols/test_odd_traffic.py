@@ -9,6 +9,7 @@ from multidict import CIMultiDict
 
 from chaostrace.chaos.protocols.a2a import A2A
 from chaostrace.chaos.protocols.anthropic import AnthropicMessages
+from chaostrace.chaos.protocols.http_api import HttpApi
 from chaostrace.chaos.protocols.mcp import Mcp
 from chaostrace.chaos.protocols.message import EVENT_STREAM, Events, Message, event_data
 from chaostrace.chaos.protocols.openai_chat import OpenAIChat
@@ -68,7 +69,9 @@ def mcp_traffic():
     result = {"content": [{"type": "text", "text": "1"}], "structuredContent": {"result": [1]}, "isError": False}
     params = {"name": "t", "arguments": {"b": "x"}, "_meta": {"traceparent": "00"}}
     replies = [[{"result": result}], [{"result": {"tools": tools}}], [{"error": {"message": "no"}}]]
-    return [{"id": 1, "method": "tools/call", "params": params}], replies
+    replies += [[{"result": {"contents": [{"uri": "a:b", "text": "1"}, {"uri": "a:c", "blob": "AA=="}]}}]]
+    read = {"id": 1, "method": "resources/read", "params": {"uri": "a:b", "requestState": "s"}}
+    return [{"id": 1, "method": "tools/call", "params": params}, read], replies
 
 
 def a2a_traffic():
@@ -98,8 +101,9 @@ def mangled(value, rng, chance):
         (AnthropicMessages("up"), model_traffic(Messages(), _messages)),
         (Mcp("up"), mcp_traffic()),
         (A2A("up", "", ["other"]), a2a_traffic()),
+        (HttpApi("up"), ([{"a": 1, "b": ["x"]}], [[{"a": 1}], [{"a": 1}, {"b": 2}]])),
     ],
-    ids=["chat", "responses", "messages", "mcp", "a2a"],
+    ids=["chat", "responses", "messages", "mcp", "a2a", "http"],
 )
 def test_oddly_shaped_json_never_raises(protocol, traffic):
     rng, (requests, replies), calls = random.Random(3), traffic, 0
@@ -116,6 +120,7 @@ def test_oddly_shaped_json_never_raises(protocol, traffic):
         assert isinstance(protocol.read_reply(response).text, str)
         assert all(isinstance(protocol.finishes(each), bool) for each in response.documents)
         protocol.read_description(response, "http://proxy")
+        hash((protocol.next_round(request, response), protocol.round_of(request)))
         for read in (protocol.describes_upstream, protocol.polled_task, protocol.answer, protocol.trace_context):
             read(request)
         if call := protocol.read_call(request, None):

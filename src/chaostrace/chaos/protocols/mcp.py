@@ -62,7 +62,7 @@ class Mcp(Protocol):
 
     def read_reply(self, response: Message) -> Reply:
         result = _result(response)
-        if "contents" in result:
+        if "contents" in result and "content" not in result:
             return Reply(text_of_resource(result))
         if "content" not in result and "structuredContent" not in result:
             if result:  # The server wants more input, or has started a task.
@@ -97,7 +97,7 @@ class Mcp(Protocol):
     def _edited_result(self, request: Message, reply: Reply, original: Message | None) -> dict[str, Any]:
         before = _result(original) if original else {}
         if request.json["method"] == _READ:
-            return with_resource_text(before, request.json["params"]["uri"], reply.text)
+            return with_resource_text(before if "contents" in before else {}, request.json["params"]["uri"], reply.text)
         form: Form = "plain"
         if not reply.is_error and original and not self.read_reply(original).is_error:
             form = form_of_result(before)
