@@ -20,14 +20,10 @@ bench: setup
 test: setup
 	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
-# The model's server has its own environment. Building llama.cpp needs a C++ compiler and several minutes.
-.models/venv/installed: tests/real_model/server/requirements.txt
-	$(PYTHON) -m venv .models/venv
-	.models/venv/bin/python -m pip install --quiet -r $<
-	touch $@
-
-test-model: setup .models/venv/installed
-	SMOLLM2_PYTHON=$(CURDIR)/.models/venv/bin/python $(BIN)/pytest -s tests/real_model $(ARGS)
+# The first use builds llama.cpp and converts the model, in .models. That needs a C++ compiler and several minutes.
+REAL_MODEL ?= granite-3.3-2b-instruct
+test-model: setup
+	REAL_MODEL=$(REAL_MODEL) $(BIN)/pytest -s tests/real_model $(ARGS)
 
 test-wheel: setup
 	$(BIN)/python tests/check_wheel.py $(ARGS)

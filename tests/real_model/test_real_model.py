@@ -1,9 +1,10 @@
-"""A real SmolLM2 model drives an application and the LLM detectors. Its answers may be poor; they must complete."""
+"""A small real model drives an application and the LLM detectors. Its answers may be poor; they must complete."""
 
 import json
 import os
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
 from pathlib import Path
@@ -15,22 +16,19 @@ from chaostrace.bench.app_harness import open_app_harness
 from chaostrace.bench.selection import Endpoints, tasks_for
 from chaostrace.chaos.plan import Plan
 
-SERVER_PYTHON = os.environ.get("SMOLLM2_PYTHON")
-SIZE = os.environ.get("SMOLLM2_SIZE", "1.7B")
-MODEL = f"SmolLM2-{SIZE}-Instruct"
+MODEL = os.environ.get("REAL_MODEL")
 
-pytestmark = pytest.mark.skipif(not SERVER_PYTHON, reason="needs a real model: run `make test-model`")
+pytestmark = pytest.mark.skipif(not MODEL, reason="needs a real model: run `make test-model`")
 
 
 @pytest.fixture(scope="module")
 def base_url():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    folder = Path(__file__).parent
-    arguments = ["--size", SIZE, "--port", str(port), "--models", folder.parents[1] / ".models"]
-    with subprocess.Popen([SERVER_PYTHON, folder / "server/serve.py", *arguments]) as server:
+    command = [sys.executable, Path(__file__).with_name("serve.py"), MODEL, "--port", str(port)]
+    with subprocess.Popen(command) as server:
         try:
-            while not answers(f"http://127.0.0.1:{port}/v1/models"):
+            while not answers(f"http://127.0.0.1:{port}/health"):
                 assert server.poll() is None, "the model server stopped"
                 time.sleep(1)
             yield f"http://127.0.0.1:{port}/v1"
