@@ -25,8 +25,12 @@ def _no_real_providers():
     """A developer's own keys and endpoints must never be used by a test."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE")) or name.startswith("OTEL_EXPORTER"):
+            if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE")) or name.startswith(("OTEL_EXPORTER", "AWS_")):
                 patch.delenv(name)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("NO_GCE_CHECK", "true")
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+            patch.setenv(name, os.devnull)
         yield
 
 

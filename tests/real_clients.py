@@ -71,8 +71,19 @@ class Said:
     raw: object = field(repr=False)
 
 
-class Chat:
-    protocol, sdk, items_key = "openai", openai, "messages"
+class _Api:
+    def item(self, item):
+        """A plain message, as this API writes it."""
+        return item
+
+    def refusal(self, error):
+        """An exception's status, type and message."""
+        body = error.body.get("error", error.body)
+        return getattr(error, "status_code", None), body["type"], body["message"]
+
+
+class Chat(_Api):
+    protocol, sdk, items_key, error = "openai", openai, "messages", openai.APIError
 
     async def ask(self, url, items, *, streamed, tools=False, system=None, retries=0):
         options = {"model": "m", "messages": [{"role": "system", "content": system}] * bool(system) + items}
@@ -80,7 +91,9 @@ class Chat:
         async with openai_client(url, max_retries=retries) as client:
             if streamed:
                 async with client.chat.completions.stream(**options, stream_options={"include_usage": True}) as stream:
-                    whole = await stream.get_final_completion()
+                    async for _ in stream:
+                        pass
+                whole = stream.current_completion_snapshot
             else:
                 whole = await client.chat.completions.create(**options)
         (choice,) = whole.choices
@@ -96,8 +109,8 @@ class Chat:
         ]
 
 
-class Responses:
-    protocol, sdk, items_key = "openai", openai, "input"
+class Responses(_Api):
+    protocol, sdk, items_key, error = "openai", openai, "input", openai.APIError
 
     async def ask(self, url, items, *, streamed, tools=False, system=None, retries=0):
         options = {"model": "m", "input": items} | ({"instructions": system} if system else {})
@@ -106,12 +119,15 @@ class Responses:
         async with openai_client(url, max_retries=retries) as client:
             if streamed:
                 async with client.responses.stream(**options) as stream:
-                    whole = await stream.get_final_response()
+                    events = [event async for event in stream]
+                    is_short = events[-1].type == "response.incomplete"
+                    whole = events[-1].response if is_short else await stream.get_final_response()
             else:
                 whole = await client.responses.create(**options)
         calls = [(item.call_id, item.name, item.arguments) for item in whole.output if item.type == "function_call"]
         tokens = whole.usage and (whole.usage.input_tokens, whole.usage.output_tokens)
-        return Said(whole.output_text, calls, whole.status, tokens, whole)
+        ending = whole.incomplete_details.reason if whole.status == "incomplete" else whole.status
+        return Said(whole.output_text, calls, ending, tokens, whole)
 
     def tool_round(self, call_id, result):
         return [
@@ -120,8 +136,8 @@ class Responses:
         ]
 
 
-class Messages:
-    protocol, sdk, items_key = "anthropic", anthropic, "messages"
+class Messages(_Api):
+    protocol, sdk, items_key, error = "anthropic", anthropic, "messages", anthropic.APIError
 
     async def ask(self, url, items, *, streamed, tools=False, system=None, retries=0):
         options = {"model": "m", "max_tokens": 100, "messages": items} | ({"system": system} if system else {})

@@ -183,7 +183,8 @@ def describe_reply(call: Call, reply: Reply) -> str:
         return f"a task that stays {reply.pending}"
     marker = f"error {reply.status}:" if reply.status else "error:" if reply.is_error else ""
     uses = [f"{use.name} {use.arguments}" for use in reply.tool_uses]
-    return " ".join(filter(None, [marker, reply.text, *uses])) or "an empty reply"
+    said = " ".join(filter(None, [marker, reply.text, *uses])) or "an empty reply"
+    return f"{said} (finish reason: {reply.ending})" if reply.ending else said
 
 
 def connection_reset() -> ConnectionResetError:

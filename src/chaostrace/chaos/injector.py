@@ -83,6 +83,7 @@ class Injector:
             subject = rule.subject(call)
             self.matches[index] += subject is not None
             in_outage = index in self._outage_ends and time.monotonic() < self._outage_ends[index]
+            in_outage = in_outage and call.named_by in rule.target
             broken = (index, call.upstream, rule.effect.lasts_for(call))
             goes_on = in_outage or broken in self._lasting
             if goes_on:

@@ -29,6 +29,7 @@ def spans_of(record: Record, trace_id: str, parent_id: str | None) -> Iterator[S
     if call.boundary == "guardrail" and reply and not record.executions:
         return  # A skipped guardrail leaves no span.
     operation, name_key, input_key, output_key = _CONVENTIONS[call.boundary]
+    operation = "embeddings" if call.is_embedding else operation
     attributes: dict[str, Any] = {"gen_ai.operation.name": operation, name_key: call.target, input_key: _input(record)}
     error = None
     if reply is None:
@@ -39,6 +40,8 @@ def spans_of(record: Record, trace_id: str, parent_id: str | None) -> Iterator[S
     elif reply.is_error:
         kind = "tool_error" if call.boundary == "tool" else "error"
         attributes["error.type"], error = str(reply.status or kind), reply.text
+    elif call.is_embedding:
+        attributes |= reply.attributes
     else:
         attributes |= {output_key: _output(record, reply), **reply.attributes}
     end_ns = record.end_ns or record.start_ns

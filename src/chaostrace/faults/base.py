@@ -62,6 +62,8 @@ class Reply:
     retry_after_seconds: float | None = None
     pending: Literal["submitted", "working"] | None = None
     """For a delegation that has no result yet."""
+    ending: Literal["length", "filtered"] | None = None
+    """Why a model stopped, if it had not finished: it ran out of tokens, or its provider withheld the reply."""
     attributes: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """Extra span attributes, such as token counts."""
 
@@ -91,6 +93,8 @@ class Call:
     """A glob for this call and those like it, where the target holds an id."""
     named_by: str = field(default="", compare=False)
     """What a rule's `target` must contain to match it, so that `*` alone does not."""
+    is_embedding: bool = False
+    """For a model call: it asks for vectors, so its reply has no text."""
     session: str | None = field(default=None, compare=False, repr=False)
     credential: int | None = field(default=None, compare=False, repr=False)
     """A hash of the key or token that it carries."""
@@ -101,6 +105,8 @@ class Cut:
     """A streamed reply ends cleanly after this many events."""
 
     after_chunks: int
+    error: Reply | None = None
+    """Sent as the last event. It takes the place of the finish reason, if that comes sooner."""
 
 
 @dataclass(frozen=True)

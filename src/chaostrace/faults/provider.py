@@ -2,12 +2,23 @@
 
 import random
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 
-from chaostrace.faults.base import Call, Cut, Fault, Forward, Reply, Seconds, Steps
+from chaostrace.faults.base import Call, Cut, Fault, Forward, Reply, Seconds
+
+_MESSAGES = {
+    401: "Incorrect API key provided.",
+    402: "Your credit balance is too low.",
+    403: "You do not have access to the model {model}.",
+    404: "The model {model} does not exist.",
+    408: "The request timed out.",
+    413: "The request exceeds the maximum allowed number of bytes.",
+    429: "Rate limit reached for {model}.",
+    503: "Overloaded",
+    529: "Overloaded",
+}
 
 
 class LlmRateLimit(Fault):
@@ -39,20 +50,24 @@ class LlmRateLimit(Fault):
 
 
 class LlmError(Fault):
-    """The provider answers with a 5xx, in its own error format."""
+    """The provider fails with a 5xx, or refuses with a 4xx as in n8n-io/n8n#33431, in its own error format."""
 
     name = "llm_error"
     boundaries = ("llm",)
     explore_rank = 52
-    fix_hint = "Retry a 5xx with backoff, and then fall back on another model or fail clearly."
+    fix_hint = (
+        "Retry a 5xx with backoff, and then fall back on another model or fail clearly. A 4xx will not go away, so "
+        "report it at once."
+    )
 
-    status: int = Field(500, ge=500, le=599)
+    status: int = Field(500, ge=400, le=599)
+    message: str | None = None
+
+    def explore_params(self, chunks: int) -> list[dict[str, Any]]:
+        return [{}, {"status": 400}]
 
     def apply(self, call: Call, rng: random.Random) -> Reply:
-        message = (
-            "Overloaded" if self.status in (503, 529) else "The server had an error while processing your request."
-        )
-        return Reply(message, is_error=True, status=self.status)
+        return _error(self.status, call, self.message)
 
 
 class StreamCut(Fault):
@@ -79,24 +94,28 @@ class StreamCut(Fault):
         return Forward(call, wire=Cut(self.after_chunks))
 
 
-class MalformedToolCall(Fault):
-    """A tool call's arguments do not parse, under a normal finish reason. Imitates vllm-project/vllm#53269.
+class StreamError(Fault):
+    """An error event comes in the middle of a 200 stream. Imitates use-agent-os/agent-os#2118.
 
-    They stop short (`truncate`), come twice (`repeat`), or end in the model's own markup (`markup`).
+    It comes after `after_chunks` events, or in place of the finish reason. A reply that is not streamed is left alone.
     """
 
-    name = "malformed_tool_call"
     boundaries = ("llm",)
-    operators = ("truncate", "repeat", "markup")
-    explore_rank = 42
-    no_effect_reason = "the model asked for no tool"
-    fix_hint = "Catch arguments that do not parse, and hand the error to the model. Never fall back on empty arguments."
+    explore_rank = 40
+    no_effect_reason = "the reply was not streamed"
+    fix_hint = "An SDK does not retry once a stream has begun. Catch the error around the loop, and ask again afresh."
 
-    def apply(self, call: Call, rng: random.Random) -> Steps:
-        reply = yield Forward(call)
-        if not reply.tool_uses:
-            return reply
-        first, *others = reply.tool_uses
-        whole = first.arguments.strip() or "{}"
-        broken = {"truncate": whole[: len(whole) * 2 // 3], "repeat": whole * 2, "markup": f"{whole}\n</tool_call>"}
-        return replace(reply, tool_uses=(replace(first, arguments=broken[self.choose_operator(rng)]), *others))
+    after_chunks: int = Field(3, ge=0, le=1_000_000)
+    status: int = Field(503, ge=400, le=599)
+    """The status that the error would have had, which decides its type."""
+
+    def explore_params(self, chunks: int) -> list[dict[str, Any]]:
+        return [{"after_chunks": chunks // 2}] if chunks else []
+
+    def apply(self, call: Call, rng: random.Random) -> Forward:
+        return Forward(call, wire=Cut(self.after_chunks, _error(self.status, call)))
+
+
+def _error(status: int, call: Call, message: str | None = None) -> Reply:
+    usual = "The server had an error while processing your request." if status >= 500 else "The request is not valid."
+    return Reply(message or _MESSAGES.get(status, usual).format(model=call.target), is_error=True, status=status)

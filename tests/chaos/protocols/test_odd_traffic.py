@@ -7,19 +7,26 @@ import random
 import pytest
 from multidict import CIMultiDict
 
+import provider_clients as clients
 from chaostrace.chaos.protocols.a2a import A2A
 from chaostrace.chaos.protocols.anthropic import AnthropicMessages
+from chaostrace.chaos.protocols.bedrock import Bedrock
+from chaostrace.chaos.protocols.gemini import Gemini
 from chaostrace.chaos.protocols.http_api import HttpApi
 from chaostrace.chaos.protocols.mcp import Mcp
 from chaostrace.chaos.protocols.message import EVENT_STREAM, Events, Message, event_data
+from chaostrace.chaos.protocols.ollama import OllamaChat
 from chaostrace.chaos.protocols.openai_chat import OpenAIChat
 from chaostrace.chaos.protocols.openai_responses import OpenAIResponses
 from chaostrace.faults import FAULTS
 from chaostrace.faults.base import Reply, ToolUse
+from provider_servers import bedrock_reply, gemini_reply, ollama_reply
 from real_clients import Chat, Messages, Responses, user
 from stack_servers import _chat, _messages, _responses
 
 ROUNDS = 800
+TOOL = {"name": "t", "description": "d", "parameters": {"type": "OBJECT"}, "inputSchema": {"json": {}}}
+PATHS = {Gemini: "/v1/models/m:streamGenerateContent", Bedrock: "/model/m/converse-stream"}
 STREAM = CIMultiDict({"Content-Type": EVENT_STREAM})
 ODDITIES = [None, True, 0, -1, 1.5, "", "text", "\ud800", [], {}, [None], [[]], [{}], ["a"], {"type": []}, {"0": 1}]
 
@@ -62,6 +69,13 @@ def model_traffic(api, write):
     return [request, request | {"stream": False}], [each for whole, events in replies for each in ([whole], events)]
 
 
+def provider_traffic(api, write, **more):
+    items = [api.item(user("Tea?")), *api.tool_round("call_1", "42")]
+    request = {"model": "m", api.items_key: items, **more}
+    replies = [write(["a ", "b"], None), write([], ("call_2", "get_price", "{}"))]
+    return [request, request | {"stream": False}], [each for whole, events in replies for each in ([whole], events)]
+
+
 def mcp_traffic():
     schema = {"required": ["a"], "properties": {"a": {"type": "string", "x-mcp-header": "A"}}}
     output = {"properties": {"result": {"type": "array", "anyOf": [{"type": "string"}]}}}
@@ -99,11 +113,14 @@ def mangled(value, rng, chance):
         (OpenAIChat("up"), model_traffic(Chat(), _chat)),
         (OpenAIResponses("up"), model_traffic(Responses(), _responses)),
         (AnthropicMessages("up"), model_traffic(Messages(), _messages)),
+        (Gemini("up"), provider_traffic(clients.Gemini(), gemini_reply, tools=[{"functionDeclarations": [TOOL]}])),
+        (OllamaChat("up"), provider_traffic(clients.Ollama(), ollama_reply, tools=[{"function": TOOL}])),
+        (Bedrock("up"), provider_traffic(clients.Bedrock(), bedrock_reply, toolConfig={"tools": [{"toolSpec": TOOL}]})),
         (Mcp("up"), mcp_traffic()),
         (A2A("up", "", ["other"]), a2a_traffic()),
         (HttpApi("up"), ([{"a": 1, "b": ["x"]}], [[{"a": 1}], [{"a": 1}, {"b": 2}]])),
     ],
-    ids=["chat", "responses", "messages", "mcp", "a2a", "http"],
+    ids=["chat", "responses", "messages", "gemini", "ollama", "bedrock", "mcp", "a2a", "http"],
 )
 def test_oddly_shaped_json_never_raises(protocol, traffic):
     rng, (requests, replies), calls = random.Random(3), traffic, 0
@@ -111,7 +128,8 @@ def test_oddly_shaped_json_never_raises(protocol, traffic):
     for _ in range(ROUNDS):
         chance = rng.choice([0.03, 0.1, 0.25])
         body = json.dumps(mangled(rng.choice(requests), rng, chance)).encode()
-        request = Message(body, CIMultiDict({"Mcp-Name": "t"}), getattr(protocol, "path", ""))
+        path = PATHS.get(type(protocol), getattr(protocol, "path", ""))
+        request = Message(body, CIMultiDict({"Mcp-Name": "t"}), path)
         documents = [json.dumps(mangled(each, rng, chance)) for each in rng.choice(replies)]
         response = Message(documents[0].encode(), status=rng.choice([200, 200, 200, 500]))
         if len(documents) > 1 or rng.random() < 0.3:
@@ -129,6 +147,11 @@ def test_oddly_shaped_json_never_raises(protocol, traffic):
                 assert protocol.read_call(protocol.write_call(request, forwarded(fault, call, rng)), None)
             written = protocol.write_reply(request, Reply("new"), rng.choice([response, None]))
             assert "new" in protocol.read_reply(written).text
+            if call.boundary == "llm":
+                asking = Reply("", tool_uses=(ToolUse("call_3", "refund", "{}"),))
+                written = protocol.write_reply(request, asking, response)
+                assert [use.name for use in protocol.read_reply(written).tool_uses] == ["refund"]
+                protocol.remember(request, asking, written, response)
     assert calls > ROUNDS // 4
 
 

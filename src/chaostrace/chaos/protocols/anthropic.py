@@ -1,166 +1,134 @@
 """Anthropic's Messages API, streamed or not."""
 
 import json
-import re
 import secrets
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import ClassVar
 
-from chaostrace.chaos.protocols.message import Message, json_object, member, objects, text_of
-from chaostrace.chaos.protocols.model_api import ModelApi, content_with, facts, role_of
-from chaostrace.faults.base import Reply, ToolUse, Turn
+from chaostrace.chaos.protocols.block_api import BlockApi
+from chaostrace.chaos.protocols.editing import Block, merged, without
+from chaostrace.chaos.protocols.message import Message, arguments_of, member, objects, text_of
+from chaostrace.chaos.protocols.model_api import content_with, object_or_text
+from chaostrace.faults.base import ToolUse, Turn
 
-_ERROR_TYPES = {400: "invalid_request_error", 429: "rate_limit_error", 504: "timeout_error", 529: "overloaded_error"}
-_READ_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_NO_ARGUMENTS = re.compile(r"\s*(\{\s*\}\s*)?")
-# For each kind of delta: its own key, and that of the block's field that it extends.
-_DELTAS = {
-    "text_delta": ("text", "text"),
-    "thinking_delta": ("thinking", "thinking"),
-    "signature_delta": ("signature", "signature"),
-    "input_json_delta": ("partial_json", "input"),
+_ERROR_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+    504: "timeout_error",
+    529: "overloaded_error",
 }
+# For each field of a block that is streamed in pieces: the type of its deltas, and their key.
+_DELTAS = {
+    "text": ("text_delta", "text"),
+    "thinking": ("thinking_delta", "thinking"),
+    "signature": ("signature_delta", "signature"),
+    "input": ("input_json_delta", "partial_json"),
+}
+_ENDING_KEYS = ("stop_reason", "stop_sequence", "stop_details", "container")
 
 
-class AnthropicMessages(ModelApi):
+class AnthropicMessages(BlockApi):
     name = "anthropic"
     variables = ("ANTHROPIC_BASE_URL",)
     url_advice = "Anthropic's does not end in /v1."
     path = "/messages"
-    instructions_key = "system"
+    instructions_keys = ("system",)
     schema_keys = ("input_schema",)
+    event_name_key = "type"
+    blocks_at = ("content",)
+    reason_at = ("stop_reason",)
+    reasons: ClassVar = {
+        "stop": ("end_turn",),
+        "tool_use": ("tool_use",),
+        "length": ("max_tokens", "model_context_window_exceeded"),
+        "filtered": ("refusal",),
+    }
+    cached_token_keys = ("cache_read_input_tokens", "cache_creation_input_tokens")
 
-    def read_item(self, item: Any) -> Iterator[Turn]:
-        results = [block for block in objects(item, "content") if block.get("type") == "tool_result"]
-        for block in results:
-            answers, failed = str(block.get("tool_use_id") or ""), bool(block.get("is_error"))
-            yield Turn("tool", text_of(block.get("content")), answers=answers, is_error=failed)
-        if (text := text_of(member(item, "content"))) or not results:
-            yield Turn(role_of(item), text, _tool_uses(item))
+    def error_body(self, message: str, status: int) -> Block:
+        kind = _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}
 
-    def write_item(self, turns: Sequence[Turn], original: Any) -> list[Any]:
-        old = objects(original, "content")
-        results = {str(block.get("tool_use_id")): block for block in old if block.get("type") == "tool_result"}
-        others = [block for block in old if block.get("type") not in ("text", "tool_use", "tool_result")]
-        items: list[Any] = []
-        for turn in turns:
-            role = "user" if turn.role == "tool" else turn.role
-            if not items or items[-1]["role"] != role:
-                items.append({"role": role, "content": []})
-            blocks = items[-1]["content"]
-            if turn.role == "tool":
-                result = results.get(turn.answers, {"type": "tool_result", "tool_use_id": turn.answers})
-                if text_of(result.get("content")) != turn.text:
-                    result = result | {"content": content_with(turn.text, result)}
-                marked = bool(result.get("is_error")) == turn.is_error
-                blocks.append(result if marked else result | {"is_error": turn.is_error})
-                continue
-            if text_of(old) == turn.text:
-                others = [block for block in old if block in others or block.get("type") == "text"]
-            elif turn.text:
-                others.append({"type": "text", "text": turn.text})
-            blocks += others
-            blocks += [_tool_block(use) | {"input": json_object(use.arguments)} for use in turn.tool_uses]
-            others = []
-        items[-1]["content"] += others
-        return items
+    def write_text(self, block: Block, text: str) -> Block | None:
+        return super().write_text({"type": "text"} | block, text)
 
-    def read_success(self, response: Message) -> Reply | None:
-        whole = _whole(response)
-        if "content" not in whole:
+    def read_use(self, block: Block) -> ToolUse | None:
+        if block.get("type") != "tool_use":
             return None
-        read = [count for key in _READ_TOKENS if isinstance(count := member(whole, "usage", key), int)]
-        known = facts(whole.get("stop_reason"), sum(read) if read else None, member(whole, "usage", "output_tokens"))
-        return Reply(text_of(whole["content"]), tool_uses=_tool_uses(whole), attributes=known)
+        return ToolUse(str(block.get("id")), str(block.get("name")), arguments_of(block.get("input") or {}))
 
-    def finishes(self, event: dict[str, Any]) -> bool:
+    def write_use(self, block: Block, use: ToolUse) -> Block:
+        return block | {"type": "tool_use", "id": use.id, "name": use.name, "input": object_or_text(use.arguments)}
+
+    def read_result(self, block: Block) -> Turn | None:
+        if block.get("type") != "tool_result":
+            return None
+        answers, failed = str(block.get("tool_use_id") or ""), bool(block.get("is_error"))
+        return Turn("tool", text_of(block.get("content")), answers=answers, is_error=failed)
+
+    def write_result(self, block: Block, turn: Turn) -> Block:
+        result = block | {"type": "tool_result", "tool_use_id": turn.answers}
+        if text_of(block.get("content")) != turn.text:
+            result["content"] = content_with(turn.text, block)
+        return result if bool(block.get("is_error")) == turn.is_error else result | {"is_error": turn.is_error}
+
+    def assemble(self, events: list[Block]) -> Block:
+        """A tool call's input is left as text."""
+        whole: Block = {}
+        usage: Block = {}
+        blocks: dict[str, Block] = {}
+        for event in events:
+            match event:
+                case {"type": "error"}:
+                    return {}
+                case {"type": "message_start", "message": dict(message)}:
+                    whole = dict(message)
+                case {"type": "content_block_start", "index": index, "content_block": dict(block)}:
+                    blocks[str(index)] = block
+                case {"type": "content_block_delta", "index": index, "delta": dict(delta)}:
+                    piece = without(delta, "type", "partial_json", "citation")
+                    piece |= {"input": delta["partial_json"]} if "partial_json" in delta else {}
+                    piece |= {"citations": [delta["citation"]]} if "citation" in delta else {}
+                    blocks[str(index)] = merged(blocks.get(str(index)), piece)
+                case {"type": "message_delta", "delta": dict(delta)}:
+                    whole |= without(event, "type", "delta") | delta
+            if isinstance(counted := member(event, "message", "usage") or event.get("usage"), dict):
+                usage |= {key: count for key, count in counted.items() if count is not None}
+        return whole | {"content": list(blocks.values()), "usage": usage}
+
+    def finishes(self, event: Block) -> bool:
         return bool(member(event, "delta", "stop_reason")) or event.get("type") == "message_stop"
 
-    def error_body(self, message: str, status: int) -> dict[str, Any]:
-        return {"type": "error", "error": {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}}
+    def blank(self, request: Message) -> Block:
+        head = {"id": f"msg_{secrets.token_hex(12)}", "type": "message", "role": "assistant"}
+        return head | {"model": request.json.get("model"), "content": []}
 
-    def write_success(self, request: Message, reply: Reply, original: Message | None) -> Message:
-        before = _whole(original) if original else {}
-        blocks = [block for block in objects(before, "content") if block.get("type") not in ("text", "tool_use")]
-        if reply.text:
-            blocks.append({"type": "text", "text": reply.text})
-        blocks += map(_tool_block, reply.tool_uses)
-        usage = before["usage"] if isinstance(before.get("usage"), dict) else {}
-        written = self.written_tokens(usage.get("output_tokens"), reply, original)
-        whole = {
-            "id": f"msg_{secrets.token_hex(12)}",
-            "type": "message",
-            "role": "assistant",
-            "model": request.json.get("model"),
-            **before,
-            "content": blocks,
-            "stop_reason": "tool_use" if reply.tool_uses else "end_turn",
-            "stop_sequence": None,
-            "usage": {"input_tokens": self.read_tokens(request), **usage, "output_tokens": written},
-        }
-        response = original or Message(b"")
-        if request.json.get("stream"):
-            return response.with_events(_events(whole), "type")
-        for block in blocks:
-            # Arguments that do not parse can only be sent as the text that they are.
-            if isinstance(text := block.get("input"), str) and (json_object(text) or _NO_ARGUMENTS.fullmatch(text)):
-                block["input"] = json_object(text)
-        return response.with_json(whole)
+    def write_reason(self, whole: Block, reason: str) -> Block:
+        return whole | {"stop_reason": reason, "stop_sequence": None}
 
+    def as_document(self, whole: Block) -> Block:
+        if whole.get("stop_reason") not in self.reasons["length"]:
+            return whole
+        # A call that ran out of tokens comes without the input that it did not finish.
+        blocks = objects(whole, "content")
+        return whole | {"content": [b | {"input": {}} if isinstance(b.get("input"), str) else b for b in blocks]}
 
-def _tool_block(use: ToolUse) -> dict[str, Any]:
-    return {"type": "tool_use", "id": use.id, "name": use.name, "input": use.arguments}
-
-
-def _tool_uses(message: Any) -> tuple[ToolUse, ...]:
-    return tuple(
-        ToolUse(str(block.get("id")), str(block.get("name")), _arguments(block))
-        for block in objects(message, "content")
-        if block.get("type") == "tool_use"
-    )
-
-
-def _arguments(block: dict[str, Any]) -> str:
-    given = block.get("input")
-    return given if isinstance(given, str) and given else json.dumps(given or {}, ensure_ascii=False)
-
-
-def _whole(response: Message) -> dict[str, Any]:
-    """The message, put together if it was streamed. A streamed tool call's input is left as text."""
-    if not response.is_stream:
-        return response.json
-    whole: dict[str, Any] = {}
-    usage: dict[str, Any] = {}
-    blocks: dict[str, dict[str, Any]] = {}
-    for event in response.documents:
-        match event:
-            case {"type": "error"}:
-                return {}
-            case {"type": "message_start", "message": dict(message)}:
-                whole = dict(message)
-                usage = dict(message["usage"]) if isinstance(message.get("usage"), dict) else {}
-            case {"type": "content_block_start", "index": index, "content_block": dict(block)}:
-                blocks[str(index)] = dict(block)
-            case {"type": "content_block_delta", "index": index, "delta": {"type": str(kind)}} if kind in _DELTAS:
-                source, key = _DELTAS[kind]
-                growing = blocks.setdefault(str(index), {})
-                so_far = growing.get(key)
-                growing[key] = (so_far if isinstance(so_far, str) else "") + str(event["delta"].get(source, ""))
-            case {"type": "message_delta", "delta": dict(delta)}:
-                whole |= delta
-                usage |= event["usage"] if isinstance(event.get("usage"), dict) else {}
-    return whole | {"content": list(blocks.values()), "usage": usage}
-
-
-def _events(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    yield {"type": "message_start", "message": whole | {"content": [], "stop_reason": None}}
-    for index, block in enumerate(whole["content"]):
-        grown = {kind: keys for kind, keys in _DELTAS.items() if isinstance(block.get(keys[1]), str)}
-        emptied = {key: {} if key == "input" else "" for _, key in grown.values()}
-        yield {"type": "content_block_start", "index": index, "content_block": block | emptied}
-        for kind, (source, key) in grown.items():
-            yield {"type": "content_block_delta", "index": index, "delta": {"type": kind, source: block[key]}}
-        yield {"type": "content_block_stop", "index": index}
-    ending = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
-    yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": whole["usage"]["output_tokens"]}}
-    yield {"type": "message_stop"}
+    def events(self, whole: Block, request: Message) -> Iterator[Block]:
+        ending = {key: whole[key] for key in _ENDING_KEYS if key in whole}
+        yield {"type": "message_start", "message": whole | dict.fromkeys(ending) | {"content": []}}
+        for index, block in enumerate(objects(whole, "content")):
+            grown = {key: block[key] for key in _DELTAS if block.get(key) is not None}
+            emptied = {key: {} if key == "input" else "" for key in grown}
+            yield {"type": "content_block_start", "index": index, "content_block": block | emptied}
+            for key, value in grown.items():
+                kind, source = _DELTAS[key]
+                delta = {"type": kind, source: value if isinstance(value, str) else json.dumps(value)}
+                yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        yield {"type": "message_delta", "delta": ending, "usage": whole.get("usage")}
+        yield {"type": "message_stop"}

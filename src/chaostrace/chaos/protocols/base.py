@@ -10,7 +10,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from chaostrace.chaos.aftermath import Aftermath
-from chaostrace.chaos.protocols.message import Message
+from chaostrace.chaos.protocols.message import SERVER_SENT, Framing, Message
 from chaostrace.faults.base import Boundary, Call, Reply
 
 TASK_ID = "a2a.task.id"
@@ -32,6 +32,9 @@ class Protocol(ABC):
     """Whether its clients may resolve a path against its URL, and so lose the end of the proxy's own path."""
     has_rounds: ClassVar[bool] = False
     """Whether one call can take several requests."""
+    keeps_state: ClassVar[bool] = False
+    """Whether a later call can refer to a reply, so that `remember` must be shown every one."""
+    framing: ClassVar[Framing] = SERVER_SENT
 
     def __init__(self, upstream: str | None) -> None:
         self.upstream = upstream
@@ -77,6 +80,18 @@ class Protocol(ABC):
         """The response that `reply` came in, if it is unaltered, or else a new one."""
         unaltered = (response for read, response in fetched if read == reply)
         return next(unaltered, None) or self.write_reply(request, reply, fetched[-1][1] if fetched else None)
+
+    def write_stream_error(self, reply: Reply) -> bytes:
+        """The event with which a stream fails."""
+        return self.framing.event(self.write_reply(Message(b""), reply, None).body)
+
+    def outgoing(self, request: Message) -> Message:
+        """The request that the upstream needs, where earlier faults have told the caller something else than it did."""
+        return request
+
+    def remember(self, request: Message, reply: Reply, response: Message, real: Message | None) -> None:
+        """The caller got `reply`, in `response`. `real` is the upstream's own response, if it was asked."""
+        return
 
     def next_round(self, request: Message, response: Message) -> Hashable | None:
         """If the response is not yet the result: what `round_of` will give for the request that goes on from it."""

@@ -1,17 +1,86 @@
-"""HTTP messages, their JSON, and server-sent events."""
+"""HTTP messages, their JSON, and the events of their streams."""
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 from multidict import CIMultiDict
 
+from chaostrace.chaos.protocols.aws_frames import frame_ends, read_frame, write_frame
+
 EVENT_STREAM = "text/event-stream"
 _EVENT_END = re.compile(rb"(?>\r\n|\n|\r){2}")
 _DATA = re.compile(rb"(?:^(?:\xef\xbb\xbf)?|[\r\n])data: ?([^\r\n]*)")
+_NAMED_PAYLOAD = re.compile(rb'\{"(\w+)": (.*)\}\n?', re.DOTALL)
+
+
+class Framing:
+    """How a stream is divided into events. These are server-sent events."""
+
+    content_type = EVENT_STREAM
+    keep_alive = b": ping\n\n"
+    """A sign of life that a client passes over."""
+
+    def ends(self, data: bytes, searched: int) -> Iterator[int]:
+        """Where each whole event ends. None does within the first `searched` bytes."""
+        return (ending.end() for ending in _EVENT_END.finditer(data, max(searched - 2, 0)))
+
+    def data(self, event: bytes) -> bytes:
+        return event_data(event)
+
+    def event(self, data: bytes, name: str | None = None) -> bytes:
+        return (f"event: {name}\n".encode() if name else b"") + b"data: %s\n\n" % data
+
+    def legible(self, event: bytes) -> bytes:
+        """The event as text that can be stored, searched and edited."""
+        return event
+
+    def restored(self, legible: bytes) -> bytes:
+        return legible
+
+
+class _JsonLines(Framing):
+    content_type = "application/x-ndjson"
+    keep_alive = b" "
+
+    def ends(self, data: bytes, searched: int) -> Iterator[int]:
+        return (searched + ending.end() for ending in re.finditer(rb"\n", data[searched:]))
+
+    def data(self, event: bytes) -> bytes:
+        return event.strip()
+
+    def event(self, data: bytes, name: str | None = None) -> bytes:
+        return data + b"\n"
+
+
+class _AwsFrames(Framing):
+    """An event is read as the SDKs show it: an object with its payload under its name."""
+
+    content_type = "application/vnd.amazon.eventstream"
+    keep_alive = write_frame(b"ping", b"{}")
+
+    def ends(self, data: bytes, searched: int) -> Iterator[int]:
+        return frame_ends(data)
+
+    def data(self, event: bytes) -> bytes:
+        frame = read_frame(event)
+        return b'{"%s": %s}' % frame if frame else b""
+
+    def event(self, data: bytes, name: str | None = None) -> bytes:
+        named = _NAMED_PAYLOAD.fullmatch(data)
+        return write_frame(named[1], named[2]) if named else data
+
+    def legible(self, event: bytes) -> bytes:
+        return self.data(event) or event
+
+    def restored(self, legible: bytes) -> bytes:
+        return self.event(legible)
+
+
+SERVER_SENT, JSON_LINES, AWS_FRAMES = _FRAMINGS = Framing(), _JsonLines(), _AwsFrames()
 
 
 @dataclass(frozen=True)
@@ -41,52 +110,62 @@ class Message:
 
     @cached_property
     def documents(self) -> list[dict[str, Any]]:
-        """The JSON object of each server-sent event that has one, or else of the body."""
-        if not self.is_stream:
+        """The JSON object of each event that has one, or else of the body."""
+        if (framing := framing_of(self.headers)) is None:
             return [self.json]
-        return [document for event in Events.of(self.body) if (document := json_object(event_data(event)))]
+        return [document for event in Events.of(self.body, framing) if (document := json_object(framing.data(event)))]
 
-    def with_json(self, document: dict[str, Any]) -> Self:
-        return self._with_body(json.dumps(document), "application/json")
+    def with_json(self, document: Any) -> Self:
+        return self._with_body(json.dumps(document).encode(), "application/json")
 
-    def with_events(self, events: Iterable[dict[str, Any] | str], name: str | None = None) -> Self:
+    def with_events(
+        self, events: Iterable[dict[str, Any] | str], name: str | None = None, framing: Framing = SERVER_SENT
+    ) -> Self:
         """`name` is the key of each event's name, for a protocol whose events have one."""
-        lines = (
-            (f"event: {event[name]}\n" if name and isinstance(event, dict) else "")
-            + f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
+        framed = (
+            framing.event(event.encode())
+            if isinstance(event, str)
+            else framing.event(json.dumps(event).encode(), name and event[name])
             for event in events
         )
-        return self._with_body("".join(lines), EVENT_STREAM)
+        return self._with_body(b"".join(framed), framing.content_type)
 
-    def _with_body(self, text: str, content_type: str) -> Self:
+    def _with_body(self, body: bytes, content_type: str) -> Self:
         headers = self.headers.copy()
         headers["Content-Type"] = content_type
         headers.popall("ETag", None)
-        return replace(self, body=text.encode(), headers=headers)
+        return replace(self, body=body, headers=headers)
 
 
 class Events:
     """Splits a stream into whole events, wherever its pieces break. No byte is lost or changed."""
 
-    def __init__(self) -> None:
+    def __init__(self, framing: Framing = SERVER_SENT) -> None:
         self.unfinished = b""
+        self._framing = framing
 
     def feed(self, piece: bytes) -> list[bytes]:
         data, start, events = self.unfinished + piece, 0, []
-        for ending in _EVENT_END.finditer(data, max(len(self.unfinished) - 2, 0)):
-            events.append(data[start : ending.end()])
-            start = ending.end()
+        for end in self._framing.ends(data, len(self.unfinished)):
+            events.append(data[start:end])
+            start = end
         self.unfinished = data[start:]
         return events
 
     @classmethod
-    def of(cls, body: bytes) -> list[bytes]:
-        events = cls()
+    def of(cls, body: bytes, framing: Framing = SERVER_SENT) -> list[bytes]:
+        events = cls(framing)
         return [*events.feed(body), *filter(None, [events.unfinished])]
 
 
+def framing_of(headers: Mapping[str, str]) -> Framing | None:
+    """None if the message is not a stream."""
+    content_type = headers.get("content-type", "").lower()
+    return next((framing for framing in _FRAMINGS if content_type.startswith(framing.content_type)), None)
+
+
 def is_event_stream(headers: CIMultiDict[str]) -> bool:
-    return headers.get("Content-Type", "").lower().startswith(EVENT_STREAM)
+    return framing_of(headers) is not None
 
 
 def event_data(event: bytes) -> bytes:

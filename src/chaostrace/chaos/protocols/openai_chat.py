@@ -1,13 +1,23 @@
-"""OpenAI's Chat Completions, streamed or not."""
+"""OpenAI's Chat Completions, streamed or not, and its embeddings."""
 
 import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
+from chaostrace.chaos.protocols.editing import Block, by_id, merged, rewritten, with_value, without
+from chaostrace.chaos.protocols.embeddings import Embeddings
 from chaostrace.chaos.protocols.message import Message, arguments_of, member, objects, text_of
-from chaostrace.chaos.protocols.model_api import ModelApi, content_with, facts, role_of
+from chaostrace.chaos.protocols.model_api import ModelApi, content_with, role_of
 from chaostrace.faults.base import Reply, ToolUse, Turn
+
+_REFUSED = "invalid_request_error"
+_ERRORS = {
+    401: (_REFUSED, "invalid_api_key"),
+    404: (_REFUSED, "model_not_found"),
+    429: ("requests", "rate_limit_exceeded"),
+}
+_CALL_KEYS = ("id", "type", "function", "custom", "index")
 
 
 class OpenAIChat(ModelApi):
@@ -15,93 +25,131 @@ class OpenAIChat(ModelApi):
     variables = ("OPENAI_BASE_URL",)
     url_advice = "OpenAI's ends in /v1."
     path = "/chat/completions"
+    reason_at = ("choices", 0, "finish_reason")
+    reasons: ClassVar = {
+        "stop": ("stop",),
+        "tool_use": ("tool_calls",),
+        "length": ("length",),
+        "filtered": ("content_filter",),
+    }
+    token_keys = ("prompt_tokens", "completion_tokens", "total_tokens")
+
+    def error_body(self, message: str, status: int) -> Block:
+        return openai_error(message, status)
 
     def declared_tools(self, request: Message) -> Iterable[Any]:
         return (tool.get("function") for tool in objects(request.json, "tools"))
 
     def read_item(self, item: Any) -> Iterator[Turn]:
-        yield Turn(role_of(item), *_assembled([item]), answers=str(member(item, "tool_call_id") or ""))
+        yield Turn(role_of(item), *read_message(item), answers=str(member(item, "tool_call_id") or ""))
 
-    def write_item(self, turns: Sequence[Turn], original: Any) -> list[Any]:
+    def write_item(self, turns: Sequence[Turn], before: Sequence[Turn], original: Block) -> list[Block]:
         items = []
         for turn in turns:
-            kept = original if isinstance(original, dict) and role_of(original) == turn.role else {}
-            item = {"role": turn.role, **kept, "content": content_with(turn.text, kept)}
-            item.pop("tool_calls", None)
-            item |= {"tool_calls": list(map(_tool_call, turn.tool_uses))} if turn.tool_uses else {}
-            items.append(item | ({"tool_call_id": turn.answers} if turn.role == "tool" else {}))
+            is_same = before and before[0].role == turn.role
+            item, old = (original, before[0]) if is_same else ({"role": turn.role, "content": ""}, Turn(turn.role, ""))
+            items.append(_edited(item, turn, old) | ({"tool_call_id": turn.answers} if turn.role == "tool" else {}))
         return items
 
-    def read_success(self, response: Message) -> Reply | None:
-        documents = response.documents
-        choices = [choice for each in documents for choice in objects(each, "choices") if not choice.get("index")]
-        if any(each.get("error") for each in documents) or not (choices or response.is_stream):
-            return None
-        text, uses = _assembled(choice.get("message") or choice.get("delta") for choice in choices)
-        reason = next(filter(None, (choice.get("finish_reason") for choice in choices)), None)
-        usage = _usage(documents)
-        known = facts(reason, usage.get("prompt_tokens"), usage.get("completion_tokens"))
-        return Reply(text, tool_uses=uses, attributes=known)
+    def assemble(self, events: list[Block]) -> Block:
+        whole: Block = {}
+        choices: dict[str, Block] = {}
+        calls: dict[str, list[Block]] = {}
+        for event in events:
+            whole |= {key: value for key, value in event.items() if value is not None or key not in whole}
+            for piece in objects(event, "choices"):
+                index, delta = str(piece.get("index") or 0), piece.get("delta") or piece.get("message")
+                said = without(delta, "tool_calls") if isinstance(delta, dict) else {}
+                choices[index] = merged(choices.get(index), without(piece, "delta") | {"message": said})
+                _extend(calls.setdefault(index, []), objects(delta, "tool_calls"))
+        for index in filter(calls.get, calls):
+            choices[index]["message"] |= {"tool_calls": [without(call, "index") for call in calls[index]]}
+        return whole | {"choices": [choices[index] for index in sorted(choices)] or [{"index": 0}]}
 
-    def finishes(self, event: dict[str, Any]) -> bool:
+    def read_content(self, whole: Block) -> tuple[str, Sequence[ToolUse]] | None:
+        choice = member(whole, "choices", 0)
+        return read_message(choice.get("message")) if isinstance(choice, dict) else None
+
+    def finishes(self, event: Block) -> bool:
         return any(choice.get("finish_reason") for choice in objects(event, "choices"))
 
-    def write_success(self, request: Message, reply: Reply, original: Message | None) -> Message:
-        streams = bool(request.json.get("stream"))
-        documents = original.documents if original else []
-        envelope = {
+    def blank(self, request: Message) -> Block:
+        return {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
-            "object": "chat.completion.chunk" if streams else "chat.completion",
+            "object": "chat.completion",
             "created": int(time.time()),
             "model": request.json.get("model"),
-            **{key: value for each in documents[-1:] for key, value in each.items() if key not in ("usage", "error")},
+            "choices": [{"index": 0, "message": {}}],
+            "usage": {"total_tokens": 0},
         }
-        message: dict[str, Any] = {"role": "assistant", "content": reply.text}
-        if reply.tool_uses:
-            message["content"] = reply.text or None
-            message["tool_calls"] = [
-                _tool_call(use) | ({"index": index} if streams else {}) for index, use in enumerate(reply.tool_uses)
-            ]
-        ending = {"index": 0, "finish_reason": "tool_calls" if reply.tool_uses else "stop"}
-        counts, usage = {}, _usage(documents)
-        counted_apart = bool(member(request.json, "stream_options", "include_usage"))
-        if original is None and (counted_apart or not streams):
-            usage = {"prompt_tokens": self.read_tokens(request)}
-        if isinstance(read := usage.get("prompt_tokens"), int):
-            written = self.written_tokens(usage.get("completion_tokens"), reply, original)
-            counts = {"usage": usage | {"completion_tokens": written, "total_tokens": read + written}}
-        response = original or Message(b"")
-        if not streams:
-            return response.with_json(envelope | {"choices": [ending | {"message": message}]} | counts)
-        opening = envelope | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]}
-        last: dict[str, Any] = envelope | {"choices": [ending | {"delta": {}}]}
-        closing = [last, envelope | {"choices": []} | counts] if counts and counted_apart else [last | counts]
-        return response.with_events([opening, *closing, "[DONE]"])
+
+    def write_content(self, whole: Block, reply: Reply, before: Reply, request: Message) -> Any:
+        old = member(whole, "choices", 0, "message")
+        message = _edited({"role": "assistant", **(old if isinstance(old, dict) else {})}, reply, before)
+        if not reply.text and not objects(message, "content"):
+            message["content"] = None if reply.tool_uses or reply.ending == "filtered" else ""
+        if calls := objects(message, "tool_calls"):
+            # Gemini signs the first call of a step, and refuses a conversation in which one has no signature.
+            asked = (objects(each, "tool_calls") for each in (old, *reversed(self.items(request))))
+            message["tool_calls"] = [without(next(filter(None, asked), [{}])[0], *_CALL_KEYS) | calls[0], *calls[1:]]
+        return with_value(whole, ("choices", 0, "message"), message)
+
+    def events(self, whole: Block, request: Message) -> Iterator[Block | str]:
+        envelope = without(whole, "choices", "usage") | {"object": "chat.completion.chunk"}
+        endings: list[Block] = []
+        for choice in objects(whole, "choices"):
+            delta = dict(choice["message"]) if isinstance(choice.get("message"), dict) else {}
+            if calls := objects(delta, "tool_calls"):
+                delta["tool_calls"] = [call | {"index": index} for index, call in enumerate(calls)]
+            yield envelope | {"choices": [{"index": choice.get("index", 0), "delta": delta, "finish_reason": None}]}
+            endings.append(without(choice, "message") | {"delta": {}})
+        counts = {"usage": whole["usage"]} if whole.get("usage") else {}
+        if counts and member(request.json, "stream_options", "include_usage"):
+            yield from (envelope | {"choices": endings}, envelope | {"choices": []} | counts)
+        else:
+            yield envelope | {"choices": endings} | counts
+        yield "[DONE]"
 
 
-def _tool_call(use: ToolUse) -> dict[str, Any]:
-    return {"id": use.id, "type": "function", "function": {"name": use.name, "arguments": use.arguments}}
+class OpenAIEmbeddings(Embeddings, OpenAIChat):
+    path = "/embeddings"
+    input_tokens_at = ("usage", "prompt_tokens")
 
 
-def _usage(documents: list[dict[str, Any]]) -> dict[str, Any]:
-    return next((each["usage"] for each in reversed(documents) if isinstance(each.get("usage"), dict)), {})
+def openai_error(message: str, status: int) -> Block:
+    kind, code = _ERRORS.get(status, (_REFUSED if status < 500 else "server_error", None))
+    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
-def _assembled(pieces: Iterable[Any]) -> tuple[str, tuple[ToolUse, ...]]:
-    """One message's text and tool calls, from itself or from the deltas of a stream."""
-    text = ""
-    uses: list[ToolUse] = []
-    growing: dict[str, int] = {}
-    for piece in pieces:
-        text += text_of(member(piece, "content"))
-        for position, call in enumerate(objects(piece, "tool_calls")):
-            index, call_id = str(position if call.get("index") is None else call["index"]), str(call.get("id") or "")
-            name = str(member(call, "function", "name") or "")
-            # Some compatible servers stream every call under one index.
-            if index not in growing or (name and call_id and uses[growing[index]].id not in ("", call_id)):
-                growing[index] = len(uses)
-                uses.append(ToolUse("", "", ""))
-            so_far = uses[growing[index]]
-            arguments = so_far.arguments + arguments_of(member(call, "function", "arguments"))
-            uses[growing[index]] = ToolUse(so_far.id or call_id, so_far.name or name, arguments)
-    return text, tuple(uses)
+def read_message(message: Any) -> tuple[str, tuple[ToolUse, ...]]:
+    return text_of(member(message, "content")), tuple(map(_tool_use, objects(message, "tool_calls")))
+
+
+def _tool_use(call: Block) -> ToolUse:
+    name, arguments = member(call, "function", "name"), member(call, "function", "arguments")
+    return ToolUse(str(call.get("id") or ""), str(name or ""), arguments_of(arguments))
+
+
+def _edited(message: Block, said: Turn | Reply, before: Turn | Reply) -> Block:
+    old = objects(message, "tool_calls")
+    calls = rewritten(old, range(len(old)), by_id(before.tool_uses), by_id(said.tool_uses), _write_use)
+    if calls != old:
+        message = message | {"tool_calls": calls} if calls else without(message, "tool_calls")
+    return message | ({} if said.text == before.text else {"content": content_with(said.text, message)})
+
+
+def _write_use(call: Block, use: ToolUse) -> Any:
+    call = with_value(call | {"id": use.id, "type": "function"}, ("function", "name"), use.name)
+    return with_value(call, ("function", "arguments"), use.arguments)
+
+
+def _extend(calls: list[Block], deltas: list[Block]) -> None:
+    for position, delta in enumerate(deltas):
+        piece = delta | {"index": position if delta.get("index") is None else delta["index"]}
+        at = next((at for at in reversed(range(len(calls))) if calls[at]["index"] == piece["index"]), None)
+        use = _tool_use(piece)
+        # Some compatible servers stream every call under one index.
+        if at is None or (use.name and use.id and _tool_use(calls[at]).id not in ("", use.id)):
+            calls.append(piece)
+        else:
+            calls[at] = merged(calls[at], without(piece, "index"))

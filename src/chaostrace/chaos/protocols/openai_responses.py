@@ -3,140 +3,207 @@
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
+from chaostrace.chaos.protocols.block_api import BlockApi
+from chaostrace.chaos.protocols.editing import Block, without
 from chaostrace.chaos.protocols.message import Message, arguments_of, member, objects, text_of
-from chaostrace.chaos.protocols.model_api import ModelApi, content_with, facts, role_of
+from chaostrace.chaos.protocols.model_api import content_with, role_of
+from chaostrace.chaos.protocols.openai_chat import openai_error
+from chaostrace.chaos.protocols.stored_responses import StoredResponses
 from chaostrace.faults.base import Reply, ToolUse, Turn
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
-_NO_DETAILS: dict[str, Any] = {
-    "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-    "output_tokens_details": {"reasoning_tokens": 0},
-}
+_REASONING = "reasoning before it"
+"""While a reply is edited, an item carries the reasoning that led to it, since the API refuses the two apart."""
 
 
-class OpenAIResponses(ModelApi):
+class OpenAIResponses(BlockApi):
+    """The blocks of a reply are its output items."""
+
     name = "openai"
     path = "/responses"
     items_key = "input"
-    instructions_key = "instructions"
+    instructions_keys = ("instructions",)
+    keeps_state = True
+    event_name_key = "type"
+    blocks_at = ("output",)
+    text_separator = ""
+    reasons: ClassVar = {
+        "stop": ("completed",),
+        "tool_use": ("completed",),
+        "length": ("max_output_tokens",),
+        "filtered": ("content_filter",),
+    }
+
+    def __init__(self, upstream: str | None) -> None:
+        super().__init__(upstream)
+        self._stored = StoredResponses()
+
+    def error_body(self, message: str, status: int) -> Block:
+        return openai_error(message, status)
+
+    def error_event(self, message: str, status: int) -> Block:
+        """The reference has the error's fields in the event, and the SDK raises only if they are under `error`."""
+        error = openai_error(message, status)["error"]
+        error["code"] = error["code"] or error["type"]
+        return {**error, "type": "error", "error": error, "sequence_number": 0}
+
+    def turns(self, request: Message) -> tuple[Turn, ...]:
+        return self._stored.with_recalled(super().turns(request))
+
+    def outgoing(self, request: Message) -> Message:
+        return self._stored.reconciled(request, self.items(request))
+
+    def remember(self, request: Message, reply: Reply, response: Message, real: Message | None) -> None:
+        super().remember(request, reply, response, real)
+        if not reply.is_error:
+            given = self.whole(response)
+            stored = given if real is response else self.whole(real) if real else {}
+            self._stored.remember(request, self.items(request), reply, given, stored)
 
     def read_item(self, item: Any) -> Iterator[Turn]:
-        kind = str(member(item, "type") or "message")
-        if kind == "message":
+        if not isinstance(item, dict) or (item.get("type") or "message") == "message":
             yield Turn(role_of(item), text_of(member(item, "content")))
-        elif kind.endswith("_output"):
-            yield Turn("tool", text_of(item.get("output")), answers=str(item.get("call_id") or ""))
         else:
-            yield Turn("assistant", "", (_tool_use(item),) if kind == "function_call" else ())
+            yield self.read_result(item) or Turn("assistant", "", tuple(filter(None, [self.read_use(item)])))
 
-    def write_item(self, turns: Sequence[Turn], original: Any) -> list[Any]:
-        kind = str(member(original, "type"))
-        items: list[Any] = []
+    def write_item(self, turns: Sequence[Turn], before: Sequence[Turn], original: Block) -> list[Block]:
+        items = []
         for turn in turns:
             if turn.role == "tool":
-                kept = original if kind.endswith("_output") else {"type": "function_call_output"}
-                items.append(kept | {"call_id": turn.answers, "output": turn.text})
+                items.append(self.write_result(original if self.read_result(original) else {}, turn))
             elif turn.text or not turn.tool_uses:
-                content = turn.text if turn.role == "assistant" else content_with(turn.text, original, "input_text")
-                items.append({"role": turn.role, "content": content})
+                is_message = "content" in original and role_of(original) == turn.role
+                kept = original if is_message else {"role": turn.role}
+                text_type = "output_text" if turn.role == "assistant" else "input_text"
+                items.append(kept | {"content": content_with(turn.text, kept, text_type)})
             # A reasoning item is refused unless the call that followed it keeps its id.
-            kept = original if kind == "function_call" and len(turn.tool_uses) == 1 else {"type": "function_call"}
+            kept = original if self.read_use(original) and len(turn.tool_uses) == 1 else {}
             items += [kept | _called(use) for use in turn.tool_uses]
         return items
 
-    def read_success(self, response: Message) -> Reply | None:
-        whole = self._whole(response)
-        if whole.get("error") or "output" not in whole:
+    def read_result(self, block: Block) -> Turn | None:
+        if not str(block.get("type")).endswith("_output"):
             return None
-        items = objects(whole, "output")
-        text = "".join(text_of(item.get("content")) for item in items if item.get("type") == "message")
-        uses = tuple(_tool_use(item) for item in items if item.get("type") == "function_call")
-        reason = member(whole, "incomplete_details", "reason") or whole.get("status", "completed")
-        known = facts(reason, member(whole, "usage", "input_tokens"), member(whole, "usage", "output_tokens"))
-        return Reply(text, tool_uses=uses, attributes=known)
+        return Turn("tool", text_of(block.get("output")), answers=str(block.get("call_id") or ""))
 
-    def finishes(self, event: dict[str, Any]) -> bool:
+    def write_result(self, block: Block, turn: Turn) -> Block:
+        result = (block or {"type": "function_call_output"}) | {"call_id": turn.answers}
+        if block and text_of(block.get("output")) == turn.text:
+            return result
+        return result | {"output": content_with(turn.text, block, "input_text", "output")}
+
+    def read_use(self, block: Block) -> ToolUse | None:
+        if block.get("type") != "function_call":
+            return None
+        call_id, name = str(block.get("call_id") or ""), str(block.get("name") or "")
+        return ToolUse(call_id, name, arguments_of(block.get("arguments")))
+
+    def write_use(self, block: Block, use: ToolUse) -> Block:
+        return (block or {"id": f"fc_{secrets.token_hex(24)}", "status": "completed"}) | _called(use)
+
+    def read_text(self, block: Block) -> str | None:
+        return text_of(block.get("content")) if block.get("type") == "message" else None
+
+    def write_text(self, block: Block, text: str) -> Block | None:
+        return _message(block, text) if text or block.get(_REASONING) else None
+
+    def write_content(self, whole: Block, reply: Reply, before: Reply, request: Message) -> Block:
+        items, reasoning = [], []
+        for item in objects(whole, "output"):
+            if item.get("type") == "reasoning":
+                reasoning.append(item)
+            else:
+                items.append(item | {_REASONING: reasoning})
+                reasoning = []
+        items = self.write_blocks(items, reply, before)
+        if not (items or reply.ending):
+            items = [_message({}, "")]
+        if items and reply.ending:
+            items[-1] = items[-1] | {"status": "incomplete"}
+        output = [each for item in items for each in (*item.get(_REASONING, ()), without(item, _REASONING))]
+        return whole | {"output": output + reasoning}
+
+    def read_reason(self, whole: Block) -> Any:
+        return member(whole, "incomplete_details", "reason") or whole.get("status", "completed")
+
+    def write_reason(self, whole: Block, reason: str) -> Block:
+        if reason == "completed":
+            return whole | {"status": reason, "incomplete_details": None}
+        return whole | {"status": "incomplete", "incomplete_details": {"reason": reason}}
+
+    def finishes(self, event: Block) -> bool:
         return event.get("type") in _ENDINGS
 
-    def _whole(self, response: Message) -> dict[str, Any]:
-        """The response object. For a stream that did not finish, as much of one as arrived."""
-        if not response.is_stream:
-            return response.json
-        events = response.documents
+    def assemble(self, events: list[Block]) -> Block:
         if any(event.get("type") == "error" for event in events):
             return {}
-        done = [
-            event["item"] for event in events if event.get("type") == "response.output_item.done" and "item" in event
-        ]
+        done = objects([event.get("item") for event in events if event.get("type") == "response.output_item.done"])
         for event in events:
             if self.finishes(event) and isinstance(whole := event.get("response"), dict):
                 return whole | {"output": whole.get("output") or done}
         text = "".join(str(event.get("delta")) for event in events if event.get("type") == "response.output_text.delta")
-        calls = [item for item in objects(done) if item.get("type") != "message"]
-        return {"status": None, "output": [{"type": "message", "content": text}, *calls]}
+        others = [item for item in done if item.get("type") != "message"]
+        begun: Block = next((event["response"] for event in events if isinstance(event.get("response"), dict)), {})
+        return {**begun, "status": None, "output": [_message({}, text), *others]}
 
-    def write_success(self, request: Message, reply: Reply, original: Message | None) -> Message:
-        before = self._whole(original) if original else {}
-        old = objects(before, "output")
-        item_ids = {str(item.get("call_id") or item.get("type")): item["id"] for item in old if "id" in item}
-        items = [item for item in old if item.get("type") not in ("message", "function_call")]
-        if reply.text or not reply.tool_uses:
-            content = [{"type": "output_text", "text": reply.text, "annotations": []}]
-            item_id = item_ids.get("message") or f"msg_{secrets.token_hex(24)}"
-            items.append(
-                {"id": item_id, "type": "message", "role": "assistant", "status": "completed", "content": content}
-            )
-        for use in reply.tool_uses:
-            item_id = item_ids.get(use.id) or f"fc_{secrets.token_hex(24)}"
-            items.append({"id": item_id, "type": "function_call", "status": "completed", **_called(use)})
-        whole = {
+    def blank(self, request: Message) -> Block:
+        return {
             "id": f"resp_{secrets.token_hex(24)}",
             "object": "response",
             "created_at": int(time.time()),
+            "status": "completed",
             "model": request.json.get("model"),
             "parallel_tool_calls": True,
             "tool_choice": "auto",
             "tools": [],
-            **before,
-            "status": "completed",
-            "output": items,
+            "output": [],
+            "usage": {
+                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+                "output_tokens_details": {"reasoning_tokens": 0},
+                "total_tokens": 0,
+            },
         }
-        usage = before.get("usage") if original else _NO_DETAILS | {"input_tokens": self.read_tokens(request)}
-        if isinstance(usage, dict) and isinstance(read := usage.get("input_tokens"), int):
-            written = self.written_tokens(usage.get("output_tokens"), reply, original)
-            whole["usage"] = usage | {"output_tokens": written, "total_tokens": read + written}
-        response = original or Message(b"")
-        if not request.json.get("stream"):
-            return response.with_json(whole)
-        return response.with_events((e | {"sequence_number": n} for n, e in enumerate(_events(whole))), "type")
+
+    def events(self, whole: Block, request: Message) -> Iterator[Block]:
+        return (event | {"sequence_number": number} for number, event in enumerate(_events(whole)))
 
 
-def _tool_use(item: dict[str, Any]) -> ToolUse:
-    return ToolUse(str(item.get("call_id") or ""), str(item.get("name") or ""), arguments_of(item.get("arguments")))
+def _called(use: ToolUse) -> Block:
+    return {"type": "function_call", "call_id": use.id, "name": use.name, "arguments": use.arguments}
 
 
-def _called(use: ToolUse) -> dict[str, Any]:
-    return {"call_id": use.id, "name": use.name, "arguments": use.arguments}
+def _message(item: Block, text: str) -> Block:
+    new = {"id": f"msg_{secrets.token_hex(24)}", "type": "message", "role": "assistant", "status": "completed"}
+    parts = objects(item, "content")
+    first = next((part for part in parts if "text" in part), {"type": "output_text", "annotations": []})
+    return (item or new) | {"content": [first | {"text": text}, *(part for part in parts if "text" not in part)]}
 
 
-def _events(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    yield {"type": "response.created", "response": whole | {"status": "in_progress", "output": [], "usage": None}}
+def _events(whole: Block) -> Iterator[Block]:
+    begun: Block = {"status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
+    yield {"type": "response.created", "response": whole | begun}
     for index, item in enumerate(whole["output"]):
         place = {"item_id": item.get("id"), "output_index": index}
         emptied = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(str(item.get("type")), {})
         yield {"type": "response.output_item.added", "output_index": index, "item": item | emptied}
-        if item.get("type") == "message":
-            (part,) = item["content"]
-            place["content_index"] = 0
-            yield {"type": "response.content_part.added", **place, "part": part | {"text": ""}}
-            yield {"type": "response.output_text.delta", **place, "delta": part["text"], "logprobs": []}
-            yield {"type": "response.output_text.done", **place, "text": part["text"], "logprobs": []}
-            yield {"type": "response.content_part.done", **place, "part": part}
-        elif item.get("type") == "function_call":
-            called = {"name": item["name"], "arguments": item["arguments"]}
-            yield {"type": "response.function_call_arguments.delta", **place, "delta": item["arguments"]}
+        for number, part in enumerate(objects(item, "content") if item.get("type") == "message" else ()):
+            yield from _part_events(part, place | {"content_index": number})
+        if item.get("type") == "function_call":
+            called = {"name": item.get("name"), "arguments": item.get("arguments")}
+            yield {"type": "response.function_call_arguments.delta", **place, "delta": called["arguments"]}
             yield {"type": "response.function_call_arguments.done", **place, **called}
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
-    yield {"type": "response.completed", "response": whole}
+    yield {
+        "type": f"response.{'incomplete' if whole.get('status') == 'incomplete' else 'completed'}",
+        "response": whole,
+    }
+
+
+def _part_events(part: Block, place: Block) -> Iterator[Block]:
+    yield {"type": "response.content_part.added", **place, "part": part | ({"text": ""} if "text" in part else {})}
+    if "text" in part:
+        yield {"type": "response.output_text.delta", **place, "delta": part["text"], "logprobs": []}
+        yield {"type": "response.output_text.done", **place, "text": part["text"], "logprobs": []}
+    yield {"type": "response.content_part.done", **place, "part": part}

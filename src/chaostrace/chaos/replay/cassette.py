@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from yarl import URL
 
 from chaostrace.chaos.protocols.base import Protocol
-from chaostrace.chaos.protocols.message import EVENT_STREAM, Events, Message
+from chaostrace.chaos.protocols.message import Events, Message, framing_of
 from chaostrace.chaos.protocols.registry import protocols_for
 from chaostrace.chaos.redaction.secrets import Secrets
 from chaostrace.chaos.replay.markers import without_credentials
@@ -21,7 +21,7 @@ from chaostrace.validation import explained
 
 FORMAT_VERSION = 1
 GOLDEN = "golden"
-KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")
+KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry", "x-amzn-errortype")
 """Other headers are not recorded, since they may name an account or set a cookie."""
 
 
@@ -50,6 +50,11 @@ class Take:
     @property
     def texts(self) -> list[str]:
         return [text for _, text in self.pieces]
+
+    def on_the_wire(self) -> list[bytes]:
+        """A binary stream is stored as text, so that it can be read and have credentials taken out."""
+        framing = framing_of(self.headers)
+        return [framing.restored(data) if framing else data for data in map(as_bytes, self.texts)]
 
     def saying(self, texts: Sequence[str]) -> "Take":
         return replace(self, pieces=tuple(zip((seconds for seconds, _ in self.pieces), texts, strict=True)))
@@ -80,10 +85,10 @@ def as_bytes(text: str) -> bytes:
 def whole_pieces(headers: dict[str, str], pieces: Sequence[tuple[float, bytes]]) -> tuple[tuple[float, str], ...]:
     """Regrouped as events, or as one body, so that no character or credential is split between two."""
     last = pieces[-1][0] if pieces else 0.0
-    if not headers.get("content-type", "").startswith(EVENT_STREAM):
+    if (framing := framing_of(headers)) is None:
         return ((round(last, 4), as_text(b"".join(piece for _, piece in pieces))),)
-    events = Events()
-    timed = [(seconds, event) for seconds, piece in pieces for event in events.feed(piece)]
+    events = Events(framing)
+    timed = [(seconds, framing.legible(event)) for seconds, piece in pieces for event in events.feed(piece)]
     return tuple((round(seconds, 4), as_text(data)) for seconds, data in [*timed, (last, events.unfinished)] if data)
 
 

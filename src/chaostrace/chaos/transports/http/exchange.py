@@ -16,7 +16,7 @@ from aiohttp import web
 from chaostrace.chaos.driver import Send, Tampering, connection_reset, drive
 from chaostrace.chaos.protocols.a2a import CARD_PATHS
 from chaostrace.chaos.protocols.base import TASK_ID, Protocol
-from chaostrace.chaos.protocols.message import EVENT_STREAM, Message
+from chaostrace.chaos.protocols.message import Message
 from chaostrace.chaos.rounds import Interim, Progress
 from chaostrace.chaos.run import ABANDONED, LiveRun, Record, crossing_of
 from chaostrace.chaos.transports.http.upstream import (
@@ -64,6 +64,7 @@ class Exchange:
         self._fetched: list[tuple[Reply, Message]] = []
         self._resuming: Message | None = None
         """This request, if it only asks for the rest of an earlier one's response."""
+        self._forwarded: Message | None = None
         self._chunks = 0
         self._sent: web.StreamResponse | None = None
 
@@ -158,6 +159,8 @@ class Exchange:
                 armed.injection.crashed(error)
             return Message(b"", status=500)
         record.reply = self._protocol.read_reply(written)
+        asked = self._forwarded or self._protocol.outgoing(self._request)
+        self._protocol.remember(asked, record.reply, written, self._fetched[-1][1] if self._fetched else None)
         self._run.aftermath[self._link.name].note(record.call, reply, (armed.fault for armed in record.armed))
         return self._challenging(written)
 
@@ -180,7 +183,8 @@ class Exchange:
         reply = record.reply
         if self._source.tape and any(armed.injection.outcome == "applied" for armed in record.armed):
             was_cut = reply is not None and reply.attributes.get("gen_ai.response.finish_reasons") == []
-            if reply is None or was_cut or (self._fetched and reply != self._fetched[0][0]):
+            failed_midway = reply is not None and reply.is_error and reply.status is None
+            if reply is None or was_cut or failed_midway or (self._fetched and reply != self._fetched[0][0]):
                 for take in reversed(self._source.replayed):
                     self._source.tape.give_back(take)
 
@@ -194,9 +198,10 @@ class Exchange:
             request = self._protocol.write_call(request, step.call)
         if (request.method, request.query) != (self._source.method, self._source.query):
             self._source = replace(self._source, method=request.method, query=request.query)
-        request, self._reached = await self._addressed(link, request), link
+        request = self._forwarded = self._protocol.outgoing(await self._addressed(link, request))
+        self._reached = link
         if step.final:
-            read = self._run.recording or self._protocol.has_rounds
+            read = self._run.recording or self._protocol.has_rounds or self._protocol.keeps_state
             response = await self._relay(link, request, step.tamperings, read=read)
             self._chunks = len(response.documents) if response and response.is_stream else 0
         else:
@@ -206,7 +211,10 @@ class Exchange:
         if key := self._protocol.next_round(resuming or self._request, response):
             raise Interim(key, response)
         reply = self._protocol.read_reply(response)
-        self._fetched += [] if step.final else [(reply, response)]
+        if step.final:
+            self._protocol.remember(request, reply, response, response)
+        else:
+            self._fetched.append((reply, response))
         return reply
 
     async def _addressed(self, to: Link, request: Message) -> Message:
@@ -231,11 +239,11 @@ class Exchange:
 
     async def stall(self, step: Stall) -> NoReturn:
         """Ends by cancellation, when the caller hangs up."""
-        response = web.StreamResponse(headers={"Content-Type": EVENT_STREAM})
+        response = web.StreamResponse(headers={"Content-Type": self._protocol.framing.content_type})
         while True:
             if step.keep_alive:
                 await response.prepare(self._incoming)
-                await response.write(b": ping\n\n")
+                await response.write(self._protocol.framing.keep_alive)
             await asyncio.sleep(_KEEP_ALIVE_SECONDS)
 
     def drop(self) -> NoReturn:
@@ -261,7 +269,7 @@ class Exchange:
             response = ended_after(response, lambda event: self._ends_round(request, event))
         for wire, injection in tamperings:
             if isinstance(wire, Cut):
-                response = cut(response, wire.after_chunks, self._protocol, injection)
+                response = cut(response, wire, self._protocol, injection)
         return response
 
     def _ends_round(self, request: Message, event: Message) -> object:

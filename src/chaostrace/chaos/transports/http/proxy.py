@@ -24,6 +24,7 @@ from chaostrace.chaos.transports.http.exchange import Exchange
 from chaostrace.chaos.transports.http.mcp_exchange import McpExchange, McpLink, is_listening
 from chaostrace.chaos.transports.http.network import network_proxy
 from chaostrace.chaos.transports.http.oauth import below_its_upstream, is_for_signing_in
+from chaostrace.chaos.transports.http.sigv4 import Signer
 from chaostrace.chaos.transports.http.toxiproxy import Toxiproxy
 from chaostrace.chaos.transports.http.upstream import Link, Source, credentials_in, end_to_end
 from chaostrace.errors import ChaostraceError
@@ -146,8 +147,9 @@ class Proxy:
         request = Message(
             await incoming.read(), end_to_end(incoming.headers), slash + below, method=method, query=query
         )
+        signer = Signer.of(method, incoming.rel_url, incoming.headers, request.body)
         request, compressed = decompressed(request, MAX_REQUEST_BYTES)
-        source = Source(self._client, method, query, route.tape, route.toxiproxy, compressed)
+        source = Source(self._client, method, query, route.tape, route.toxiproxy, compressed, signer)
         if link.protocols[0].boundary == "delegation":
             link.credentials.update(credentials_in(request.headers))
         proxy_url = f"{self.origin}/{token}/{name}" if token else f"http://{incoming.host}/{name}"

@@ -17,15 +17,16 @@ from yarl import URL
 from chaostrace.chaos.driver import Tampering, connection_reset
 from chaostrace.chaos.injector import Injection
 from chaostrace.chaos.protocols.base import Protocol
-from chaostrace.chaos.protocols.message import Events, Message, event_data, is_event_stream, json_object
+from chaostrace.chaos.protocols.message import Events, Message, event_data, framing_of, is_event_stream, json_object
 from chaostrace.chaos.redaction.names import names_a_secret
-from chaostrace.chaos.replay.cassette import KEPT_HEADERS, Take, as_bytes, whole_pieces
+from chaostrace.chaos.replay.cassette import KEPT_HEADERS, Take, whole_pieces
 from chaostrace.chaos.replay.tape import Tape
 from chaostrace.chaos.run import Record
 from chaostrace.chaos.transports.http.compression import READABLE_ENCODINGS, Compressed
+from chaostrace.chaos.transports.http.sigv4 import Signer
 from chaostrace.chaos.transports.http.toxiproxy import Toxiproxy
 from chaostrace.errors import ChaostraceError
-from chaostrace.faults.base import Toxic
+from chaostrace.faults.base import Cut, Toxic
 
 _HOP_BY_HOP = frozenset(
     {
@@ -150,6 +151,7 @@ class Source:
     tape: Tape | None
     toxiproxy: Toxiproxy | None
     compressed: Compressed | None = None
+    signer: Signer | None = None
     replayed: list[Take] = field(default_factory=list)
 
     @asynccontextmanager
@@ -201,6 +203,8 @@ class Source:
         if link.url.user is not None and "Authorization" not in headers:
             headers = headers.copy()
             headers["Authorization"] = aiohttp.encode_basic_auth(link.url.user, link.url.password or "")
+        if self.signer:
+            headers = self.signer.signed(self.method, url, headers, request.body)
         if toxics and self.toxiproxy:
             try:
                 to = await asyncio.to_thread(self.toxiproxy.detour, url, [toxic for toxic, _ in toxics])
@@ -239,21 +243,25 @@ class Source:
             raise
 
 
-def cut(response: Response, after_chunks: int, protocol: Protocol, injection: Injection) -> Response:
+def cut(response: Response, wire: Cut, protocol: Protocol, injection: Injection) -> Response:
     """The stream, ended cleanly after so many events, unless it has finished by then."""
-    if not is_event_stream(response.headers):
+    if response.status != 200 or (framing := framing_of(response.headers)) is None:
         return response
 
     async def pieces() -> AsyncIterator[bytes]:
-        events, passed, finished = Events(), 0, False
+        events, passed, finished = Events(framing), 0, False
         async for piece in response.pieces:
             for event in events.feed(piece):
-                data = event_data(event)
-                if data and passed == after_chunks and not finished:
-                    injection.applied("a whole stream", f"closed after {passed} chunks, with no finish reason")
+                data = framing.data(event)
+                finishes = protocol.finishes(json_object(data))
+                if data and not finished and (passed == wire.after_chunks or (wire.error and finishes)):
+                    ending = f"the error {wire.error.text!r}" if wire.error else "no finish reason"
+                    injection.applied("a whole stream", f"closed after {passed} chunks, with {ending}")
+                    if wire.error:
+                        yield protocol.write_stream_error(wire.error)
                     return
                 passed += bool(data)
-                finished = finished or protocol.finishes(json_object(data))
+                finished = finished or finishes
                 yield event
         yield events.unfinished
 
@@ -297,8 +305,8 @@ async def _timing(response: Response, started: float, timed: list[tuple[float, b
 
 
 async def _replay(take: Take, started: float) -> AsyncIterator[bytes]:
-    for seconds, text in take.pieces:
+    for (seconds, _), piece in zip(take.pieces, take.on_the_wire(), strict=True):
         await asyncio.sleep(started + seconds - time.monotonic())
-        yield as_bytes(text)
+        yield piece
     if not take.complete:
         raise aiohttp.ClientPayloadError("the reply broke off")
