@@ -1,7 +1,9 @@
 """What users stored with format version 1 must open in every later release. Never make this sample again."""
 
 import shutil
+import signal
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -10,6 +12,7 @@ import duckdb
 import pytest
 
 import chaostrace
+from chaostrace.traces.store import TraceStore
 from support import refusing_url
 
 
@@ -53,7 +56,7 @@ def test_the_plan_and_the_cassette(cli, monkeypatch):
 
 def test_a_newer_store_is_refused_and_left_alone(cli):
     with duckdb.connect("store/traces.duckdb") as db:
-        db.execute("UPDATE store_format SET version = 2")
+        db.execute("UPDATE store_format SET version = 99")
     with closing(sqlite3.connect("store/ledger.sqlite")) as db:
         db.execute("PRAGMA user_version = 2")
     before = {path: path.read_bytes() for path in Path("store").iterdir()}
@@ -65,3 +68,57 @@ def test_a_newer_store_is_refused_and_left_alone(cli):
 def test_every_public_name_is_there_and_in_the_manual():
     manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
     assert [name for name in chaostrace.__all__ if not getattr(chaostrace, name) or name not in manual] == []
+
+
+KILLED_AT = """
+import os, pathlib, signal, sys
+from chaostrace.traces.store import TraceStore
+replace = pathlib.Path.replace
+def die(*paths):
+    if sys.argv[1] == "after":
+        replace(*paths)
+    os.kill(os.getpid(), signal.SIGKILL)
+pathlib.Path.replace = die
+TraceStore(pathlib.Path("store")).add([])
+"""
+
+
+@pytest.mark.parametrize(("moment", "version_left"), [("before", 1), ("after", 2)])
+def test_the_first_write_migrates_the_store_and_survives_a_kill(cli, moment, version_left):
+    def seen_from_plain_duckdb():
+        with duckdb.connect("store/traces.duckdb", read_only=True) as db:
+            return db.sql("FROM store_format").fetchall()[0][0], db.sql("FROM spans").fetchall()
+
+    store = TraceStore(Path("store"))
+    traces = [trace.spans for trace in store.traces()]
+    version, rows = seen_from_plain_duckdb()
+    assert (version, len(rows)) == (1, 215)
+    assert subprocess.run([sys.executable, "-c", KILLED_AT, moment], check=False).returncode == -signal.SIGKILL
+    assert seen_from_plain_duckdb() == (version_left, rows)
+    store.add([])
+    assert seen_from_plain_duckdb() == (2, rows)
+    assert [trace.spans for trace in store.traces()] == traces
+    assert not list(Path("store").glob(".*"))
+
+
+def test_prune_takes_cases_and_results_only_when_told_to(cli):
+    def pruned(*flags):
+        return cli("prune", "--older-than", "0s", "--store", "store", "--json", *flags).json
+
+    assert (pruned()["kept"], pruned("--cases", "--dry-run")["traces"]) == (8, 4)
+    assert cli("score", "--store", "store").code == 0
+    assert pruned("--cases")["kept"] == 4
+    assert "generate" in cli("score", "--store", "store").refusal
+    assert cli("report", "--store", "store", "--json").json["traces"] == 2
+    assert pruned("--results")["kept"] == 0
+
+
+def test_parquet_tables_of_the_benchmark(cli):
+    rows = cli("export", "--format", "parquet", "--out", "tables", "--store", "store", "--json").json["rows"]
+    assert rows == {"spans.parquet": 207, "runs.parquet": 4, "labels.parquet": 2}
+    hit = "FROM 'tables/labels.parquet' JOIN 'tables/spans.parquet' USING (trace_id, span_id, component)"
+    assert len(duckdb.sql(hit).fetchall()) == 1
+    assert cli("import", "tables/spans.parquet").code == 0
+    again = list(TraceStore(Path(".chaostrace")).traces())
+    stored = TraceStore(Path("store")).load([trace.trace_id for trace in again])
+    assert [trace.spans for trace in again] == [stored[trace.trace_id].spans for trace in again]

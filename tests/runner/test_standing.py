@@ -51,9 +51,7 @@ def test_the_standing_proxy_injects_captures_and_serves_only_the_plan(plan, agen
     assert ("42" in first, "42" in second, proxy.returncode) == (True, False, 0)
     assert (injection["fault"], injection["outcome"]) == ("tool_failure", "applied")
     model = ("scripted", False)
-    assert stored_calls(tmp_path / ".chaostrace") == [
-        [model, ("get_price", False), model, model, ("get_price", True), model]
-    ]
+    assert stored_calls(tmp_path / ".chaostrace") == [[model, ("get_price", failed), model] for failed in (False, True)]
 
 
 def test_a_proxy_refuses_what_it_cannot_carry_out(cli, plan, shop):

@@ -139,8 +139,68 @@ def console() -> list[dict[str, Any]]:
     return [span(TOOL_ID, "execute_tool weather", 1, 2, TOOL) | failure, span(AGENT_ID, "invoke_agent", 0, 3, AGENT)]
 
 
+def phoenix() -> dict[str, Any]:
+    """A page of the REST API, which takes the kind out of the attributes."""
+
+    def span(span_id: str, kind: str, name: str, start: int, end: int) -> dict[str, Any]:
+        return {
+            "id": "U3Bhbjox",
+            "name": name,
+            "context": {"trace_id": TRACE_ID, "span_id": span_id},
+            "span_kind": kind,
+            "parent_id": None,
+            "start_time": f"2025-01-01T00:00:0{start}+00:00",
+            "end_time": f"2025-01-01T00:00:0{end}+00:00",
+            "status_code": "OK",
+            "status_message": "",
+            "attributes": {},
+            "events": [],
+        }
+
+    tool = span(TOOL_ID, "TOOL", "weather", 1, 2) | {"parent_id": AGENT_ID, "attributes": {"input.value": ARGUMENTS}}
+    tool |= {"status_code": "ERROR", "status_message": "no route"}
+    return {"data": [span(AGENT_ID, "AGENT", "planner", 0, 3), tool], "next_cursor": None}
+
+
+def plain() -> list[dict[str, Any]]:
+    def span(span_id: str, name: str, start: int, end: int, attributes: dict[str, str]) -> dict[str, Any]:
+        times = {"start_time": START_NS + start * SECOND_NS, "end_time": START_NS + end * SECOND_NS}
+        return {"trace_id": TRACE_ID, "span_id": span_id, "name": name, **times, "attributes": dict(attributes)}
+
+    failure = {"parent_span_id": AGENT_ID, "status": {"code": "ERROR", "message": "no route"}}
+    return [span(AGENT_ID, "invoke_agent", 0, 3, AGENT), span(TOOL_ID, "execute_tool weather", 1, 2, TOOL) | failure]
+
+
+def zipkin() -> list[list[dict[str, Any]]]:
+    def span(span_id: str, name: str, start: int, end: int, tags: dict[str, str]) -> dict[str, Any]:
+        times = {"timestamp": START_NS // 1000 + start * 10**6, "duration": (end - start) * 10**6}
+        service = {"localEndpoint": {"serviceName": "trips"}}
+        return {"traceId": TRACE_ID, "id": span_id, "name": name, **times, **service, "tags": dict(tags)}
+
+    tool = span(TOOL_ID, "execute_tool weather", 1, 2, TOOL | {"error": "no route"}) | {"parentId": AGENT_ID}
+    return [[span(AGENT_ID, "invoke_agent", 0, 3, AGENT), tool]]
+
+
+def otlp_logs(span_id: str = TOOL_ID, content: str | None = "Weather in Oslo?") -> dict[str, Any]:
+    """A prompt and a reply, as the openai-v2 instrumentation sends them, and one of a program's ordinary logs."""
+
+    def value(given: Any) -> dict[str, Any]:
+        if isinstance(given, dict):
+            return {"kvlistValue": {"values": [{"key": k, "value": value(v)} for k, v in given.items() if v]}}
+        return {"stringValue": given}
+
+    choice = {"finish_reason": "stop", "message": {"role": "assistant", "content": content and "Rain."}}
+    bodies = {"gen_ai.user.message": {"content": content}, "gen_ai.choice": choice, "": "Starting"}
+    ids = {"traceId": TRACE_ID, "spanId": span_id}
+    records = [
+        ids | {"eventName": name, "observedTimeUnixNano": str(START_NS + at), "body": value(body)}
+        for at, (name, body) in enumerate(bodies.items())
+    ]
+    return {"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]}
+
+
 JSON_SAMPLES: dict[str, Callable[[], Any]] = {
-    sample.__name__: sample for sample in (otlp, jaeger, langfuse, mlflow, console)
+    sample.__name__: sample for sample in (otlp, jaeger, langfuse, mlflow, console, phoenix, plain, zipkin)
 }
 
 

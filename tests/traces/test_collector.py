@@ -2,6 +2,7 @@ import asyncio
 import itertools
 import json
 import threading
+from functools import partial
 
 import aiohttp
 import duckdb
@@ -98,3 +99,32 @@ async def test_another_process_reads_during_a_sustained_stream(tmp_path):
             await asyncio.gather(*(stream() for _ in range(8)))
             assert len(json.loads(reader.stdout.read())) == 5
     assert statuses == [200] * len(store.summaries())
+
+
+READ_ONLY = "import duckdb, sys; db = duckdb.connect(sys.argv[1], read_only=True); print('open'); sys.stdin.readline()"
+
+
+async def test_a_reader_costs_no_span_and_makes_none_be_refused(tmp_path):
+    store, news = TraceStore(tmp_path), asyncio.Queue()
+    store.add([])
+    tell = partial(asyncio.get_running_loop().call_soon_threadsafe, news.put_nowait)
+    with python_process(READ_ONLY, store.path) as reader:
+        async with collect(store, port=0, tell=tell) as url, aiohttp.ClientSession() as client:
+            assert [await export(client, url, number) for number in (1, 2, 2)] == [200] * 3
+            assert "Spans wait in" in await news.get()
+            assert len(store.load([f"{2:032x}"])[f"{2:032x}"]) == 2
+            reader.stdin.close()
+            assert "now in the store" in await asyncio.wait_for(news.get(), 60)
+    with duckdb.connect(store.path, read_only=True) as db:
+        assert db.execute("SELECT count(*) FROM spans").fetchall() == [(4,)]
+
+
+async def test_spans_wait_up_to_a_limit_and_outlast_the_collector(tmp_path, monkeypatch):
+    monkeypatch.setattr("chaostrace.traces.inbox.MAX_BYTES", 1)
+    store, news = TraceStore(tmp_path), []
+    store.add([])
+    with python_process(READ_ONLY, store.path):
+        async with collect(store, port=0, tell=news.append) as url, aiohttp.ClientSession() as client:
+            assert [await export(client, url, number) for number in (1, 2)] == [200, 503]
+    assert [each.split()[:2] for each in news] == [["Another", "program"], ["Refusing", "spans:"], ["2", "spans"]]
+    assert [summary.spans for summary in store.summaries()] == [2]

@@ -5,6 +5,7 @@ import zlib
 from urllib.parse import urlsplit
 
 import aiohttp
+import grpc
 import pytest
 from google.protobuf.json_format import Parse
 from google.rpc.status_pb2 import Status
@@ -98,7 +99,8 @@ async def test_refusals_carry_a_status_message(body, content_type, encoding, exp
 
 
 async def test_other_paths_and_methods():
-    assert (await send(Sink(), b"{}", JSON, path="metrics"))[0] == 404
+    assert (await send(Sink(), b"{}", JSON, path="metrics"))[0] == 200
+    assert (await send(Sink(), b"{}", JSON, path="profiles"))[0] == 404
     assert (await send(Sink(), b"{}", JSON, method="PUT"))[0] == 405
 
 
@@ -134,3 +136,39 @@ async def test_a_busy_port():
         port = urlsplit(url).port
         with pytest.raises(ChaostraceError, match=f"cannot listen on 127.0.0.1:{port}"):
             await receive_otlp(Sink(), port=port).__aenter__()
+
+
+def export_over_grpc(url, body, method="trace.v1.TraceService", compression=None):
+    with grpc.insecure_channel(urlsplit(url).netloc, [("grpc.enable_http_proxy", 0)], compression) as channel:
+        try:
+            channel.unary_unary(f"/opentelemetry.proto.collector.{method}/Export")(body, timeout=60)
+        except grpc.RpcError as error:
+            return error.code().name
+    return "OK"
+
+
+async def test_grpc_on_the_same_port(monkeypatch):
+    monkeypatch.setattr(receiver, "MAX_BODY_BYTES", 5000)
+    sink, body = Sink(), BODIES[PROTOBUF]
+    sink.refusals = 1
+    async with receive_otlp(sink) as url:
+        for arguments, expected in [
+            ((body,), "UNAVAILABLE"),
+            ((body, "trace.v1.TraceService", grpc.Compression.Gzip), "OK"),
+            ((body[:-5],), "INVALID_ARGUMENT"),
+            ((body * 20,), "RESOURCE_EXHAUSTED"),
+            ((b"", "metrics.v1.MetricsService"), "OK"),
+            ((b"", "profiles.v1.ProfilesService"), "UNIMPLEMENTED"),
+        ]:
+            assert await asyncio.to_thread(export_over_grpc, url, *arguments) == expected
+    assert essentials(sink) == EXPECTED
+
+
+async def test_the_slim_package_gives_one_hint_for_grpc(monkeypatch):
+    monkeypatch.setattr("chaostrace.installation.installed_version", lambda package: None)
+    hints = []
+    async with receive_otlp(Sink(), tell=hints.append) as url:
+        for _ in range(2):
+            assert await asyncio.to_thread(export_over_grpc, url, BODIES[PROTOBUF]) == "UNAVAILABLE"
+    (hint,) = hints
+    assert "http/protobuf" in hint

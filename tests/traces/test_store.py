@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import duckdb
@@ -34,7 +37,7 @@ def test_a_failure_after_several_batches_stores_none_of_them(store, monkeypatch)
         yield from (span("b", str(number)) for number in range(5))
         raise ValueError("the source broke")
 
-    monkeypatch.setattr(store_module, "_BATCH_SPANS", 2)
+    monkeypatch.setattr("chaostrace.traces.rows._BATCH_SPANS", 2)
     assert store.add(span("a", str(number % 3)) for number in range(7)) == 3
     with pytest.raises(ValueError, match="the source broke"):
         store.add(failing())
@@ -96,7 +99,7 @@ def test_an_absent_or_damaged_store(store):
 
 
 def test_traces_whose_spans_arrived_far_apart_load_whole(store, monkeypatch):
-    monkeypatch.setattr(store_module, "_LOADED_SPANS", 4)
+    monkeypatch.setattr(store_module, "_LOADED_BYTES", 2100)
     for span_id in "12":
         store.add(span(trace_id, span_id) for trace_id in "caebd")
     assert {trace_id: len(trace) for trace_id, trace in store.load(["e", "z", "a"]).items()} == {"a": 2, "e": 2}
@@ -115,3 +118,38 @@ def test_the_log_of_a_deleted_store_is_not_replayed_into_a_new_one(store):
     assert [path.suffix for path in store.path.parent.iterdir()] == [".wal"]
     store.add([span("b", "1")])
     assert [trace.trace_id for trace in store.traces()] == ["b"]
+
+
+def row_groups(store):
+    with duckdb.connect(store.path, read_only=True) as db:
+        sizes = (
+            "SELECT sum(count) FROM pragma_storage_info('span_records') WHERE column_path = '[4]' GROUP BY row_group_id"
+        )
+        return [size for (size,) in db.execute(f"{sizes} ORDER BY row_group_id").fetchall()]
+
+
+def test_small_writes_are_merged_and_large_ones_are_not(store, monkeypatch):
+    monkeypatch.setattr("chaostrace.traces.layout._ROW_GROUP_BYTES", 100_000)
+    monkeypatch.setattr("chaostrace.traces.layout._MOST_SMALL_ROW_GROUPS", 2)
+    for name in "edcb":
+        store.add([span(name, "1")])
+    assert row_groups(store) == [3, 1]
+    for name in "azy":
+        store.add([span(name, "1", input="tea " * 250_000)])
+    assert row_groups(store) == [5, 1, 1]
+    assert [trace.trace_id for trace in store.traces()] == list("edcbazy")
+    assert store.disk_bytes() < 3_000_000
+
+
+def test_a_question_mark_in_the_path_gets_one_line(cli, tmp_path):
+    read(tmp_path, otlp())
+    assert "question mark" in cli("import", "trace.json", "--store", "why?").refusal
+    assert not (tmp_path / "why?").exists()
+
+
+def test_an_accented_path_in_an_ascii_locale(tmp_path):
+    read(tmp_path, otlp())
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "chaostrace", "import", "trace.json", "--store", "café"]
+    subprocess.run(command, cwd=tmp_path, env=ascii_only, check=True)
+    assert len(TraceStore(tmp_path / "café").summaries()) == 1

@@ -24,6 +24,7 @@ from opentelemetry.sdk.trace.export import SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from chaostrace.errors import ChaostraceError
+from chaostrace.traces.log_events import Signal, apart
 from chaostrace.traces.receiver import receive_otlp
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
@@ -109,8 +110,8 @@ class Capture:
             raise SpansLost(f"{arrived} of a run's {recording.started} spans arrived. Run the command again to resume")
         return result, Trace(spans)
 
-    async def receive(self, spans: list[Span]) -> None:
-        for span in spans:
+    async def receive(self, signals: list[Signal]) -> None:
+        for span in apart(signals)[0]:
             self._received.setdefault(span.trace_id, []).append(span)
 
     def _export(self, spans: Sequence[ReadableSpan]) -> None:

@@ -35,6 +35,7 @@ app.command("import")(traces.import_)
 app.command()(traces.collect)
 app.command()(traces.diagnose)
 app.command()(traces.show)
+app.command()(traces.prune)
 app.command("list")(listing.list_)
 
 

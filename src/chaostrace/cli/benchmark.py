@@ -187,6 +187,7 @@ def score(
     from chaostrace.bench.api import score_cases
     from chaostrace.bench.results import score_files
     from chaostrace.cli import arguments, tables
+    from chaostrace.scoring.attribution import gives_only_places, score_attribution
 
     wanted = tables.chosen(o.names(shown))
     scope = arguments.scope(store, apps, faults, inputs, baseline_runs, seed, profile, model)
@@ -195,6 +196,10 @@ def score(
             raise ChaostraceError("scoring a file needs both --labels and --predictions")
         if compare is not None or detectors or not scope.is_whole_store:
             raise ChaostraceError("--labels reads no store, so only --against and --split can narrow or compare it")
+        if gives_only_places(labels):
+            scored = score_attribution(labels, [*predictions, *(against or ())], split)
+            print_json(scored) if as_json else tables.print_attribution(scored, form)
+            return
         results = score_files(labels, predictions, against or (), split)
     else:
         results = score_cases(scope, o.names(detectors), o.names([compare or ""]), split)

@@ -13,7 +13,7 @@ from chaostrace.installation import require_full_package
 
 def export(
     out: Annotated[Path, Option(metavar="DIR", help="A folder that is new or empty.")],
-    layout: Annotated[Literal["otlp", "agentchaosbench"], Option("--format", help="The layout.")] = "otlp",
+    layout: Annotated[Literal["otlp", "agentchaosbench", "parquet"], Option("--format", help="The layout.")] = "otlp",
     apps: o.Apps = None,
     faults: o.Faults = None,
     inputs: o.Inputs = None,
@@ -24,12 +24,24 @@ def export(
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
 ) -> None:
-    """Write the stored benchmark as a blind data set, with its labels apart and a data card."""
+    """Write the stored benchmark as a blind data set, with its labels apart and a data card.
+
+    As parquet, it writes tables for data frames, and a store with no benchmark gives all its spans.
+    """
     from chaostrace.bench.datasets.export import export
     from chaostrace.cli import arguments
     from chaostrace.model_names import made_by
+    from chaostrace.store.ledger import Ledger
+    from chaostrace.store.parquet_export import export_tables
 
     scope = arguments.scope(store, apps, faults, inputs, baseline_runs, seed, profile, model)
+    if layout == "parquet":
+        has_benchmark = Ledger(store).path.exists() and Ledger(store).benchmarks()
+        dataset = scope.stored_dataset() if has_benchmark or not scope.is_whole_store else None
+        written = export_tables(store, out, dataset.labels, dataset.baselines) if dataset else export_tables(store, out)
+        lines = (f"Wrote {rows:,} rows to {out / name}" for name, rows in written.rows.items())
+        print_json(written) if as_json else print(printable("\n".join(lines)))
+        return
     with progress_display() as progress:
         card = export(scope, layout, out, progress)
     if as_json:

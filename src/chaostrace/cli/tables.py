@@ -14,6 +14,7 @@ from chaostrace.cli.terminal import console, print_json, remark, table
 from chaostrace.display import counted, markdown_cell, printable
 from chaostrace.errors import unknown
 from chaostrace.model_names import UNKNOWN_MODEL, made_by
+from chaostrace.scoring.attribution import Attributions
 from chaostrace.scoring.metrics import Score
 
 _SKIPPED_SHOWN = 20
@@ -73,6 +74,27 @@ def print_results(results: Results, wanted: Sequence[str] = (), form: str = "tex
         for each in tables:
             _print_text(each, titled=bool(wanted) or "First" in each.header)
         _say(*([""] * bool(tables)), *footnotes)
+
+
+def print_attribution(scored: Attributions, form: str) -> None:
+    rows: list[list[Cell]] = []
+    for each in scored.attribution:
+        rates = {f"{level}, top-1": rate for level, rate in each.top1.items()}
+        rates |= {f"{level}, anywhere": rate for level, rate in each.anywhere.items()}
+        for name, rate in (rates | {"flagged": each.flagged, "false alarms": each.false_alarms}).items():
+            if rate:
+                shares = (Number(share, ".0%") for share in (rate.rate, *rate.interval))
+                rows.append([each.detector, name, Number(rate.hits, "d"), Number(rate.cases, "d"), *shares])
+    shown = Table("Attribution", ["Detector", "Measure", "Count", "Of", "Rate", "95% from", "to"], rows)
+    if form == "csv":
+        _print_csv([shown], None)
+    elif form == "markdown":
+        print(_markdown(shown))
+    else:
+        _print_text(shown, titled=False)
+    for each in scored.attribution:
+        if each.missing:
+            remark(f"{each.detector}: {counted(each.missing, 'run')} with no answer, counted as wrong")
 
 
 def _say(*lines: str) -> None:

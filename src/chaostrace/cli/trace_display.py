@@ -1,7 +1,7 @@
 """Traces and diagnoses, for a terminal."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -37,6 +37,22 @@ def print_diagnoses(diagnoses: Iterable[tuple[Trace, Diagnosis]]) -> None:
         out.print(f"\n{total} traces: {', '.join(f'{count} {outcome}' for outcome, count in outcomes.most_common())}")
     for note, count in notes.most_common():
         out.print(printable(f"Note{'' if count == total else f' (on {count} of them)'}: {note}"), style="dim")
+
+
+def live_printer(as_json: bool) -> Callable[[Trace, Diagnosis], None]:
+    """Prints each diagnosis as it comes, and a note only the first time."""
+    told: set[str] = set()
+
+    def show(trace: Trace, diagnosis: Diagnosis) -> None:
+        if as_json:
+            print_json(diagnosis, indent=None)
+            return
+        print_diagnoses(
+            [(trace, diagnosis.model_copy(update={"notes": [n for n in diagnosis.notes if n not in told]}))]
+        )
+        told.update(diagnosis.notes)
+
+    return show
 
 
 def print_trace(trace: Trace, reference: Trace | None, diagnosis: Diagnosis, every_span: bool) -> None:

@@ -1,13 +1,18 @@
-"""`import`, `collect`, `diagnose` and `show`: commands for traces from anywhere."""
+"""`import`, `collect`, `diagnose`, `show` and `prune`: commands for traces from anywhere."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from chaostrace.cli import options as o
-from chaostrace.cli.terminal import console, interrupted, print_json
+from chaostrace.cli.terminal import console, interrupted, print_json, remark
+from chaostrace.display import counted
+from chaostrace.errors import ChaostraceError
+
+_HTTP_PORT, _GRPC_PORT = 4318, 4317
 
 Baseline = Annotated[
     list[str] | None,
@@ -39,16 +44,41 @@ def import_(
 
 def collect(
     host: o.Host = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 4318,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="For HTTP and gRPC. 0 picks a free one. Default: 4318 and 4317.")
+    ] = None,
+    judging: Annotated[bool, Option("--diagnose", help="Diagnose each trace once it has gone quiet.")] = False,
+    baseline: Baseline = None,
+    quiet_seconds: Annotated[
+        float, Option(min=0.1, max=86_400, metavar="N", help="How long a trace has no new span before it is diagnosed.")
+    ] = 10,
     store: o.Store = o.DEFAULT_STORE,
+    as_json: o.Json = False,
 ) -> None:
-    """Receive OTLP/HTTP traces into the store, until interrupted."""
+    """Receive OTLP traces into the store, until interrupted."""
+    from chaostrace.cli import trace_display
+    from chaostrace.diagnoser.judge import Method, open_judge
+    from chaostrace.diagnoser.live import LiveDiagnosis
     from chaostrace.traces.collector import collect
     from chaostrace.traces.store import TraceStore
 
+    if baseline and not judging:
+        raise ChaostraceError("--baseline is for judging traces as they come. Add --diagnose")
+    traces = TraceStore(store)
+    first_port, second_port = (_HTTP_PORT, _GRPC_PORT) if port is None else (port, None)
+
     async def serve() -> None:
-        stopped = interrupted()
-        async with collect(TraceStore(store), host=host, port=port) as url:
+        async with AsyncExitStack() as exits:
+            on_kept = None
+            if judging:
+                judge = exits.enter_context(open_judge(Method(baseline=baseline or ()), store, report_skip))
+                live = LiveDiagnosis(traces, judge, quiet_seconds, trace_display.live_printer(as_json), remark)
+                await exits.enter_async_context(live.going())
+                on_kept = live.notice
+            stopped = interrupted()
+            url = await exits.enter_async_context(
+                collect(traces, host=host, port=first_port, second_port=second_port, tell=remark, on_kept=on_kept)
+            )
             console(stderr=True).print(f"Receiving at {url} into {store}. Ctrl-C stops.", soft_wrap=True)
             await stopped.wait()
 
@@ -70,6 +100,9 @@ def diagnose(
     detector_base_url: o.DetectorBaseUrl = None,
     detector_context: o.DetectorContext = None,
     view: o.View = "structured",
+    jobs: Annotated[
+        int | None, Option(min=1, max=256, metavar="N", help="Processes for evidence. Default: one a core, up to 8.")
+    ] = None,
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
 ) -> None:
@@ -80,15 +113,21 @@ def diagnose(
     from chaostrace.cli import arguments, trace_display
     from chaostrace.diagnoser.batch import diagnose_each
     from chaostrace.diagnoser.judge import Method
+    from chaostrace.diagnoser.parallel import default_jobs
+    from chaostrace.traces.inbox import Inbox
 
     model = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
     method = Method(detector, baseline or (), reference, model, view, detector_timeout)
-    diagnoses = diagnose_each(sources or (), method, store, report_skip, every_stored=stored)
+    diagnoses = diagnose_each(
+        sources or (), method, store, report_skip, every_stored=stored, jobs=jobs or default_jobs()
+    )
     if as_json:
         for _, diagnosis in diagnoses:
             print_json(diagnosis, indent=None)
     else:
         trace_display.print_diagnoses(diagnoses)
+    if stored and (waiting := Inbox(store).waiting()[1]):
+        remark(f"{counted(waiting, 'span')} wait while the store is open elsewhere, so traces may be missing")
 
 
 def show(
@@ -118,3 +157,39 @@ def show(
             print_json(trace_display.as_json(trace, twin, diagnosis), indent=None)
         else:
             trace_display.print_trace(trace, twin, diagnosis, every_span)
+
+
+def prune(
+    older_than: Annotated[str | None, Option(metavar="AGE", help="Delete traces older than this, such as 30d.")] = None,
+    max_size: Annotated[
+        str | None, Option(metavar="SIZE", help="Delete the oldest until the spans fit in this, such as 2GB.")
+    ] = None,
+    cases: Annotated[bool, Option("--cases", help="Benchmarks may go too, each whole.")] = False,
+    results: Annotated[bool, Option("--results", help="Results of run and explore may go too.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would go, and delete nothing.")] = False,
+    store: o.Store = o.DEFAULT_STORE,
+    as_json: o.Json = False,
+) -> None:
+    """Delete stored traces by age or size, and give the space back."""
+    from chaostrace.store import pruning
+
+    done = pruning.prune(
+        store,
+        older_than_seconds=None if older_than is None else pruning.age_seconds(older_than),
+        max_bytes=None if max_size is None else pruning.size_bytes(max_size),
+        cases=cases,
+        results=results,
+        dry_run=dry_run,
+    )
+    if as_json:
+        print_json(done)
+        return
+    verb, after = ("Would delete", "about ") if dry_run else ("Deleted", "")
+    print(
+        f"{verb} {counted(done.traces, 'trace')} with {counted(done.spans, 'span')}, leaving {done.kept:,}: "
+        f"from {done.bytes_before / 1e6:,.1f} MB to {after}{done.bytes_after / 1e6:,.1f} MB"
+    )
+    if done.protected:
+        print(f"{done.protected:,} belong to a benchmark or a result, and go only with --cases or --results")
+    if done.over_size:
+        print(f"The store cannot be brought under {max_size}")

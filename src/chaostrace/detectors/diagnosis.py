@@ -25,6 +25,8 @@ class Finding(_Frozen):
     evidence: str = ""
     source: str | None = None
     """`file:line`, where the span or one above it has `code.*` attributes."""
+    step: int | None = None
+    """In a transcript, the number of the message."""
 
 
 class Mistake(_Frozen):
@@ -38,6 +40,8 @@ class Mistake(_Frozen):
     agent: str | None = None
     confidence: float | None = None
     evidence: str = ""
+    step: int | None = None
+    """In a transcript, the number of the agent's message."""
 
 
 class Usage(_Frozen):
@@ -75,6 +79,8 @@ class Diagnosis(_Frozen):
     shortened: bool = False
     usage: Usage | None = None
     seconds: float | None = None
+    transcript_id: str | None = None
+    """The `id` of the transcript that the trace was made from."""
 
     @classmethod
     def ranking(cls, trace_id: str, ranked: Sequence[Finding]) -> Self:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.diagnoser.judge import Judge, Method, open_judge
+from chaostrace.diagnoser.parallel import judge_each
 from chaostrace.errors import ChaostraceError
 from chaostrace.store.sources import CleanRuns, Source, traces_from
 from chaostrace.traces.files import OnSkip
@@ -12,14 +13,21 @@ from chaostrace.traces.trace import Trace
 
 
 def diagnose_each(
-    sources: Sequence[Source], method: Method, store: Path, on_skip: OnSkip | None = None, *, every_stored: bool = False
+    sources: Sequence[Source],
+    method: Method,
+    store: Path,
+    on_skip: OnSkip | None = None,
+    *,
+    every_stored: bool = False,
+    jobs: int = 1,
 ) -> Iterator[tuple[Trace, Diagnosis]]:
     """Each trace with its diagnosis, in the order of `traces_from`. Only a few traces are in memory at a time."""
     if not sources and not every_stored:
         raise ChaostraceError("there is nothing to diagnose. Give trace files, folders or stored ids, or --stored")
     with open_judge(method, store, on_skip) as judge:
-        for trace in traces_from(sources, store, on_skip, every_stored=every_stored):
-            yield trace, judge(trace)
+        # The others are quick, or wait for a model or for a process of their own.
+        jobs = jobs if method.detector == "evidence" else 1
+        yield from judge_each(traces_from(sources, store, on_skip, every_stored=every_stored), judge, jobs)
 
 
 def examine_each(

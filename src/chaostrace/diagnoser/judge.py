@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from chaostrace.detectors.diagnosis import Detector, Diagnosis
 from chaostrace.detectors.language_model import LanguageModel
@@ -12,7 +13,9 @@ from chaostrace.errors import ChaostraceError
 from chaostrace.scoring.contenders import open_contenders
 from chaostrace.store.sources import CleanRuns, Source, clean_runs_from
 from chaostrace.traces.files import OnSkip
+from chaostrace.traces.span import TRANSCRIPT_ID
 from chaostrace.traces.trace import Trace
+from chaostrace.traces.values import as_text
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,30 @@ class Judge:
 
     def __call__(self, trace: Trace) -> Diagnosis:
         known = self.clean.apart_from(trace)
-        return self.detector(trace, baseline=known.baseline, reference=known.reference)
+        return in_terms_of_source(trace, self.detector(trace, baseline=known.baseline, reference=known.reference))
+
+
+def in_terms_of_source(trace: Trace, diagnosis: Diagnosis) -> Diagnosis:
+    """Adds a transcript's id and steps. A trace that was read only in part is never called healthy."""
+    update: dict[str, Any] = {}
+    if not trace.is_timed:
+        spans = {span.span_id: span for span in trace.spans}
+        update["transcript_id"] = as_text(trace.roots[0].attributes.get(TRANSCRIPT_ID))
+        update["findings"] = tuple(
+            each.model_copy(update={"step": spans[each.span_id].step}) if each.span_id in spans else each
+            for each in diagnosis.findings
+        )
+        update["mistakes"] = tuple(
+            each.model_copy(update={"step": spans[each.span_id].request_step}) if each.span_id in spans else each
+            for each in diagnosis.mistakes
+        )
+    if unread := trace.unread_fields:
+        doubt = f"its spans have fields that were not understood, and may tell of a failure: {', '.join(unread[:10])}"
+        if diagnosis.findings or diagnosis.failure:
+            update["notes"] = (*diagnosis.notes, f"Some of {doubt}.")
+        else:
+            update["failure"] = f"no fault was found, but {doubt}. Put them among the attributes, or remove them"
+    return diagnosis.model_copy(update=update) if update else diagnosis
 
 
 @contextmanager

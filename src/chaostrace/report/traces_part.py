@@ -9,6 +9,7 @@ from pathlib import Path
 from chaostrace.chaos.redaction.censor import Censor, environment_censor
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.detectors.evidence import evidence
+from chaostrace.diagnoser.judge import Judge
 from chaostrace.progress import Progress
 from chaostrace.report.waterfall import Detail
 from chaostrace.store.ledger import Ledger
@@ -54,9 +55,7 @@ class TracesPart:
         ]
         readable = [each for each in summaries if each.spans <= MAX_SPANS]
         for summary, trace in zip(readable, each_trace(store, [each.trace_id for each in readable]), strict=True):
-            listed.append(
-                Listed(summary, evidence(_censored(trace, censor), baseline=clean.apart_from(trace).baseline))
-            )
+            listed.append(Listed(summary, Judge(evidence, clean)(_censored(trace, censor))))
             progress("Unlabelled traces", len(listed), len(summaries))
         return cls(store, sorted(listed, key=lambda each: not each.diagnosis.findings), len(clean.baseline), censor)
 

@@ -22,9 +22,11 @@ from chaostrace.chaos.transports.remote import ADDRESS_VARIABLE, serve_remote
 from chaostrace.chaos.transports.stdio.run_discovery import announced
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults.tcp import TcpFault
+from chaostrace.installation import FULL, installed_version
 from chaostrace.runner.promise import Breach, breaches
 from chaostrace.runner.subjects.base import Finish, Stage, Subject
 from chaostrace.runner.subjects.program import SHELL_SECONDS, shell
+from chaostrace.traces.log_events import Signal, apart
 from chaostrace.traces.receiver import receive_otlp
 from chaostrace.traces.span import Span
 
@@ -55,7 +57,7 @@ class Harness:
         self.matcher = Matcher(self.censor.secrets, plan.replay.ignore)
         self._portal, self._exits = portal, exits
         self._idle = LiveRun(Plan(), recording=False)
-        self._own_spans: list[Span] = []
+        self._own_spans: list[Signal] = []
         proxy = exits.enter_context(portal.wrap_async_context_manager(serve_proxy(self.censor.secrets)))
         # When replaying offline, a model's url is never used, so the variables in it need not be set.
         upstreams = {
@@ -128,7 +130,14 @@ class Harness:
         except ChaostraceError as error:
             raise ChaostraceError(self.censor.secrets.redact(str(error))) from None
         return Observed(
-            run.plan, finish, records, run.injector.matches, list(self._own_spans), tape, run.first_answers, broken
+            run.plan,
+            finish,
+            records,
+            run.injector.matches,
+            apart(list(self._own_spans))[0],
+            tape,
+            run.first_answers,
+            broken,
         )
 
     def _expire(self, run: LiveRun) -> None:
@@ -140,7 +149,7 @@ class Harness:
             how = f"did not end in {SHELL_SECONDS} s" if ended.code is None else f"exited with code {ended.code}"
             raise ChaostraceError(self.censor.secrets.redact(f"{key} ({command}) {how}: {ended.said}".rstrip(": ")))
 
-    async def _receive(self, spans: list[Span]) -> None:
+    async def _receive(self, spans: list[Signal]) -> None:
         self._own_spans += spans
 
 
@@ -152,11 +161,17 @@ def open_harness(plan: PlanFile, plan_path: Path | None = None, *, offline: bool
 
 
 def _exporting_to(url: str) -> dict[str, str]:
+    origin = url.removesuffix("/v1/traces")
+    # The full package also receives gRPC, so the program keeps whichever exporter it has installed.
+    protocols = () if installed_version(FULL) else ("", "TRACES_", "LOGS_")
     return {
-        "OTEL_EXPORTER_OTLP_ENDPOINT": url.removesuffix("/v1/traces"),
+        "OTEL_EXPORTER_OTLP_ENDPOINT": origin,
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": url,
-        "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf",
+        "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT": f"{origin}/v1/logs",
+        **{f"OTEL_EXPORTER_OTLP_{signal}PROTOCOL": "http/protobuf" for signal in protocols},
         # A program that is killed loses the spans that it holds, and a full queue drops them.
         "OTEL_BSP_SCHEDULE_DELAY": "200",
         "OTEL_BSP_MAX_QUEUE_SIZE": "65536",
+        "OTEL_BLRP_SCHEDULE_DELAY": "200",
+        "OTEL_BLRP_MAX_QUEUE_SIZE": "65536",
     }

@@ -1,7 +1,6 @@
 """The long-running commands `proxy` and `wrap`, whose rules apply for as long as they are up."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -21,10 +20,9 @@ from chaostrace.chaos.transports.stdio.run_discovery import ancestors, find_run
 from chaostrace.errors import ChaostraceError, StoreError
 from chaostrace.faults.base import Call
 from chaostrace.faults.tcp import TcpFault
+from chaostrace.runner.conversations import Conversations
 from chaostrace.traces.span import Span
 
-QUIET_SECONDS = 10
-"""Calls that carry no trace context share a trace, until there is a pause as long as this."""
 _FLUSH_SECONDS = 0.5
 _MOST_UNSTORED = 200_000
 
@@ -79,7 +77,7 @@ class _Capture:
         self.run, self.censor = run, censor
         self._store, self._listener = store, listener
         self._unstored: list[Span] = []
-        self._trace_id, self._last_end_ns = "", 0
+        self._conversations = Conversations()
         self._trouble: str | None = None
 
     @asynccontextmanager
@@ -112,12 +110,12 @@ class _Capture:
             TraceStore(self._store).add(spans)
 
     def _flush(self, records: Sequence[Record]) -> None:
-        for record in records:
+        for record in sorted(records, key=lambda record: record.end_ns):
             for armed in record.armed:
                 told = armed.injection.brief(self.censor.text)
                 self._listener(replace(told, rule=told.rule + 1, span_id=record.span_id))
             if self._store:
-                spans = spans_of(record, record.trace_id or self._trace_of(record), record.parent_id)
+                spans = spans_of(record, self._conversations.trace_of(record), record.parent_id)
                 self._unstored += map(self.censor.span, spans)
         try:
             if self._unstored:
@@ -127,9 +125,3 @@ class _Capture:
             if self._trouble != str(error):
                 self._listener(f"{error}. Traffic still flows, and the latest {_MOST_UNSTORED:,} spans are held")
             self._unstored, self._trouble = self._unstored[-_MOST_UNSTORED:], str(error)
-
-    def _trace_of(self, record: Record) -> str:
-        if record.start_ns - self._last_end_ns > QUIET_SECONDS * 1e9:
-            self._trace_id = secrets.token_hex(16)
-        self._last_end_ns = max(self._last_end_ns, record.end_ns)
-        return self._trace_id

@@ -18,13 +18,14 @@ from chaostrace.traces.formats.agentchaosbench import bare_name
 from chaostrace.validation import within
 
 MAX_LINE_CHARACTERS = 1_000_000
+_ID_KEYS = ("trace_id", "case_uid", "id")
 _NAMES = (*ALL_FAULTS, NO_FAULT)
 _A_FAULT = re.compile(rf"\b(?:{'|'.join(ALL_FAULTS)})\b", re.IGNORECASE)
 
 
 def read_labels(path: Path) -> list[Label]:
     labels: dict[str, Label] = {}
-    for trace_id, line, record in _records(path):
+    for trace_id, line, record in records(path):
         with within(f"{path}, line {line}"):
             given = {key: value for key, value in record.items() if key in Label.model_fields and value is not None}
             labels[trace_id] = Label.model_validate(given | {"trace_id": trace_id, "faults": _true_faults(record)})
@@ -35,7 +36,7 @@ def read_labels(path: Path) -> list[Label]:
 
 def read_predictions(path: Path, known_ids: Collection[str]) -> dict[str, Diagnosis]:
     diagnoses = {}
-    for trace_id, line, record in _records(path):
+    for trace_id, line, record in records(path):
         with within(f"{path}, line {line}"):
             if trace_id not in known_ids:
                 raise ChaostraceError(f"no label has the trace_id {trace_id!r}")
@@ -68,7 +69,7 @@ def diagnosis_from(trace_id: str, record: Mapping[str, Any]) -> Diagnosis:
 
 
 def _findings(given: Any, key: str) -> Iterator[Finding]:
-    for each in _objects(given, key):
+    for each in objects(given, key):
         fault, component = _fault_and_component(each)
         texts = _of_type(each, span_id=str, agent=str, evidence=str, source=str)
         if "span_id" in texts:
@@ -79,7 +80,7 @@ def _findings(given: Any, key: str) -> Iterator[Finding]:
 def _true_faults(record: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Read a label's faults from a `faults` list, a single `fault`, or AgentChaosBench's `fault_type`."""
     if "faults" in record:
-        given = _objects(record["faults"], "faults")
+        given = objects(record["faults"], "faults")
     elif "fault" in record:
         given = [record]
     elif "fault_type" in record:
@@ -101,7 +102,7 @@ def _fault_and_component(given: Mapping[str, Any]) -> tuple[str, str]:
     return fault, str(given.get("component") or "").strip()
 
 
-def _objects(given: Any, key: str) -> list[Mapping[str, Any]]:
+def objects(given: Any, key: str) -> list[Mapping[str, Any]]:
     if given is not None and not (isinstance(given, list | tuple) and all(isinstance(each, Mapping) for each in given)):
         raise ChaostraceError(f"`{key}` must be a list of objects, each with a `fault` and a `component`")
     return list(given or ())
@@ -112,7 +113,7 @@ def _of_type(record: Mapping[str, Any], **types: Any) -> dict[str, Any]:
     return {key: value for key, value in given.items() if not isinstance(value, float) or math.isfinite(value)}
 
 
-def _records(path: Path) -> Iterator[tuple[str, int, dict[str, Any]]]:
+def records(path: Path) -> Iterator[tuple[str, int, dict[str, Any]]]:
     """Each line's trace id, number and object."""
     first_lines: dict[str, int] = {}
     try:
@@ -137,7 +138,9 @@ def _record(line: str) -> tuple[str, dict[str, Any]]:
         record = json.loads(line)
     except (ValueError, RecursionError) as error:
         raise ChaostraceError(f"invalid JSON ({getattr(error, 'msg', error)}). Write one object on each line") from None
-    trace_id = record.get("trace_id", record.get("case_uid")) if isinstance(record, dict) else None
+    trace_id = next((record[key] for key in _ID_KEYS if key in record), None) if isinstance(record, dict) else None
+    if type(trace_id) is int and "trace_id" not in record:
+        trace_id = str(trace_id)
     if not isinstance(trace_id, str):
         raise ChaostraceError("each line must be one object with a `trace_id`, as a string")
     return trace_id.strip().lower(), record

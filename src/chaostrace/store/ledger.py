@@ -179,6 +179,31 @@ class Ledger:
         with self._open() as db:
             return {trace_id for (trace_id,) in db.execute(query)}
 
+    def holdings(self) -> tuple[dict[int, set[str]], dict[int, set[str]]]:
+        """The traces of each benchmark, and those that each experiment's record names, by their numbers."""
+        queries = (
+            "SELECT benchmark, json_extract(record, '$.trace_id') FROM attempts",
+            "SELECT experiments.id, value FROM experiments, json_tree(record) WHERE key LIKE '%trace_id'",
+        )
+        found: tuple[dict[int, set[str]], dict[int, set[str]]] = ({}, {})
+        with self._open() as db:
+            for query, holders in zip(queries, found, strict=True):
+                for number, trace_id in db.execute(query):
+                    holders.setdefault(number, set()).update([trace_id] if trace_id else ())
+        return found
+
+    def forget(self, benchmarks: Iterable[int], experiments: Iterable[int]) -> None:
+        """By the numbers of `holdings`."""
+        own_traces = "(SELECT json_extract(record, '$.trace_id') FROM attempts WHERE benchmark = ?)"
+        with self._open() as db:
+            for number in benchmarks:
+                db.execute(f"DELETE FROM replies WHERE trace_id IN {own_traces}", [number])
+                db.execute(f"DELETE FROM diagnoses WHERE trace_id IN {own_traces}", [number])
+                db.execute("DELETE FROM attempts WHERE benchmark = ?", [number])
+            db.executemany("DELETE FROM experiments WHERE id = ?", zip(experiments))
+            db.commit()
+            db.execute("VACUUM")
+
     @contextmanager
     def _open(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
         """Open the ledger for one transaction."""

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from chaostrace.errors import ChaostraceError, StoreError
@@ -16,7 +17,6 @@ Source = str | os.PathLike[str] | Trace
 """A file, a folder, the start of a stored trace's id, or a trace itself."""
 
 _TRACE_ID = re.compile(r"[0-9a-fA-F]{4,32}")
-_TRACES_IN_MEMORY = 60
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,10 @@ def clean_runs_from(
 
 def each_trace(store: Path, trace_ids: Sequence[str]) -> Iterator[Trace]:
     """The traces in the order given, loaded a few at a time."""
+    if not trace_ids:
+        return
     traces = TraceStore(store)
-    for start in range(0, len(trace_ids), _TRACES_IN_MEMORY):
-        wanted = trace_ids[start : start + _TRACES_IN_MEMORY]
-        loaded = traces.load(wanted)
-        for trace_id in wanted:
-            if trace_id not in loaded:
-                raise StoreError(
-                    f"trace {trace_id} has a label but is not in {traces.path}. Generate into a new --store"
-                )
-            yield loaded[trace_id]
+    for trace_id, trace in zip_longest(trace_ids, traces.traces(trace_ids)):
+        if trace is None or trace.trace_id != trace_id:
+            raise StoreError(f"trace {trace_id} has a label but is not in {traces.path}. Generate into a new --store")
+        yield trace

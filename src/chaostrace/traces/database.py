@@ -1,12 +1,14 @@
 """Holds a DuckDB file for one operation, since DuckDB shuts out every other process meanwhile."""
 
 import os
+import shutil
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -14,11 +16,22 @@ from chaostrace.errors import StoreError
 
 ROW_GROUP_SPANS = 4096
 _POLL_SECONDS = 0.01
+# Each further thread would hold a row group of its own. `layout` says why DuckDB must not merge them.
+_SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "threads": 1,
+    "max_vacuum_tasks": 0,
+    "storage_compatibility_version": "latest",  # DuckDB 1 otherwise writes a format that has no zstd.
+}
 
 # One process may not hold the same file both read-only and writable, so its threads take turns.
 _IN_PROCESS = threading.RLock()
 # Starting an engine takes ten times as long as attaching a file, so the last one is kept.
 _IDLE_ENGINE: dict[tuple[int, Path], duckdb.DuckDBPyConnection] = {}
+
+
+class StoreBusyError(StoreError):
+    """Another process has the file open."""
 
 
 def pause_after_write(write_seconds: float) -> float:
@@ -28,13 +41,14 @@ def pause_after_write(write_seconds: float) -> float:
 
 @contextmanager
 def held(path: Path, wait_seconds: float, *, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+    if "?" in str(path.resolve().parent):  # DuckDB takes it for the start of a URL's query when it names its log.
+        raise StoreError(f"DuckDB cannot use a path with a question mark: {path.resolve()}. Choose another --store")
+    spill = f"{as_utf8(path)}.tmp"
     if write and not path.exists():
         _create(path)
     key = (os.getpid(), path.absolute())
     with _IN_PROCESS:
-        db = _IDLE_ENGINE.pop(key, None) or duckdb.connect(
-            config={"autoinstall_known_extensions": False, "temp_directory": f"{path.absolute()}.tmp"}
-        )
+        db = _IDLE_ENGINE.pop(key, None) or duckdb.connect(config={**_SETTINGS, "temp_directory": spill})
         try:
             with _interruptible(db):
                 _attach(db, path, wait_seconds, write)
@@ -45,21 +59,65 @@ def held(path: Path, wait_seconds: float, *, write: bool) -> Iterator[duckdb.Duc
             raise
 
 
+@contextmanager
+def replacing(db: duckdb.DuckDBPyConnection, path: Path) -> Iterator[None]:
+    """In the block, `db` uses a new file, which then takes the place of the held `store` in one step.
+
+    Afterwards neither is attached. A process that is killed leaves the old file as it was.
+    """
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.new")
+    leftovers = [draft, Path(f"{draft}.wal")]
+    db.execute("CHECKPOINT store")  # Its log must not be taken for the new file's.
+    try:
+        for each in leftovers:
+            each.unlink(missing_ok=True)
+        db.execute(f"ATTACH {literal(draft)} AS draft (TYPE duckdb, ROW_GROUP_SIZE {ROW_GROUP_SPANS}); USE draft")
+        yield
+        db.execute("CHECKPOINT draft")
+        shutil.copymode(target, draft)
+        # Both stay locked until the old one is closed. Windows cannot rename a file that is open.
+        let_go = "USE memory; DETACH DATABASE IF EXISTS store; DETACH DATABASE IF EXISTS draft"
+        if os.name == "nt":
+            db.execute(let_go)
+        draft.replace(target)
+        leftovers = []
+        db.execute(let_go)
+    finally:
+        for each in leftovers:
+            each.unlink(missing_ok=True)
+
+
+def as_utf8(path: Path) -> str:
+    """DuckDB takes paths as UTF-8, whatever the locale."""
+    try:
+        return os.fsencode(path.absolute()).decode()
+    except UnicodeError:
+        raise StoreError(f"DuckDB cannot use a path that is not UTF-8: {path.absolute()}. Rename it") from None
+
+
+def literal(path: Path) -> str:
+    """For the statements that take no parameter."""
+    return "'" + as_utf8(path).replace("'", "''") + "'"
+
+
 def _attach(db: duckdb.DuckDBPyConnection, path: Path, wait_seconds: float, write: bool) -> None:
-    """Only ATTACH can set the size of a row group. Each commit rewrites the last one, whole and in memory."""
-    quoted = str(path.absolute()).replace("'", "''")
+    """Only ATTACH can set the size of a row group."""
     mode = f"ROW_GROUP_SIZE {ROW_GROUP_SPANS}" if write else "READ_ONLY"
     give_up = time.monotonic() + wait_seconds
     while True:
         try:
-            db.execute(f"ATTACH '{quoted}' AS store (TYPE duckdb, {mode}); USE store")
-            return
+            before = path.stat().st_ino if path.exists() else None
+            db.execute(f"ATTACH {literal(path)} AS store (TYPE duckdb, {mode}); USE store")
+            if before in (None, path.stat().st_ino):
+                return
+            db.execute("USE memory; DETACH store")  # Another process replaced the file while it was being opened.
         except duckdb.IOException as error:
             # DuckDB has no error type for a held lock. The second wording is the one on Windows.
             if "set lock" not in str(error) and "already open" not in str(error):
                 raise
             if time.monotonic() >= give_up:
-                raise StoreError(
+                raise StoreBusyError(
                     f"the store is busy: another process has had {path} open for {wait_seconds:g} s. "
                     "Close it, or choose another --store"
                 ) from error
@@ -68,7 +126,7 @@ def _attach(db: duckdb.DuckDBPyConnection, path: Path, wait_seconds: float, writ
 
 def _detach(db: duckdb.DuckDBPyConnection, key: tuple[int, Path]) -> None:
     try:
-        db.execute("USE memory; DETACH store")
+        db.execute("USE memory; DETACH DATABASE IF EXISTS store")
     except duckdb.Error:
         db.close()  # The checkpoint failed, and what was committed is safe in the log.
     else:
@@ -83,7 +141,7 @@ def _create(path: Path) -> None:
         return  # The log of a deleted file, which DuckDB discards only if it makes the new one itself.
     with tempfile.TemporaryDirectory(prefix=".new-", dir=path.parent) as folder:
         draft = Path(folder, path.name)
-        duckdb.connect(draft).close()
+        duckdb.connect(as_utf8(draft), config=_SETTINGS).close()
         # Unlike a rename, a link never replaces a file that another process has just made. On a file system with no
         # links, DuckDB makes the file in place.
         with suppress(OSError):

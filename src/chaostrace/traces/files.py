@@ -9,10 +9,10 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from chaostrace.errors import ChaostraceError
-from chaostrace.traces.formats import otlp_protobuf
+from chaostrace.traces.formats import otlp_protobuf, parquet
 from chaostrace.traces.formats.node import MalformedError
-from chaostrace.traces.formats.recognition import FORMAT_NAMES, ForeignJsonError, read_stream
-from chaostrace.traces.span import Span
+from chaostrace.traces.formats.recognition import FORMAT_NAMES, ForeignJsonError, read_records, read_stream
+from chaostrace.traces.log_events import Signal
 
 MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
 """For one JSON document or protobuf request, after decompression. A file may hold any number of them."""
@@ -21,7 +21,7 @@ OnSkip = Callable[[Path, str], None]
 
 _HEAD_BYTES = 64 * 1024
 _GZIP_MAGIC = b"\x1f\x8b"
-_DATA_SUFFIXES = {".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".protobuf", ".otlp"}
+_DATA_SUFFIXES = {".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".protobuf", ".otlp", ".parquet"}
 _LOG_SUFFIXES = {".log", ".out", ".txt"}
 _OPENS_AS_JSON = re.compile(rb'[\s\xef\xbb\xbf\xff\xfe]*(\[\s*)?\{\s*"')
 _TRACE_KEY = re.compile(rb'"(resource_?spans|batches|observations|span_?id|trace_?id)"\s*:', re.IGNORECASE)
@@ -37,8 +37,8 @@ class _NotTracesError(Exception):
 
 def read_spans(
     paths: Sequence[Path], on_skip: OnSkip | None = None, *, on_read: Callable[[Path], None] | None = None
-) -> Iterator[Span]:
-    """The spans in these files and folders, as they are read. Spans that a file repeats are repeated here.
+) -> Iterator[Signal]:
+    """The spans and log events in these files and folders, as they are read. What a file repeats is repeated here.
 
     In a folder, whatever is hidden or plainly not a trace file goes to `on_skip`, with the reason. Each trace file goes
     to `on_read` once it has been read. Anything else raises `TraceFileError`, possibly after some spans were yielded.
@@ -79,19 +79,22 @@ def _walk(folder: Path, skip: OnSkip, visited: set[Path]) -> Iterator[Path]:
             yield from _walk(entry, skip, visited)
 
 
-def _read_file(path: Path) -> Iterator[Span]:
+def _read_file(path: Path) -> Iterator[Signal]:
     with _naming(path), path.open("rb") as file:
         stream: BufferedIOBase = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
         head = stream.read(_HEAD_BYTES)
         if len(head) < _HEAD_BYTES and not head.strip():
             raise _NotTracesError("it is empty")
         has_spans = False
+        is_parquet = stream is file and head.startswith(parquet.MAGIC)
         try:
-            for span in read_stream(head, stream, MAX_DOCUMENT_BYTES):
+            for span in (
+                read_records(parquet.read_rows(path)) if is_parquet else read_stream(head, stream, MAX_DOCUMENT_BYTES)
+            ):
                 has_spans = True
                 yield span
         except ForeignJsonError:
-            raise _NotTracesError("its JSON is in no trace format") from None
+            raise _NotTracesError(f"its {'rows are' if is_parquet else 'JSON is'} in no trace format") from None
         except MalformedError:
             if has_spans or _is_meant_as_traces(path, head):
                 raise

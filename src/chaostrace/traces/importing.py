@@ -1,18 +1,18 @@
 """Trace files into the store."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from chaostrace.traces.database import pause_after_write
 from chaostrace.traces.files import OnSkip, read_spans
-from chaostrace.traces.staging import Staging, staged
+from chaostrace.traces.layout import within_budget
+from chaostrace.traces.staging import staged
 from chaostrace.traces.store import TraceStore
-from chaostrace.traces.trace import Trace
 
-# A transaction ends with the trace that takes it past this size.
-_TRANSACTION_BYTES = 32 * 1024 * 1024
+_TRANSACTION_BYTES = 16 * 2**20
+_TRANSACTION_EVENTS = 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,24 +38,18 @@ def import_files(store: TraceStore, paths: Sequence[Path], on_skip: OnSkip | Non
     traces = spans = new_spans = 0
     pause_seconds = 0.0
     with staged(read_spans(paths, on_skip, on_read=files.append)) as staging:
-        for transaction in _transactions(staging):
+        store.add([])
+        # In order of id, so that the store can pass over most of itself when it looks for some ids.
+        for transaction in within_budget(staging.sized_traces_by_id(), _TRANSACTION_BYTES):
             time.sleep(pause_seconds)
             started = time.monotonic()
             new_spans += store.add(span for trace in transaction for span in trace.spans)
             pause_seconds = pause_after_write(time.monotonic() - started)
             traces += len(transaction)
             spans += sum(map(len, transaction))
+            if early := store.inbox.early_events(trace.spans[0] for trace in transaction):
+                store.deliver(early)
+            transaction.clear()
+        for events in within_budget(((each, 1) for each in staging.stray_events()), _TRANSACTION_EVENTS):
+            store.deliver(events)
     return ImportResult(len(files), traces, spans, new_spans)
-
-
-def _transactions(staging: Staging) -> Iterator[list[Trace]]:
-    """In order of id, so that the store can pass over most of itself when it looks for some ids."""
-    traces: list[Trace] = []
-    size = 0
-    for trace, trace_size in staging.sized_traces_by_id():
-        if size >= _TRANSACTION_BYTES:
-            yield traces
-            traces, size = [], 0
-        traces.append(trace)
-        size += trace_size
-    yield traces

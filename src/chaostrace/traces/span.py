@@ -14,6 +14,9 @@ REQUEST_STEP = "chaostrace.request_step"
 TRANSCRIPT_ID = "chaostrace.transcript.id"
 UNTIMED = "chaostrace.untimed"
 
+UNREAD = "chaostrace.unread"
+"""The attribute that names the fields of a span which its reader did not understand, and which may hide a failure."""
+
 
 @dataclass(frozen=True, slots=True)
 class Span:

@@ -4,16 +4,15 @@ import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import fields
-from itertools import groupby, islice
+from itertools import groupby
 from operator import attrgetter
 
 from chaostrace.errors import StoreError
+from chaostrace.traces.log_events import LogEvent, Signal, apart
+from chaostrace.traces.rows import span_values
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import MAX_SPANS, Trace, TraceTooLargeError
 
-_SPAN_VALUES = attrgetter(*(field.name for field in fields(Span)))
-_SPANS_BETWEEN_COUNTS = 1000
 # Traces are numbered as they appear, so the index of spans grows at its end. Keyed by random ids, it would outgrow the
 # cache, and each insert would cost more than the last.
 _SCHEMA = """
@@ -21,6 +20,9 @@ _SCHEMA = """
     PRAGMA cache_size = -16000;
     CREATE TABLE traces (number INTEGER PRIMARY KEY, trace_id TEXT UNIQUE, spans INTEGER);
     CREATE TABLE spans (trace INTEGER, span_id TEXT, span BLOB, UNIQUE (trace, span_id));
+    CREATE TABLE log_events (trace_id TEXT, event BLOB);
+    CREATE INDEX events_of_trace ON log_events (trace_id);
+    CREATE TABLE stray_events (event BLOB);
 """
 
 
@@ -36,19 +38,34 @@ class Staging:
     def __contains__(self, trace_id: str) -> bool:
         return self._db.execute("SELECT 1 FROM traces WHERE trace_id = ?", [trace_id]).fetchone() is not None
 
-    def add(self, spans: Iterable[Span]) -> None:
+    def add(self, signals: Iterable[Signal]) -> None:
         """Stops reading as soon as a trace is past `MAX_SPANS`."""
-        for trace_id, run in groupby(spans, key=attrgetter("trace_id")):
+        for trace_id, run in groupby(self._spans_among(signals), key=attrgetter("trace_id")):
             self._db.execute("INSERT OR IGNORE INTO traces VALUES (NULL, ?, 0)", [trace_id])
             number, count = self._db.execute(
                 "SELECT number, spans FROM traces WHERE trace_id = ?", [trace_id]
             ).fetchone()
-            rows = ((number, span.span_id, pickle.dumps(_SPAN_VALUES(span))) for span in run)
-            while some := list(islice(rows, _SPANS_BETWEEN_COUNTS)):
-                count += self._db.executemany("INSERT OR IGNORE INTO spans VALUES (?, ?, ?)", some).rowcount
+            for span in run:
+                row = (number, span.span_id, pickle.dumps(span_values(span)))
+                count += self._db.execute("INSERT OR IGNORE INTO spans VALUES (?, ?, ?)", row).rowcount
                 if count > MAX_SPANS:
                     raise TraceTooLargeError(trace_id)
             self._db.execute("UPDATE traces SET spans = ? WHERE number = ?", [count, number])
+
+    def _spans_among(self, signals: Iterable[Signal]) -> Iterator[Span]:
+        for signal in signals:
+            if isinstance(signal, LogEvent):
+                self._db.execute("INSERT INTO log_events VALUES (?, ?)", [signal.trace_id, pickle.dumps(signal)])
+            else:
+                yield signal
+
+    def stray_events(self) -> Iterator[LogEvent]:
+        """Those whose span is not here. Ask once the traces have been read."""
+        query = """
+            SELECT event FROM log_events WHERE trace_id NOT IN (SELECT trace_id FROM traces)
+            UNION ALL SELECT event FROM stray_events
+        """
+        return (pickle.loads(blob) for (blob,) in self._db.execute(query))
 
     def traces(self) -> Iterator[Trace]:
         """In order of first appearance."""
@@ -59,20 +76,32 @@ class Staging:
         return self._read("trace_id")
 
     def _read(self, order: str) -> Iterator[tuple[Trace, int]]:
-        for (number,) in self._db.execute(f"SELECT number FROM traces ORDER BY {order}"):
-            blobs = [blob for (blob,) in self._db.execute("SELECT span FROM spans WHERE trace = ?", [number])]
-            yield Trace(Span(*pickle.loads(blob)) for blob in blobs), sum(map(len, blobs))
+        for number, trace_id in self._db.execute(f"SELECT number, trace_id FROM traces ORDER BY {order}"):
+            yield self._trace(number, trace_id)
+
+    def _trace(self, number: int, trace_id: str) -> tuple[Trace, int]:
+        signals: list[Signal] = []
+        size = 0
+        for (blob,) in self._db.execute("SELECT span FROM spans WHERE trace = ?", [number]):
+            signals.append(Span(*pickle.loads(blob)))
+            size += len(blob)
+        for (blob,) in self._db.execute("SELECT event FROM log_events WHERE trace_id = ?", [trace_id]):
+            signals.append(pickle.loads(blob))
+            size += len(blob)
+        spans, early = apart(signals)
+        self._db.executemany("INSERT INTO stray_events VALUES (?)", ([pickle.dumps(each)] for each in early))
+        return Trace(spans), size
 
 
 @contextmanager
-def staged(spans: Iterable[Span]) -> Iterator[Staging]:
-    """All of `spans` are read before the block starts. A few thousand never leave memory."""
+def staged(signals: Iterable[Signal]) -> Iterator[Staging]:
+    """All of `signals` are read before the block starts. A few thousand never leave memory."""
     try:
         # With no name, SQLite uses a temporary file that vanishes even if the process is killed.
         with closing(sqlite3.connect("", check_same_thread=False)) as db:
             db.executescript(_SCHEMA)
             staging = Staging(db)
-            staging.add(spans)
+            staging.add(signals)
             yield staging
     except sqlite3.Error as error:
         raise StoreError(

@@ -1,52 +1,55 @@
 """Spans in DuckDB."""
 
+import copy
 import errno
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, fields
-from importlib import resources
-from operator import attrgetter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, Self
 
 import duckdb
-from pydantic_core import PydanticSerializationError, to_json
 
 from chaostrace.errors import ChaostraceError, StoreError, check_format
+from chaostrace.traces import layout
 from chaostrace.traces.database import ROW_GROUP_SPANS, held
+from chaostrace.traces.inbox import Inbox
+from chaostrace.traces.layout import AMONG_IDS, FORMAT_VERSION, within_budget
+from chaostrace.traces.log_events import LogEvent, Signal, apart
+from chaostrace.traces.rows import COLUMNS, batches, span_from
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import MAX_SPANS, Trace, TraceTooLargeError, group_traces
 from chaostrace.traces.values import well_formed
 
-FORMAT_VERSION = 1
 BUSY_WAIT_SECONDS = 10.0
-_BATCH_SPANS = 5000
-_BATCH_CHARACTERS = 8_000_000
-_LOADED_SPANS = 10_000
+_LOADED_BYTES = 16 * 2**20
+_CLOSE_ROWS = 256
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
-_COLUMNS = [field.name for field in fields(Span)]
-_VALUES = attrgetter(*_COLUMNS)
-_JSON_COLUMNS = ("attributes", "events", "resource")
 _TYPES = {"start_ns": "BIGINT", "end_ns": "BIGINT", "is_error": "BOOLEAN"}
 # A batch travels as one list of JSON rows. Inserting row by row is twenty times slower, and one JSON array, which
 # DuckDB copies again and again while it plans the query, is up to five times slower.
-_ROW_SHAPE = json.dumps({column: _TYPES.get(column, "VARCHAR") for column in _COLUMNS})
+_ROW_SHAPE = json.dumps({column: _TYPES.get(column, "VARCHAR") for column in COLUMNS})
 _INSERT = f"""
     INSERT INTO span_records BY NAME
-    SELECT * FROM (SELECT unnest(from_json(line, '{_ROW_SHAPE}')) FROM (SELECT unnest(?::VARCHAR[]) AS line))
+    SELECT *, ?::BIGINT AS stored_ns, {layout.BYTES} AS bytes
+    FROM (SELECT unnest(from_json(line, '{_ROW_SHAPE}')) FROM (SELECT unnest(?::VARCHAR[]) AS line))
     ANTI JOIN (SELECT trace_id, span_id FROM span_records WHERE trace_id BETWEEN ? AND ?) USING (trace_id, span_id)
 """
-_OF_TRACES = "FROM span_records WHERE trace_id IN (SELECT unnest(from_json(?, '[\"VARCHAR\"]')))"
+_WHERE_TRACES = f"WHERE trace_id {AMONG_IDS} AND trace_id BETWEEN ? AND ?"
+_OF_TRACES = f"FROM span_records {_WHERE_TRACES}"
 # The ids alone are read first, to count the spans and find where the rows lie. DuckDB then passes over what is outside
 # either range, which is nearly everything for traces that arrived together, or are close in id and were imported.
-_EXTENTS = f"""
-    SELECT trace_id, count(*), min(rowid), max(rowid) {_OF_TRACES} AND trace_id BETWEEN ? AND ? GROUP BY trace_id
+_PLACES = f"""
+    SELECT trace_id, count(*), min(rowid), max(rowid) {_OF_TRACES} GROUP BY trace_id, rowid // {ROW_GROUP_SPANS}
 """
-_LOAD = f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} AND trace_id BETWEEN ? AND ? AND rowid BETWEEN ? AND ?"
-_SIZES = "SELECT trace_id, count(*) FROM span_records GROUP BY trace_id ORDER BY count(*) > ?, min(rowid)"
+_LOAD = f"SELECT {', '.join(COLUMNS)} {_OF_TRACES} AND rowid BETWEEN ? AND ?"
+_EXTENTS = """
+    SELECT trace_id, count(*), sum(bytes), max(end_ns), max(stored_ns) FROM {records} {only}
+    GROUP BY trace_id ORDER BY min((stored_ns, rowid))
+"""
 # The root is the earliest span whose parent is not stored. If the parents form a cycle, it is the earliest span.
 _SUMMARIES = """
     SELECT span.trace_id,
@@ -69,67 +72,137 @@ class TraceSummary:
     seconds: float
 
 
+class Extent(NamedTuple):
+    trace_id: str
+    spans: int
+    bytes: int
+    """About what it takes in memory."""
+    end_ns: int
+    stored_ns: int
+    """When its last span was stored, or zero in a store of format 1."""
+
+
 class TraceStore:
     """`DIR/traces.duckdb`. An operation waits up to `wait_seconds` for another process, then raises `StoreError`."""
 
     def __init__(self, directory: Path, *, wait_seconds: float = BUSY_WAIT_SECONDS) -> None:
         self.path = directory / "traces.duckdb"
+        self.inbox = Inbox(directory)
         self._wait_seconds = wait_seconds
+
+    def waiting_for(self, seconds: float) -> Self:
+        other = copy.copy(self)
+        other._wait_seconds = seconds
+        return other
 
     def add(self, spans: Iterable[Span]) -> int:
         """Store the spans that are not stored yet, all or none, and return how many were new."""
-        added = 0
-        with self._open(write=True) as db:
-            db.begin()
-            for batch in _batches(spans):
-                # The range of ids lets DuckDB pass over most of a large store when it looks for repeats.
-                parameters = [list(batch.values()), min(batch)[0], max(batch)[0]]
-                added += db.execute(_INSERT, parameters).fetchall()[0][0]
-            db.commit()
-        return added
+        with self._writable() as db, layout.writing(db) as now_ns:
+            return _insert(db, spans, now_ns)
+
+    def deliver(self, signals: Sequence[Signal]) -> None:
+        """Store what an exporter sent. A log event joins its span, whichever of the two comes first."""
+        # `Trace` keeps the last copy of a repeated span, and the store the first.
+        sent = [span for trace in group_traces(reversed(apart(signals)[0])) for span in trace.spans]
+        ids = {(span.trace_id, span.span_id) for span in sent}
+        early = [each for each in self.inbox.early_events(sent) if (each.trace_id, each.span_id) in ids]
+        spans, _ = apart([*sent, *early])
+        if spans:
+            self.add(spans)
+        # A span that was sent again is not stored again, so even the events that came with one are looked at.
+        events = [*early, *(each for each in signals if isinstance(each, LogEvent))]
+        self.inbox.swap_early_events(early, self._join(events) if events else [])
+
+    def _join(self, events: Sequence[LogEvent]) -> list[LogEvent]:
+        """Add the events to their stored spans, and return those that have none."""
+        these = f"{_OF_TRACES} AND trace_id || span_id {AMONG_IDS}"
+
+        def naming(signals: Sequence[Signal]) -> list[str]:
+            keys = json.dumps(list({each.trace_id + each.span_id for each in signals}))
+            return [*_naming([each.trace_id for each in signals]), keys]
+
+        with self._writable() as db, layout.writing(db) as now_ns:
+            before = list(map(span_from, db.execute(f"SELECT {', '.join(COLUMNS)} {these}", naming(events)).fetchall()))
+            after, early = apart([*before, *events])
+            if changed := [span for span, old in zip(after, before, strict=True) if span != old]:
+                db.execute(f"DELETE {these}", naming(changed))
+                _insert(db, changed, now_ns)
+        return early
+
+    def catch_up(self) -> bool:
+        """Store some of what waits in the inbox, and say whether more does."""
+        if self.inbox.waiting()[0]:
+            self.add([])  # While the store is busy, nothing is unpacked in vain.
+            signals, last = self.inbox.oldest()
+            self.deliver(signals)
+            self.inbox.remove(last)
+        return bool(self.inbox.waiting()[0])
 
     def remove(self, trace_ids: Sequence[str]) -> None:
-        with self._open(write=True) as db:
-            db.execute(f"DELETE {_OF_TRACES}", [json.dumps(trace_ids)])
+        with self._writable() as db:
+            db.execute(f"DELETE {_OF_TRACES}", _naming(trace_ids))
+
+    def shrink(self, without: Collection[str]) -> None:
+        """Remove these traces, and give all free space back to the file system."""
+        with self._open(write=True) as (db, version):
+            layout.rewrite(db, self.path, version, without)
 
     def load(self, trace_ids: Sequence[str]) -> dict[str, Trace]:
-        """The stored traces among `trace_ids`. One that has grown past `MAX_SPANS` is refused."""
-        wanted = [json.dumps(trace_ids), min(trace_ids, default=""), max(trace_ids, default="")]
-        with self._open() as db:
-            extents = db.execute(_EXTENTS, wanted).fetchall()
-            if not extents:
-                return {}
-            for trace_id, spans, _, _ in extents:
-                if spans > MAX_SPANS:
+        """The traces among `trace_ids`, with any spans that wait. One that has grown past `MAX_SPANS` is refused."""
+        wanted = _naming(trace_ids)
+        spans: list[Span] = []
+        waiting = self.inbox.of_traces(trace_ids)
+        with self._open() as (db, _):
+            places = db.execute(_PLACES, wanted).fetchall()
+            counts: dict[str, int] = {}
+            for trace_id, count, _, _ in places:
+                counts[trace_id] = counts.get(trace_id, 0) + count
+                if counts[trace_id] > MAX_SPANS:
                     raise TraceTooLargeError(trace_id)
-            stretches = _stretches((first, last) for _, _, first, last in extents)
-            rows = [row for stretch in stretches for row in db.execute(_LOAD, [*wanted, *stretch]).fetchall()]
-        return {trace.trace_id: trace for trace in group_traces(map(_span, rows))}
+            for stretch in _stretches((first, last) for _, _, first, last in places):
+                spans += map(span_from, iter(db.execute(_LOAD, [*wanted, *stretch]).fetchone, None))
+        if waiting:
+            early = self.inbox.early_events(each for each in waiting if isinstance(each, Span))
+            spans, _ = apart([*waiting, *spans, *early])
+        return {trace.trace_id: trace for trace in group_traces(spans)}
 
-    def traces(self) -> Iterator[Trace]:
-        """Every stored trace in order of arrival, loaded a few at a time with the file left free in between.
+    def traces(self, trace_ids: Sequence[str] | None = None) -> Iterator[Trace]:
+        """Those of `trace_ids` that are stored, in that order. They are loaded a few at a time, by their size.
 
-        Those that are too large come last, so that their refusal costs no other trace.
+        With no ids, all come in order of arrival, but those that are too large last, so that their refusal costs no
+        other trace.
         """
-        with self._open() as db:
-            sizes = db.execute(_SIZES, [MAX_SPANS]).fetchall()
-        if not sizes:
-            raise self._no_traces()
-        for trace_ids in _loads(sizes):
-            loaded = self.load(trace_ids)
+        extents = {each.trace_id: each for each in self.extents(trace_ids)}
+        if trace_ids is None:
+            if not extents:
+                raise self._no_traces()
+            trace_ids = sorted(extents, key=lambda trace_id: extents[trace_id].spans > MAX_SPANS)
+        sized = ((each, extents[each].bytes) for each in trace_ids if each in extents)
+        for some in within_budget(sized, _LOADED_BYTES):
+            loaded = self.load(some)
             # Another process may have removed one meanwhile.
-            yield from (loaded.pop(trace_id) for trace_id in trace_ids if trace_id in loaded)
+            yield from (loaded[trace_id] for trace_id in some if trace_id in loaded)
+            del loaded
+
+    def extents(self, trace_ids: Sequence[str] | None = None) -> list[Extent]:
+        """Of these stored traces or of all, in order of arrival."""
+        only, wanted = ("", []) if trace_ids is None else (_WHERE_TRACES, _naming(trace_ids))
+        with self.reading() as (db, records):
+            return [Extent(*row) for row in db.execute(_EXTENTS.format(records=records, only=only), wanted).fetchall()]
+
+    def disk_bytes(self) -> int:
+        return sum(file.stat().st_size for file in (self.path, Path(f"{self.path}.wal")) if file.exists())
 
     def summaries(self) -> list[TraceSummary]:
         """Every stored trace, in start order."""
-        with self._open() as db:
+        with self.reading() as (db, _):
             return [TraceSummary(*row) for row in db.execute(_SUMMARIES).fetchall()]
 
     def resolve(self, prefix: str) -> str:
         """The id of the one stored trace that starts with `prefix`, in any letter case."""
         digits = well_formed(prefix).strip().lower().removeprefix("0x").replace("-", "")
         query = "SELECT DISTINCT trace_id FROM span_records WHERE starts_with(trace_id, ?) ORDER BY trace_id"
-        with self._open() as db:
+        with self.reading() as (db, _):
             matches: list[str] = [row[0] for row in db.execute(query, [digits]).fetchall()] if digits else []
         if not matches:
             raise ChaostraceError(f"no trace in {self.path.parent} has an id that starts with {prefix!r}")
@@ -144,13 +217,32 @@ class TraceStore:
         )
 
     @contextmanager
-    def _open(self, *, write: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
+    def reading(self) -> Iterator[tuple[duckdb.DuckDBPyConnection, str]]:
+        """The database, and what to select spans from. What a collector left waiting is stored first, if it can be."""
+        with suppress(StoreError):
+            while self.waiting_for(0).catch_up():
+                pass
+        with self._open() as (db, version):
+            yield db, layout.records(version)
+
+    @contextmanager
+    def _writable(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A store of an older format is brought up to date first."""
+        with self._open(write=True) as (db, version):
+            if version == FORMAT_VERSION:
+                yield db
+                return
+            layout.rewrite(db, self.path, version)
+        with self._open(write=True) as (db, _):
+            yield db
+
+    @contextmanager
+    def _open(self, *, write: bool = False) -> Iterator[tuple[duckdb.DuckDBPyConnection, int]]:
         try:
             if not write and not self.path.exists():
                 raise self._no_traces()
             with held(self.path, self._wait_seconds, write=write) as db:
-                self._check_format(db, write)
-                yield db
+                yield db, self._version(db, write)
         except (duckdb.Error, OSError) as error:
             cause = " ".join(str(error).split())
             # DuckDB passes on the system's wording, and not its number.
@@ -160,65 +252,36 @@ class TraceStore:
                 ) from error
             raise StoreError(f"cannot use {self.path}: {cause}") from error
 
-    def _check_format(self, db: duckdb.DuckDBPyConnection, write: bool) -> None:
+    def _version(self, db: duckdb.DuckDBPyConnection, write: bool) -> int:
         try:
-            version = db.execute("SELECT version FROM store_format").fetchall()[0][0]
+            version: int = db.execute("SELECT version FROM store_format").fetchall()[0][0]
         except duckdb.CatalogException:
             if not write:  # The first writer was killed before its commit.
                 raise self._no_traces() from None
-            db.execute(f"BEGIN; {resources.files(__package__).joinpath('schema.sql').read_text('utf-8')} COMMIT;")
-            return
+            layout.create_tables(db)
+            return FORMAT_VERSION
         check_format(self.path, version, FORMAT_VERSION, StoreError)
+        return version
+
+
+def _insert(db: duckdb.DuckDBPyConnection, spans: Iterable[Span], now_ns: int) -> int:
+    added = 0
+    for batch in batches(spans):
+        # The range of ids lets DuckDB pass over most of a large store when it looks for repeats.
+        added += db.execute(_INSERT, [now_ns, list(batch.values()), min(batch)[0], max(batch)[0]]).fetchall()[0][0]
+    return added
+
+
+def _naming(trace_ids: Sequence[str]) -> list[str]:
+    """The parameters of `_OF_TRACES`."""
+    return [json.dumps(trace_ids), min(trace_ids, default=""), max(trace_ids, default="")]
 
 
 def _stretches(extents: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     """Ranges of rows that cover these, joined where they lie close together."""
     joined: list[tuple[int, int]] = []
     for first, last in sorted(extents):
-        if joined and first - joined[-1][1] < ROW_GROUP_SPANS:
+        if joined and first - joined[-1][1] < _CLOSE_ROWS:
             first, last = joined[-1][0], max(last, joined.pop()[1])
         joined.append((first, last))
     return joined
-
-
-def _batches(spans: Iterable[Span]) -> Iterator[dict[tuple[str, str], str]]:
-    """Rows as JSON, by trace and span id. The first copy of a repeated span is the one kept."""
-    batch: dict[tuple[str, str], str] = {}
-    characters = 0
-    for span in spans:
-        row = dict(zip(_COLUMNS, _VALUES(span), strict=True))
-        for column in _JSON_COLUMNS:
-            row[column] = _encoded(row[column])
-        characters += len(batch.setdefault((span.trace_id, span.span_id), _encoded(row)))
-        if len(batch) == _BATCH_SPANS or characters >= _BATCH_CHARACTERS:
-            yield batch
-            batch, characters = {}, 0
-    if batch:
-        yield batch
-
-
-def _encoded(value: Any) -> str:
-    try:
-        return to_json(value).decode()
-    except (PydanticSerializationError, UnicodeError):  # Half of a surrogate pair.
-        return well_formed(json.dumps(value, ensure_ascii=False))
-
-
-def _loads(sizes: Iterable[tuple[str, int]]) -> Iterator[list[str]]:
-    trace_ids: list[str] = []
-    total = 0
-    for trace_id, spans in sizes:
-        if trace_ids and total + spans > _LOADED_SPANS:
-            yield trace_ids
-            trace_ids, total = [], 0
-        trace_ids.append(trace_id)
-        total += spans
-    yield trace_ids
-
-
-def _span(row: tuple[Any, ...]) -> Span:
-    values = dict(zip(_COLUMNS, row, strict=True))
-    for column in _JSON_COLUMNS:
-        values[column] = json.loads(values[column])
-    values["events"] = tuple(values["events"])
-    return Span(**values)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from chaostrace.errors import ChaostraceError
-from chaostrace.traces.span import UNTIMED, Kind, Span
+from chaostrace.traces.span import UNREAD, UNTIMED, Kind, Span
 
 MAX_SPANS = 250_000
 """In one trace that is read from files or from the store, since a trace is held in memory whole."""
@@ -77,6 +77,12 @@ class Trace:
     def is_timed(self) -> bool:
         """False for a transcript, whose times only put the spans in order. Durations and gaps then mean nothing."""
         return not self.spans[0].attributes.get(UNTIMED)
+
+    @property
+    def unread_fields(self) -> list[str]:
+        """The fields of its file that were not understood. While there are any, it cannot be called healthy."""
+        listed = (span.attributes.get(UNREAD) for span in self.spans)
+        return sorted({str(name) for names in listed if isinstance(names, list) for name in names})
 
     def get(self, span_id: str) -> Span | None:
         return self._by_id.get(span_id)

@@ -24,6 +24,7 @@ from chaostrace.store.records import Attempt, Benchmark
 from chaostrace.taxonomy import NO_FAULT
 from chaostrace.traces.files import OnSkip, read_spans
 from chaostrace.traces.importing import ImportResult, import_files
+from chaostrace.traces.log_events import apart
 from chaostrace.traces.store import TraceStore
 from chaostrace.traces.trace import group_traces
 from chaostrace.validation import explained
@@ -124,7 +125,7 @@ def _is_hidden(folder: Path, path: Path) -> bool:
 
 def _sources(folder: Path, files: Sequence[Path], *, theirs: bool) -> Iterator[tuple[str, Source]]:
     for file in files:
-        for trace in group_traces(read_spans([file])):
+        for trace in group_traces(apart(read_spans([file]))[0]):
             source = Source(file.relative_to(folder).as_posix(), readable(trace.roots[0].input or ""))
             if theirs and file.suffix == ".json" and isinstance(document := json.loads(file.read_bytes()), dict):
                 uid = str(document.get("case_uid", "")).strip().lower()

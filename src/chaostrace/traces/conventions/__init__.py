@@ -2,7 +2,17 @@
 
 import re
 
-from chaostrace.traces.conventions import beeai, genai, langfuse, mlflow, monocle, openinference, openllmetry, vercel
+from chaostrace.traces.conventions import (
+    beeai,
+    genai,
+    langfuse,
+    langsmith,
+    mlflow,
+    monocle,
+    openinference,
+    openllmetry,
+    vercel,
+)
 from chaostrace.traces.conventions.reading import Convention, Reading, count, event_attributes, text
 from chaostrace.traces.span import Kind, Span
 
@@ -19,6 +29,7 @@ _CONVENTIONS = (
     mlflow.CONVENTION,
     monocle.CONVENTION,
     langfuse.CONVENTION,
+    langsmith.CONVENTION,
     genai.UNNAMED_OPERATION,
 )
 _DECORATIONS = re.compile(

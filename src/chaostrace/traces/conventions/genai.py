@@ -37,6 +37,7 @@ _NAME_KEYS: dict[Kind | None, tuple[str, ...]] = {
 }
 _INPUT_KEYS = (
     "gen_ai.tool.call.arguments",
+    "gen_ai.tool.args",
     "gen_ai.guardrail.content",
     "gen_ai.input.messages",
     "gen_ai.retrieval.query.text",
@@ -51,6 +52,7 @@ _OUTPUT_KEYS = (
     "gen_ai.retrieval.documents",
     "gen_ai.memory.records",
     "gen_ai.completion",
+    "gen_ai.output",
     "gcp.vertex.agent.tool_response",
 )
 _PROMPT_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
@@ -95,14 +97,25 @@ def _content_of_events(span: Span, keys: tuple[str, ...], side: str, roles: Mapp
     return first(
         text(event_attributes(span, _DETAILS_EVENT), *keys),
         text(event_attributes(span, f"gen_ai.content.{side}"), *keys),
-        as_text(messages) if any(len(message) > 1 for message in messages) else None,
+        as_text(messages) if messages and _events_have_content(span) else None,
     )
+
+
+def _events_have_content(span: Span) -> bool:
+    """With capture off, the events still come, with ids and finish reasons. They must not pass for empty messages."""
+    events = (event for event in span.events if event["name"] in _PROMPT_EVENTS | _COMPLETION_EVENTS)
+    messages = (_message("", event["attributes"]) for event in events)
+    return any(each.get("content") or each.get("message") or '"arguments"' in str(as_text(each)) for each in messages)
 
 
 def _message(role: str, attributes: Mapping[str, Any]) -> dict[str, Any]:
     body = decoded(attributes.get("gen_ai.event.content"))
     if not isinstance(body, dict):
         body = {key: value for key, value in attributes.items() if not key.startswith(("gen_ai.", "event."))}
+    if isinstance(body.get("message"), dict):  # A choice wraps its message.
+        body = body.pop("message") | body
+    if role == "tool" and "id" in body:
+        body["tool_call_id"] = body.pop("id")
     return {"role": role, **body}
 
 

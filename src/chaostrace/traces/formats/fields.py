@@ -28,8 +28,9 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def binary_id(node: Node, digits: int, *, pad: bool = False) -> str:
-    """An OpenTelemetry id from hex, `0x` hex or base64. `pad` restores leading zeros."""
-    found = _as_hex(node.value, digits, pad) if isinstance(node.value, str) else None
+    """An OpenTelemetry id from hex, `0x` hex, base64 or the SDK's own integer. `pad` restores leading zeros."""
+    given = f"{node.value:0{digits}x}" if type(node.value) is int and node.value > 0 else node.value
+    found = _as_hex(given, digits, pad) if isinstance(given, str) else None
     if found is None or not found.strip("0"):
         raise node.expected(f"an id of {digits} hex digits, not all zero")
     return found
@@ -94,6 +95,22 @@ def iso_ns(node: Node) -> int:
     return _in_range(node, microseconds * 1000 + (int(finer[1].ljust(3, "0")) if finer else 0))
 
 
+def any_time_ns(node: Node) -> int:
+    """ISO 8601, JavaScript's `[seconds, nanoseconds]`, or a number in whichever unit its size implies."""
+    value = node.value
+    if isinstance(value, list) and len(value) == 2:
+        seconds, nanoseconds = node.items()
+        return _in_range(node, number_ns(seconds, 10**9) + number_ns(nanoseconds))
+    if isinstance(value, int | float | str) and _NUMBER.fullmatch(str(value)):
+        return number_ns(node, unit_ns(float(value)))
+    return iso_ns(node)
+
+
+def unit_ns(time: float) -> int:
+    """Seconds, milliseconds, microseconds or nanoseconds. For a time after 1973, only one of them fits."""
+    return next((unit for unit in (10**9, 10**6, 10**3) if time * unit < 10**20), 1)
+
+
 def _in_range(node: Node, time_ns: int) -> int:
     if not 0 <= time_ns <= MAX_TIME_NS:
         raise node.expected("a time between the years 1970 and 2262")
@@ -113,6 +130,15 @@ def interval(start_ns: int, end_ns: int, attributes: dict[str, Any]) -> tuple[in
     if start_ns and not end_ns:
         attributes[MISSING_END] = True
     return start_ns, end_ns or start_ns
+
+
+def lasting(start: Node, duration: Node, attributes: dict[str, Any]) -> tuple[int, int]:
+    """As `interval`, from a start and a duration in microseconds."""
+    start_ns = number_ns(start, 1000)
+    end_ns = 0 if duration.value is None else start_ns + number_ns(duration, 1000)
+    if end_ns > MAX_TIME_NS:
+        raise duration.expected("a duration that ends before the year 2262")
+    return interval(start_ns, end_ns, attributes)
 
 
 def role(value: object) -> Role:

@@ -36,11 +36,7 @@ def _read(record: Node) -> Iterator[Span]:
 def _span(span: Node, resource: dict[str, Any]) -> Span:
     tags = _tags(span.field("tags"))
     trace_id = fields.binary_id(span.field("traceID"), fields.TRACE_DIGITS, pad=True)
-    start_ns, duration = fields.number_ns(fields.start_time(span, "startTime"), _MICROSECOND_NS), span.field("duration")
-    end_ns = 0 if duration.value is None else start_ns + fields.number_ns(duration, _MICROSECOND_NS)
-    if end_ns > fields.MAX_TIME_NS:
-        raise duration.expected("a duration that ends before the year 2262")
-    start_ns, end_ns = fields.interval(start_ns, end_ns, tags)
+    start_ns, end_ns = fields.lasting(fields.start_time(span, "startTime"), span.field("duration"), tags)
     return interpret(
         Span(
             trace_id=trace_id,

@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any
 
 from chaostrace.errors import ChaostraceError
-from chaostrace.traces.span import Span
-from chaostrace.traces.values import TooDeepError, portable, well_formed
+from chaostrace.traces.log_events import Signal
+from chaostrace.traces.values import TooDeepError, decoded, portable, well_formed
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring, _SHORT.maxlevel = 60, 2
@@ -72,6 +72,14 @@ class Node:
         """Whether this is a list whose first item `matches`."""
         return isinstance(self.value, list) and bool(self.value) and matches(Node(self.value[0], self, 0))
 
+    def unpacked(self) -> "Node":
+        """A table keeps a list or an object as a string of JSON."""
+        return self.holding(decoded(self.value))
+
+    def holding(self, value: Any) -> "Node":
+        """Another value in the same place."""
+        return Node(value, self._parent, self._key)
+
     def text(self) -> str:
         if self.value is None:
             return ""
@@ -97,9 +105,10 @@ class JsonFormat:
     """A file holds records: its JSON documents, or the items of those that are lists."""
 
     name: str
+    """Empty for records that only accompany another format."""
     recognises: Callable[[Node], bool]
     """Never raises, whatever the record."""
-    read: Callable[[Node], Iterator[Span]]
+    read: Callable[[Node], Iterator[Signal]]
     """Raises `MalformedError`."""
 
 

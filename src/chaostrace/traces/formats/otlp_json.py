@@ -6,6 +6,7 @@ from typing import Any
 from chaostrace.traces.conventions import interpret
 from chaostrace.traces.formats import fields
 from chaostrace.traces.formats.node import JsonFormat, MalformedError, Node, snake_case
+from chaostrace.traces.log_events import LogEvent, Signal, as_event
 from chaostrace.traces.span import Span
 
 _ENVELOPES = ("trace", "result")  # Tempo's API v2, and Jaeger's API v3.
@@ -25,6 +26,22 @@ def read_request(request: Node, reject: Callable[[MalformedError], None] | None 
                     if reject is None:
                         raise
                     reject(error)
+
+
+def read_logs(request: Node) -> Iterator[LogEvent]:
+    for batch in request.field("resourceLogs").items():
+        for group in batch.field("scopeLogs").items():
+            for record in group.field("logRecords").items():
+                times = (fields.number_ns(record.field(key)) for key in ("timeUnixNano", "observedTimeUnixNano"))
+                body = _portable(_value, record.field("body"))
+                yield from log_event(record, next(filter(None, times), 0), _attributes(record), body)
+
+
+def log_event(record: Node, time_ns: int, attributes: dict[str, Any], body: Any) -> Iterator[LogEvent]:
+    """Nothing, unless the record holds content and names its span."""
+    event = as_event(record.field("eventName").text(), time_ns, attributes, body)
+    if event and (span_id := fields.binary_parent_id(record.field("spanId"))):
+        yield LogEvent(fields.binary_id(record.field("traceId"), fields.TRACE_DIGITS), span_id, event)
 
 
 def _span(span: Node, resource: dict[str, Any], scope: str) -> Span:
@@ -61,11 +78,19 @@ def _span(span: Node, resource: dict[str, Any], scope: str) -> Span:
 
 
 def _attributes(owner: Node) -> dict[str, Any]:
-    pairs = owner.field("attributes")
+    return attributes_from(owner.field("attributes"))
+
+
+def attributes_from(pairs: Node) -> dict[str, Any]:
+    """From OTLP's list of keys and typed values."""
+    return _portable(_mapping, pairs) or {}
+
+
+def _portable(read: Callable[[Node], Any], node: Node) -> Any:
     try:
-        return Node(_mapping(pairs), owner, "attributes").mapping()
+        return node.holding(read(node)).content()
     except RecursionError:
-        raise pairs.expected("values that are less deeply nested") from None
+        raise node.expected("values that are less deeply nested") from None
 
 
 def _mapping(pairs: Node) -> dict[str, Any]:
@@ -144,6 +169,9 @@ def _unwrapped(record: Node) -> Node:
     return record
 
 
-FORMAT = JsonFormat(
-    "OTLP", lambda record: _is_request(_unwrapped(record)), lambda record: read_request(_unwrapped(record))
-)
+def _read(record: Node) -> Iterator[Signal]:
+    yield from read_request(_unwrapped(record))
+    yield from read_logs(_unwrapped(record))
+
+
+FORMAT = JsonFormat("OTLP", lambda record: _is_request(_unwrapped(record)), _read)

@@ -2,23 +2,28 @@
 
 import base64
 import io
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from chaostrace.traces.conventions import interpret
 from chaostrace.traces.formats import fields
 from chaostrace.traces.formats.json_stream import too_large
 from chaostrace.traces.formats.node import MalformedError
+from chaostrace.traces.log_events import LogEvent, Signal, as_event
 from chaostrace.traces.span import Span
 from chaostrace.traces.values import portable
 
 _FIRST_FIELD, _SECOND_FIELD = b"\x0a", b"\x12"
 _PREFIX_BYTES = 4
+_Request = TypeVar("_Request", ExportTraceServiceRequest, ExportLogsServiceRequest)
 
 
 def recognises(head: bytes) -> bool:
@@ -30,7 +35,7 @@ def _is_length_prefixed(head: bytes) -> bool:
     return head[:1] < _FIRST_FIELD and head[_PREFIX_BYTES:].startswith(_FIRST_FIELD)
 
 
-def read_file(head: bytes, rest: io.BufferedIOBase, max_bytes: int) -> Iterator[Span]:
+def read_file(head: bytes, rest: io.BufferedIOBase, max_bytes: int) -> Iterator[Signal]:
     start = io.BytesIO(head)
 
     def take(size: int) -> bytes:
@@ -40,7 +45,7 @@ def read_file(head: bytes, rest: io.BufferedIOBase, max_bytes: int) -> Iterator[
     if not _is_length_prefixed(head):
         if len(data := take(max_bytes + 1)) > max_bytes:
             raise too_large("byte 0", max_bytes)
-        yield from read_request(parse_request(data, f"bytes 0 to {len(data)}"))
+        yield from _spans_or_logs(data, f"bytes 0 to {len(data)}")
         return
     offset = 0
     while prefix := take(_PREFIX_BYTES):
@@ -49,27 +54,51 @@ def read_file(head: bytes, rest: io.BufferedIOBase, max_bytes: int) -> Iterator[
             raise too_large(place, max_bytes)
         if len(data := take(size)) < size or len(prefix) < _PREFIX_BYTES:
             raise MalformedError(place, "the file ends in the middle of it")
-        request = parse_request(data, place)
         try:
-            yield from read_request(request)
+            yield from _spans_or_logs(data, place)
         except MalformedError as error:
-            raise MalformedError(f"{error.place} of {place}", error.cause) from None
+            raise MalformedError(place if error.place == place else f"{error.place} of {place}", error.cause) from None
         offset += _PREFIX_BYTES + size
 
 
-def parse_request(data: bytes, place: str) -> ExportTraceServiceRequest:
+def _spans_or_logs(data: bytes, place: str) -> Sequence[Signal]:
+    """A request does not say what it holds. No span has a field that could pass for a log record's time."""
     try:
-        return ExportTraceServiceRequest.FromString(data)
+        return read_request(data, place)
+    except MalformedError:
+        with suppress(MalformedError):
+            if any(record.time_unix_nano or record.observed_time_unix_nano for record in _log_records(data, place)):
+                return read_logs(data, place)
+        raise
+
+
+def read_logs(data: bytes, place: str) -> list[LogEvent]:
+    events = []
+    for record in _log_records(data, place):
+        time_ns = record.time_unix_nano or record.observed_time_unix_nano
+        name = getattr(record, "event_name", "")  # Older releases of the protocol have it as an attribute.
+        event = as_event(name, time_ns, _mapping(record.attributes), _value(record.body))
+        if event and (len(record.trace_id), len(record.span_id)) == (16, 8):
+            events.append(LogEvent(record.trace_id.hex(), record.span_id.hex(), event))
+    return events
+
+
+def _log_records(data: bytes, place: str) -> list[LogRecord]:
+    request = _parsed(ExportLogsServiceRequest, data, place)
+    return [record for batch in request.resource_logs for group in batch.scope_logs for record in group.log_records]
+
+
+def _parsed(kind: type[_Request], data: bytes, place: str) -> _Request:
+    try:
+        return kind.FromString(data)
     except DecodeError:
         raise MalformedError(place, "invalid OTLP protobuf: it is cut short, damaged or too deeply nested") from None
 
 
-def read_request(
-    request: ExportTraceServiceRequest, reject: Callable[[MalformedError], None] | None = None
-) -> list[Span]:
+def read_request(data: bytes, place: str, reject: Callable[[MalformedError], None] | None = None) -> list[Span]:
     """A span that cannot be read goes to `reject` if there is one, and is an error otherwise."""
     spans: list[Span] = []
-    for batch_index, batch in enumerate(request.resource_spans):
+    for batch_index, batch in enumerate(_parsed(ExportTraceServiceRequest, data, place).resource_spans):
         resource = _mapping(batch.resource.attributes)
         for group_index, group in enumerate(batch.scope_spans):
             scope = group.scope.name

@@ -1,0 +1,25 @@
+"""The rows of a Parquet file, as JSON records for the other readers."""
+
+import glob
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+
+from chaostrace.traces.database import as_utf8
+from chaostrace.traces.formats.node import MalformedError, Node
+
+MAGIC = b"PAR1"
+
+
+def read_rows(path: Path) -> Iterator[tuple[str, Node]]:
+    """Each with its place in the file."""
+    try:
+        with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as db:
+            query = "SELECT to_json(whole_row) FROM read_parquet(?, hive_partitioning = false) AS whole_row"
+            rows = db.execute(query, [glob.escape(as_utf8(path))])
+            for number, (row,) in enumerate(iter(rows.fetchone, None), 1):
+                yield f"row {number}", Node(json.loads(row))
+    except (duckdb.Error, ValueError, RecursionError) as error:
+        raise MalformedError("as Parquet", " ".join(str(error).split())) from None

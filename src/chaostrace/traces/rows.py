@@ -1,0 +1,55 @@
+"""A span as a row of the store, and back."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
+from operator import attrgetter
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json
+
+from chaostrace.traces.span import Span
+from chaostrace.traces.values import well_formed
+
+COLUMNS = [field.name for field in fields(Span)]
+span_values = attrgetter(*COLUMNS)
+"""A tuple is pickled several times as fast as the span itself."""
+
+_JSON_COLUMNS = ("attributes", "events", "resource")
+_BATCH_SPANS = 5000
+_BATCH_CHARACTERS = 4_000_000
+_WORTH_SHARING = 1000
+
+
+def batches(spans: Iterable[Span]) -> Iterator[dict[tuple[str, str], str]]:
+    """Rows as JSON, by trace and span id. The first copy of a repeated span is the one kept."""
+    batch: dict[tuple[str, str], str] = {}
+    characters = 0
+    for span in spans:
+        row = dict(zip(COLUMNS, span_values(span), strict=True))
+        for column in _JSON_COLUMNS:
+            row[column] = encoded(row[column])
+        characters += len(batch.setdefault((span.trace_id, span.span_id), encoded(row)))
+        if len(batch) == _BATCH_SPANS or characters >= _BATCH_CHARACTERS:
+            yield batch
+            batch, characters = {}, 0
+    if batch:
+        yield batch
+
+
+def encoded(value: Any) -> str:
+    try:
+        return to_json(value).decode()
+    except (PydanticSerializationError, UnicodeError):  # Half of a surrogate pair.
+        return well_formed(json.dumps(value, ensure_ascii=False))
+
+
+def span_from(row: Sequence[Any]) -> Span:
+    values = dict(zip(COLUMNS, row, strict=True))
+    for column in _JSON_COLUMNS:
+        values[column] = json.loads(values[column])
+    values["events"] = tuple(values["events"])
+    # A prompt is usually an attribute too, and one copy in memory serves both.
+    if (sent := values["input"]) and len(sent) > _WORTH_SHARING:
+        values["input"] = next((each for each in values["attributes"].values() if each == sent), sent)
+    return Span(**values)

@@ -1,0 +1,63 @@
+import asyncio
+import json
+import os
+
+import aiohttp
+import pytest
+
+from chaostrace.detectors.diagnosis import Diagnosis
+from chaostrace.diagnoser import parallel
+from chaostrace.diagnoser.live import LiveDiagnosis
+from chaostrace.errors import ChaostraceError
+from chaostrace.traces.collector import collect
+from chaostrace.traces.span import Span
+from chaostrace.traces.store import TraceStore
+from chaostrace.traces.trace import Trace
+from traces.samples import otlp, otlp_spans
+
+
+@pytest.fixture
+def _workers_at_once(monkeypatch):
+    monkeypatch.setattr(parallel, "_ALONE_SECONDS", 0)
+    monkeypatch.setattr(parallel, "_CHUNK_CHARACTERS", 1)
+
+
+def where_judged(trace):
+    return Diagnosis(trace_id=trace.trace_id, notes=(str(os.getpid()),))
+
+
+@pytest.mark.usefixtures("_workers_at_once")
+def test_workers_keep_the_order_and_finish_before_an_error_is_raised():
+    def traces():
+        yield from (Trace([Span(str(number), "1", None, "run", 0, 1)]) for number in range(30))
+        raise ChaostraceError("too large")
+
+    found = []
+    with pytest.raises(ChaostraceError, match="too large"):
+        found += (diagnosis for _, diagnosis in parallel.judge_each(traces(), where_judged, 2))
+    assert [each.trace_id for each in found] == list(map(str, range(30)))
+    assert found[0].notes == (str(os.getpid()),) != found[-1].notes
+
+
+@pytest.mark.usefixtures("_workers_at_once")
+def test_the_output_is_the_same_with_workers(cli, tmp_path):
+    runs = "".join(json.dumps(otlp(otlp_spans(f"{number:032x}"))) for number in range(1, 9))
+    (tmp_path / "runs").write_text(runs.replace("no route", "503 Service Unavailable"))
+    alone, together = (cli("diagnose", "runs", "--jobs", jobs, "--json").json_lines for jobs in (1, 2))
+    assert alone == together
+    assert [len(each["findings"]) for each in together] == [1] * 8
+
+
+async def test_a_trace_is_judged_once_it_is_quiet_and_has_its_root(tmp_path, monkeypatch):
+    monkeypatch.setattr("chaostrace.diagnoser.live.ROOTLESS_PATIENCE", 10**6)
+    store, judged = TraceStore(tmp_path), asyncio.Queue()
+    live = LiveDiagnosis(
+        store, where_judged, 0.01, lambda trace, _: judged.put_nowait((trace.trace_id[0], len(trace))), print
+    )
+    slow_root, slow_tool = otlp_spans("a" * 32)
+    async with live.going(), collect(store, port=0, on_kept=live.notice) as url, aiohttp.ClientSession() as client:
+        for spans, expected in ([slow_tool, *otlp_spans("b" * 32)], ("b", 2)), ([slow_root], ("a", 2)):
+            (await client.post(url, json=otlp(spans))).release()
+            assert await asyncio.wait_for(judged.get(), 60) == expected
+        (await client.post(url, json=otlp(otlp_spans("c" * 32)[1:]))).release()
+    assert (judged.get_nowait(), judged.empty()) == (("c", 1), True)
