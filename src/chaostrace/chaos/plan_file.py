@@ -24,7 +24,7 @@ MAX_PLAN_BYTES = 1024 * 1024
 MAX_PLAN_VALUES = 100_000
 """Counted with aliases expanded."""
 
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-((?:\$\{[^}]*\}|[^}])*+))?\}")
 
 
 def _lower(value: Any) -> Any:
@@ -75,7 +75,7 @@ class Upstream(Strict):
         return _expanded(self.url).partition("?")[0].endswith("/")
 
     def address(self) -> URL:
-        url = _expanded(self.url)
+        url = PROTOCOLS[self.protocol].spelt_out(_expanded(self.url))
         try:
             parsed = URL(url)
         except ValueError:
@@ -167,7 +167,7 @@ def _part(model: type[Strict], given: Any, place: str) -> Strict:
 
 def _expanded(text: str) -> str:
     def value(match: re.Match[str]) -> str:
-        found = os.environ.get(match[1]) or match[2]
+        found = os.environ.get(match[1]) or (match[2] and _expanded(match[2]))
         if found is None:
             raise ChaostraceError(f"url uses the variable {match[1]}, which is not set")
         return found

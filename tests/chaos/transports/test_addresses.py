@@ -7,6 +7,8 @@ import pytest
 from yarl import URL
 
 import chaostrace
+from chaostrace.chaos.plan_file import Upstream
+from chaostrace.chaos.protocols.registry import PROTOCOLS
 from chaostrace.chaos.transports.http.network import network_proxy
 from chaostrace.errors import ChaostraceError
 from real_clients import a2a_client, delegate, http_client
@@ -70,3 +72,33 @@ def test_the_network_s_proxy_is_chosen_as_httpx_chooses_it(proxy_for):
     assert proxy_for("https://shop.test", ALL_PROXY="b:2", NO_PROXY=".test") is None
     with pytest.raises(ChaostraceError, match="ALL_PROXY names a socks5 proxy"):
         proxy_for("https://shop.test", ALL_PROXY="socks5://b:2")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "variables", "address"),
+    [
+        ("openai", {}, "https://api.openai.com/v1"),
+        ("anthropic", {}, "https://api.anthropic.com"),
+        ("gemini", {}, "https://generativelanguage.googleapis.com"),
+        ("ollama", {}, "http://127.0.0.1:11434"),
+        ("bedrock", {}, "https://bedrock-runtime.us-east-1.amazonaws.com"),
+        ("bedrock", {"AWS_DEFAULT_REGION": "eu-west-1"}, "https://bedrock-runtime.eu-west-1.amazonaws.com"),
+        ("bedrock", {"AWS_REGION": "a", "AWS_DEFAULT_REGION": "b"}, "https://bedrock-runtime.a.amazonaws.com"),
+    ],
+)
+def test_each_provider_s_own_address_is_known(protocol, variables, address, monkeypatch):
+    monkeypatch.setattr(os, "environ", variables)
+    assert str(Upstream(protocol=protocol, url=PROTOCOLS[protocol].default_url).address()) == address
+
+
+@pytest.mark.parametrize(
+    ("host", "address"),
+    [
+        ("localhost", "http://localhost:11434"),
+        (":8000", "http://127.0.0.1:8000"),
+        ("[::1]:8000/ollama", "http://[::1]:8000/ollama"),
+        ("https://localhost", "https://localhost"),
+    ],
+)
+def test_ollama_s_address_may_be_as_short_as_its_variable(host, address):
+    assert str(Upstream(protocol="ollama", url=host).address()) == address

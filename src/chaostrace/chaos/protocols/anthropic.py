@@ -1,6 +1,5 @@
 """Anthropic's Messages API, streamed or not."""
 
-import json
 import secrets
 from collections.abc import Iterator
 from typing import ClassVar
@@ -35,6 +34,7 @@ _ENDING_KEYS = ("stop_reason", "stop_sequence", "stop_details", "container")
 class AnthropicMessages(BlockApi):
     name = "anthropic"
     variables = ("ANTHROPIC_BASE_URL",)
+    default_url = "https://api.anthropic.com"
     url_advice = "Anthropic's does not end in /v1."
     path = "/messages"
     instructions_keys = ("system",)
@@ -127,7 +127,7 @@ class AnthropicMessages(BlockApi):
             yield {"type": "content_block_start", "index": index, "content_block": block | emptied}
             for key, value in grown.items():
                 kind, source = _DELTAS[key]
-                delta = {"type": kind, source: value if isinstance(value, str) else json.dumps(value)}
+                delta = {"type": kind, source: arguments_of(value)}
                 yield {"type": "content_block_delta", "index": index, "delta": delta}
             yield {"type": "content_block_stop", "index": index}
         yield {"type": "message_delta", "delta": ending, "usage": whole.get("usage")}

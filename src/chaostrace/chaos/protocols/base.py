@@ -26,6 +26,8 @@ class Protocol(ABC):
     boundary: ClassVar[Boundary]
     variables: ClassVar[tuple[str, ...]] = ()
     """The environment variables that its SDKs read their address from, used where a plan gives no `env`."""
+    default_url: ClassVar[str] = ""
+    """Where its SDKs go when none of those is set, written as a plan's `url`."""
     url_advice: ClassVar[str] = ""
     """A sentence on the form of its URL, for an upstream that answers only with errors."""
     joins_paths: ClassVar[bool] = False
@@ -38,6 +40,11 @@ class Protocol(ABC):
 
     def __init__(self, upstream: str | None) -> None:
         self.upstream = upstream
+
+    @classmethod
+    def spelt_out(cls, url: str) -> str:
+        """The whole URL, where its SDKs take a shorter form."""
+        return url
 
     @classmethod
     def base_of(cls, url: URL) -> URL:

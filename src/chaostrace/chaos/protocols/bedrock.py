@@ -28,6 +28,7 @@ class Bedrock(BlockApi):
     name = "bedrock"
     # AWS_ENDPOINT_URL would send the calls of every other AWS service here too.
     variables = ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME",)
+    default_url = "https://bedrock-runtime.${AWS_REGION:-${AWS_DEFAULT_REGION:-us-east-1}}.amazonaws.com"
     url_advice = (
         "Bedrock's is https://bedrock-runtime.REGION.amazonaws.com. To sign a request again, chaostrace needs the "
         "program's own keys, in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or in the shared credentials file."

@@ -44,7 +44,8 @@ class _Events(Framing):
 class Gemini(BlockApi):
     name = "gemini"
     variables = ("GOOGLE_GEMINI_BASE_URL",)
-    url_advice = "Gemini's is https://generativelanguage.googleapis.com, with no version after it."
+    default_url = "https://generativelanguage.googleapis.com"
+    url_advice = f"Gemini's is {default_url}, with no version after it."
     path = "/(?P<model>[^/]+)(?::|%3A)(?:generate|streamGenerate)Content"
     framing = _Events()
     items_key = "contents"
@@ -186,8 +187,8 @@ class Gemini(BlockApi):
 
     def write_reply(self, request: Message, reply: Reply, original: Message | None) -> Message:
         written = super().write_reply(request, reply, original)
-        was_array = original is not None and original.body.lstrip().startswith(b"[")
-        return written.with_json(written.documents) if was_array and written.is_stream else written
+        wants_array = written.is_stream and "alt=sse" not in request.query
+        return written.with_json(written.documents) if wants_array else written
 
     def events(self, whole: Block, request: Message) -> Iterator[Block]:
         yield whole

@@ -1,7 +1,16 @@
-"""Ids for the tool calls of an API that has none, so that every result can name its call. None reaches the wire."""
+"""Ids for the tool calls of an API that has none, so that every result can name its call. None reaches the wire.
 
+An id is made of the call's name and arguments, so it is the same in the reply and in each request that repeats it. The
+second such call of a conversation, and each after it, also gets a number.
+"""
+
+import json
+import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 
 from chaostrace.faults.base import ToolUse, Turn
 
@@ -21,20 +30,34 @@ def tool_named_in(call_id: str) -> str:
     return call_id.partition(_MARK)[0]
 
 
-def numbered_uses(uses: Sequence[ToolUse], place: str = "") -> tuple[ToolUse, ...]:
-    return tuple(
-        use if use.id else ToolUse(f"{unnumbered(use.name)}{place}{number}", use.name, use.arguments)
-        for number, use in enumerate(uses)
-    )
+def numbered_uses(uses: Sequence[ToolUse], seen: Counter[str] | None = None) -> tuple[ToolUse, ...]:
+    """`seen` counts the conversation's earlier calls."""
+    seen, numbered = Counter() if seen is None else seen, []
+    for use in uses:
+        if not use.id:
+            seen[made_up := _id_for(use.name, use.arguments)] += 1
+            use = ToolUse(made_up if seen[made_up] == 1 else f"{made_up}.{seen[made_up]}", use.name, use.arguments)
+        numbered.append(use)
+    return tuple(numbered)
+
+
+@lru_cache(maxsize=1024)
+def _id_for(name: str, arguments: str) -> str:
+    """A client may send the arguments back in another order, or with 2.0 for 2."""
+    with suppress(ValueError, RecursionError):
+        arguments = json.dumps(json.loads(arguments or "{}", parse_int=float), sort_keys=True)
+    return f"{unnumbered(name)}{zlib.crc32(arguments.encode(errors='replace')):08x}"
 
 
 def numbered(turns: Sequence[Turn]) -> Iterator[Turn]:
     """A result that names no call answers the first open one of its tool, or else the first open one."""
     open_uses: list[ToolUse] = []
+    seen: Counter[str] = Counter()
     is_answering = False
     for turn in turns:
         if turn.tool_uses:
-            turn = replace(turn, tool_uses=numbered_uses(turn.tool_uses, f"{turn.position}."))
+            if not all(use.id for use in turn.tool_uses):
+                turn = replace(turn, tool_uses=numbered_uses(turn.tool_uses, seen))
             open_uses = [*([] if is_answering else open_uses), *turn.tool_uses]
         elif turn.role == "tool" and open_uses:
             by_id = [use for use in open_uses if use.id == turn.answers]

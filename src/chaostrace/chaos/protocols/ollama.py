@@ -1,5 +1,6 @@
 """Ollama's own API: chat, generate and embeddings. Its streams are JSON lines."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, ClassVar
@@ -12,14 +13,16 @@ from chaostrace.chaos.protocols.model_api import ModelApi, parsed, role_of
 from chaostrace.chaos.protocols.openai_chat import read_message
 from chaostrace.faults.base import Call, Reply, ToolUse, Turn
 
+_PORT = 11434
 _STREAMED = ("message", "response", "thinking", "logprobs")
 """The fields that come in pieces. The rest come whole, on the last line."""
 
 
 class OllamaChat(ModelApi):
     name = "ollama"
-    variables = ("OLLAMA_HOST",)
-    url_advice = "Ollama's is http://127.0.0.1:11434, with no /api."
+    variables = ("OLLAMA_HOST", "OLLAMA_API_BASE")
+    default_url = f"http://127.0.0.1:{_PORT}"
+    url_advice = f"Ollama's is {default_url}, with no /api."
     path = "/api/chat"
     framing = JSON_LINES
     lacks_ids = True
@@ -33,6 +36,12 @@ class OllamaChat(ModelApi):
     }
     usage_at = ()
     token_keys = ("prompt_eval_count", "eval_count", "")
+
+    @classmethod
+    def spelt_out(cls, url: str) -> str:
+        """OLLAMA_HOST may leave out the scheme, and then the host or the port too."""
+        short = re.fullmatch(r"(\[.+\]|[^:/]*)(:\d+)?(/.*)?", url.strip())
+        return f"http://{short[1] or '127.0.0.1'}{short[2] or f':{_PORT}'}{short[3] or ''}" if short else url
 
     def error_body(self, message: str, status: int) -> Block:
         return {"error": message}

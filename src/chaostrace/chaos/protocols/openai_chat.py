@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from chaostrace.chaos.protocols.editing import Block, by_id, merged, rewritten, with_value, without
 from chaostrace.chaos.protocols.embeddings import Embeddings
+from chaostrace.chaos.protocols.made_up_ids import is_made_up
 from chaostrace.chaos.protocols.message import Message, arguments_of, member, objects, text_of
 from chaostrace.chaos.protocols.model_api import ModelApi, content_with, role_of
 from chaostrace.faults.base import Reply, ToolUse, Turn
@@ -23,8 +24,10 @@ _CALL_KEYS = ("id", "type", "function", "custom", "index")
 class OpenAIChat(ModelApi):
     name = "openai"
     variables = ("OPENAI_BASE_URL",)
+    default_url = "https://api.openai.com/v1"
     url_advice = "OpenAI's ends in /v1."
     path = "/chat/completions"
+    lacks_ids = True  # Some compatible servers leave them empty.
     reason_at = ("choices", 0, "finish_reason")
     reasons: ClassVar = {
         "stop": ("stop",),
@@ -48,7 +51,8 @@ class OpenAIChat(ModelApi):
         for turn in turns:
             is_same = before and before[0].role == turn.role
             item, old = (original, before[0]) if is_same else ({"role": turn.role, "content": ""}, Turn(turn.role, ""))
-            items.append(_edited(item, turn, old) | ({"tool_call_id": turn.answers} if turn.role == "tool" else {}))
+            is_named = turn.role == "tool" and not is_made_up(turn.answers)
+            items.append(_edited(item, turn, old) | ({"tool_call_id": turn.answers} if is_named else {}))
         return items
 
     def assemble(self, events: list[Block]) -> Block:
@@ -139,7 +143,8 @@ def _edited(message: Block, said: Turn | Reply, before: Turn | Reply) -> Block:
 
 
 def _write_use(call: Block, use: ToolUse) -> Any:
-    call = with_value(call | {"id": use.id, "type": "function"}, ("function", "name"), use.name)
+    call_id = call.get("id", "") if is_made_up(use.id) else use.id
+    call = with_value(call | {"id": call_id, "type": "function"}, ("function", "name"), use.name)
     return with_value(call, ("function", "arguments"), use.arguments)
 
 

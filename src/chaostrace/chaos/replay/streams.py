@@ -16,7 +16,8 @@ Editor = Callable[[str], Sequence[Edit]]
 def edited_stream(events: Sequence[str], editor: Editor) -> list[str]:
     """The values of one field, at one index, are joined across events and edited as one. Other bytes stay."""
     runs: dict[object, list[tuple[int, re.Match[str]]]] = defaultdict(list)
-    for number, event in enumerate(events if len(events) > 1 else ()):
+    is_streamed = len(events) > 1 or any(event.lstrip().startswith("[") for event in events)  # Gemini can use an array.
+    for number, event in enumerate(events if is_streamed else ()):
         indexes = tuple(_INDEX.findall(event))
         for field in _STRING_FIELD.finditer(event):
             runs[field[1], indexes].append((number, field))
