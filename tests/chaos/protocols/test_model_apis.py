@@ -40,7 +40,7 @@ async def test_untouched_calls_are_recorded_as_the_sdk_read_them(api, ask, under
     assert [call[1:] for call in asking.calls] == [("get_price", TEA)]
     assert telling.text == "The tool says 42 € and that is all."
     assert list(map(recorded, run.records)) == [received(asking), received(telling)]
-    call_id = "get_price@1.0" if isinstance(api, Gemini | Ollama) else CALL_ID
+    call_id = "get_price@75abcffe" if isinstance(api, Gemini | Ollama) else CALL_ID
     assert [[replace(turn, position=None) for turn in record.call.payload] for record in run.records] == [
         [Turn("system", "Be brief."), Turn("user", "Tea?")],
         [
