@@ -13,7 +13,7 @@ from chaostrace.traces.collector import collect
 from chaostrace.traces.span import Span
 from chaostrace.traces.store import TraceStore
 from chaostrace.traces.trace import Trace
-from traces.samples import otlp, otlp_spans
+from traces.samples import otlp, otlp_spans, python_process
 
 
 @pytest.fixture
@@ -61,3 +61,21 @@ async def test_a_trace_is_judged_once_it_is_quiet_and_has_its_root(tmp_path, mon
             assert await asyncio.wait_for(judged.get(), 60) == expected
         (await client.post(url, json=otlp(otlp_spans("c" * 32)[1:]))).release()
     assert (judged.get_nowait(), judged.empty()) == (("c", 1), True)
+
+
+async def test_while_a_notebook_has_the_store_only_whole_traces_are_judged(tmp_path):
+    store, judged = TraceStore(tmp_path), asyncio.Queue()
+    live = LiveDiagnosis(
+        store, where_judged, 0.01, lambda trace, _: judged.put_nowait((trace.trace_id[0], len(trace))), print
+    )
+    root, tool = otlp_spans("a" * 32)
+    notebook = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); print('open'); sys.stdin.readline()"
+    async with collect(store, port=0, on_kept=live.notice) as url, aiohttp.ClientSession() as client:
+        (await client.post(url, json=otlp([tool]))).release()
+        with python_process(notebook, store.path) as holder:
+            for _ in range(2):
+                (await client.post(url, json=otlp([root, *otlp_spans("b" * 32)]))).release()
+            async with live.going():
+                assert await asyncio.wait_for(judged.get(), 60) == ("b", 2)
+                holder.stdin.close()
+                assert await asyncio.wait_for(judged.get(), 60) == ("a", 2)

@@ -266,8 +266,10 @@ with tracer.start_as_current_span("my agent") as root:
 """
 
 
-def test_a_program_s_own_spans_are_collected_and_diagnosed(cli, plan, agent):
-    result = json.loads(cli("run", plan(WRONG_PRICE), "--json", *agent[:2], "-c", TRACED, agent[-1], "content").out)
+@pytest.mark.parametrize("exporter", ["proto.http", "proto.grpc"])
+def test_a_program_s_own_spans_are_collected_and_diagnosed(cli, plan, agent, exporter):
+    program = TRACED.replace("proto.http", exporter)
+    result = json.loads(cli("run", plan(WRONG_PRICE), "--json", *agent[:2], "-c", program, agent[-1], "content").out)
     assert stored("SELECT name, count(*) FROM spans GROUP BY ALL ORDER BY ALL") == [("my agent", 2), ("my tool", 2)]
     assert stored(f"SELECT name FROM spans WHERE span_id = '{result['findings'][0]['span_id']}'") == [("my tool",)]
     assert "c2hvcnQ=" not in str(stored("FROM spans"))

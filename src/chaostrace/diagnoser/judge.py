@@ -59,7 +59,7 @@ def in_terms_of_source(trace: Trace, diagnosis: Diagnosis) -> Diagnosis:
         if diagnosis.findings or diagnosis.failure:
             update["notes"] = (*diagnosis.notes, f"Some of {doubt}.")
         else:
-            update["failure"] = f"no fault was found, but {doubt}. Put them among the attributes, or remove them"
+            update["failure"] = f"no fault was found, but {doubt}. If they do not, remove them"
     return diagnosis.model_copy(update=update) if update else diagnosis
 
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.errors import ChaostraceError, StoreError
@@ -19,12 +20,14 @@ ROOTLESS_PATIENCE = 12
 
 _LOOK_SECONDS = 0.25
 _LOADED_CHARACTERS = 8_000_000
+_REMEMBERED_TRACES = 10_000
 
 
 @dataclass
 class _Arriving:
     last_seen: float = 0.0
     has_root: bool = False
+    span_ids: set[str] = field(default_factory=set)
     size: int = 0
 
 
@@ -42,6 +45,7 @@ class LiveDiagnosis:
         self._store, self._judge, self._quiet_seconds = store.waiting_for(0), judge, quiet_seconds
         self._on_diagnosis, self._tell = on_diagnosis, tell
         self._arriving: dict[str, _Arriving] = {}
+        self._judged_before: deque[str] = deque(maxlen=_REMEMBERED_TRACES)
 
     def notice(self, signals: Sequence[Signal]) -> None:
         now = time.monotonic()
@@ -50,6 +54,7 @@ class LiveDiagnosis:
             trace.last_seen = now
             if isinstance(signal, Span):
                 trace.has_root |= signal.parent_id is None
+                trace.span_ids.add(signal.span_id)
                 trace.size += 500 + len(signal.input or "") + len(signal.output or "")
 
     @asynccontextmanager
@@ -83,7 +88,8 @@ class LiveDiagnosis:
             try:
                 traces = await asyncio.to_thread(self._store.load, trace_ids)
             except StoreError:
-                return  # They stay due, and are tried again.
+                traces = await self._whole_in_inbox(trace_ids)
+                trace_ids[:] = traces  # The others stay due, and are tried again.
             except TraceTooLargeError as error:
                 self._tell(f"Not diagnosed: {error}")
                 del self._arriving[error.trace_id]
@@ -91,8 +97,16 @@ class LiveDiagnosis:
             for trace_id in trace_ids:
                 if self._arriving[trace_id].last_seen == due[trace_id]:
                     del self._arriving[trace_id]
+                    self._judged_before.append(trace_id)
                     if trace_id in traces:
                         self._on_diagnosis(traces[trace_id], await asyncio.to_thread(self._judged, traces[trace_id]))
+
+    async def _whole_in_inbox(self, trace_ids: Sequence[str]) -> dict[str, Trace]:
+        """A trace with a span in the store cannot be judged while that is shut, since the span would look lost."""
+        with suppress(StoreError):
+            waiting = await asyncio.to_thread(self._store.load_waiting, list(set(trace_ids) - set(self._judged_before)))
+            return {key: trace for key, trace in waiting.items() if len(trace) >= len(self._arriving[key].span_ids)}
+        return {}
 
     def _judged(self, trace: Trace) -> Diagnosis:
         """One trace that cannot be judged must not end the judging of the others."""

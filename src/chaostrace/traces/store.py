@@ -161,6 +161,13 @@ class TraceStore:
                     raise TraceTooLargeError(trace_id)
             for stretch in _stretches((first, last) for _, _, first, last in places):
                 spans += map(span_from, iter(db.execute(_LOAD, [*wanted, *stretch]).fetchone, None))
+        return self._joined(waiting, spans)
+
+    def load_waiting(self, trace_ids: Sequence[str]) -> dict[str, Trace]:
+        """Only the spans in the inbox, which can be read while another process writes to the store."""
+        return self._joined(self.inbox.of_traces(trace_ids), [])
+
+    def _joined(self, waiting: list[Signal], spans: list[Span]) -> dict[str, Trace]:
         if waiting:
             early = self.inbox.early_events(each for each in waiting if isinstance(each, Span))
             spans, _ = apart([*waiting, *spans, *early])

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from openai.types.responses import ResponseFunctionToolCall, ResponseReasoningItem
 
 from chaostrace.traces.files import TraceFileError, read_spans
 from chaostrace.traces.formats import transcript
@@ -94,6 +95,59 @@ def test_a_legacy_function_call_is_matched_by_name(read):
     asked = {"role": "assistant", "name": "clerk", "function_call": {"name": "price", "arguments": "{}"}}
     (trace,) = read([OPENAI[1], asked, {"role": "function", "name": "price", "content": "4.50"}])
     assert [(span.component, span.agent, span.output) for span in trace.of_kind("tool")] == [("price", "clerk", "4.50")]
+
+
+def test_the_items_of_a_responses_reply_are_one_model_call(read):
+    items = [
+        {"role": "user", "content": [{"type": "input_text", "text": "Price and stock of tea?"}]},
+        ResponseReasoningItem(id="r", type="reasoning", summary=[{"type": "summary_text", "text": "Look."}]),
+        ResponseFunctionToolCall(type="function_call", call_id="a", name="price", arguments='{"item": "tea"}'),
+        ResponseFunctionToolCall(type="function_call", call_id="b", name="stock", arguments="{}"),
+        {"type": "function_call_output", "call_id": "b", "output": ""},
+        {"type": "function_call_output", "call_id": "a", "output": [{"type": "input_text", "text": "4.50"}]},
+        {"type": "mcp_call", "id": "m", "name": "rates", "arguments": "{}", "output": None, "error": "503"},
+        {"type": "message", "role": "assistant", "status": "incomplete", "content": "It is"},
+    ]
+    (trace,) = read([each if isinstance(each, dict) else each.model_dump() for each in items])
+    assert [(span.component, span.step, span.request_step, span.error) for span in trace.spans[1:]] == [
+        (None, 3, 3, None),
+        ("stock", 5, 4, None),
+        ("price", 6, 3, None),
+        (None, 7, 7, None),
+        ("rates", 7, 7, "503"),
+    ]
+    first, stock, price, last, _ = trace.spans[1:]
+    assert [part["type"] for part in json.loads(first.output)[0]["parts"]] == ["reasoning", "tool_call", "tool_call"]
+    assert (stock.output, price.input, price.output) == ("", '{"item": "tea"}', "4.50")
+    assert (len(json.loads(last.input)), json.loads(last.output)[0]["finish_reason"]) == (4, "length")
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_error"),
+    [
+        ({"status": "error"}, True),
+        ({"isError": True}, True),
+        ({"content": None, "error": "503"}, True),
+        ({"content": {"type": "web_search_tool_result_error", "error_code": "unavailable"}}, True),
+        ({"status": "success", "error": None}, False),
+    ],
+)
+def test_each_way_of_marking_a_failed_tool(read, fields, is_error):
+    (trace,) = read([*OPENAI[:3], OPENAI[3] | fields])
+    assert [span.is_error for span in trace.of_kind("tool")] == [is_error]
+
+
+@pytest.mark.parametrize(
+    ("beside", "in_reply", "unread"),
+    [
+        ({"error": "timed out"}, {}, ["error"]),
+        ({"response": {"choices": []}}, {"exception": "429"}, ["exception", "response"]),
+        ({"error": None, "reward": 0, "outcome": "failure"}, {}, []),
+    ],
+)
+def test_a_field_that_may_hide_a_failure_is_noted_and_a_label_is_not(read, beside, in_reply, unread):
+    (trace,) = read({"messages": [*OPENAI[:-1], OPENAI[-1] | in_reply]} | beside)
+    assert trace.unread_fields == unread
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """Chat messages in OpenAI's and Anthropic's formats, rewritten as the parts of the OpenTelemetry GenAI conventions."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
+from chaostrace.traces.formats import response_items
 from chaostrace.traces.formats.node import Node
 from chaostrace.traces.values import as_text
 
@@ -18,12 +20,18 @@ _ROLES = {
 }
 _BODY_KEYS = ("content", "tool_calls", "function_call", "refusal")
 _TEXT_TYPES = ("text", "input_text", "output_text", "refusal")
+_FAILURE_KEYS = ("error", "exception")
 
 
 @dataclass(frozen=True, slots=True)
 class Message:
     role: str
     parts: list[Part]
+    step: int
+    """Its number in the list, counted from 1."""
+    part_steps: list[int]
+    """These differ from `step` where one reply is several items."""
+    unread: list[str]
     name: str | None = None
     """The speaker. In a tool's message, that is the tool."""
     model: str | None = None
@@ -42,7 +50,34 @@ def is_message(node: Node) -> bool:
     return node.has("role") and any(node.has(key) for key in _BODY_KEYS)
 
 
-def read_message(node: Node) -> Message:
+def read_messages(listed: Node) -> Iterator[Message]:
+    """The Responses API splits a reply into items. They are joined again, since a reply is one call of the model."""
+    latest, was_item = None, False
+    for step, node in enumerate(listed.items(), 1):
+        is_item = response_items.is_item(node)
+        message = read_message(response_items.as_message(node) if is_item else node, step)
+        if latest and latest.role == message.role == "assistant" and (is_item or was_item):
+            has_only_thought = all(part["type"] == "reasoning" for part in latest.parts)
+            message = replace(
+                message,
+                parts=latest.parts + message.parts,
+                step=step if has_only_thought else latest.step,
+                part_steps=latest.part_steps + message.part_steps,
+                unread=latest.unread + message.unread,
+            )
+        elif latest:
+            yield latest
+        latest, was_item = message, is_item
+    if latest:
+        yield latest
+
+
+def failure_fields(node: Node, *others: str) -> list[str]:
+    """The fields that neither format has, and in which a program's own log may tell of a failure."""
+    return [key for key in (*_FAILURE_KEYS, *others) if node.field(key).value]
+
+
+def read_message(node: Node, step: int = 0) -> Message:
     """Raises `MalformedError` for a role or a shape that is unknown, since skipping it could hide a failure."""
     if not is_message(node):
         raise node.expected("a message with a role, and content or tool calls")
@@ -62,9 +97,12 @@ def read_message(node: Node) -> Message:
     return Message(
         "tool" if only_results and role == "user" else role,
         parts,
+        step,
+        [step] * len(parts),
+        [] if role == "tool" else failure_fields(node),
         node.field("name").text() or None,
         node.field("model").text() or None,
-        node.field("finish_reason", "stop_reason").text() or None,
+        node.field("finish_reason", "stop_reason").text() or ("length" if _status(node) == "incomplete" else None),
     )
 
 
@@ -105,9 +143,16 @@ def _result(call_id: Node, result: Node) -> Part:
     content = result.field("content").content()
     if isinstance(content, list) and content and all(_is_text_block(block) for block in content):
         content = "\n".join(block["text"] for block in content)
-    failed = {"is_error": True} if result.field("is_error").value is True else {}
-    response = as_text(content) or ""
+    response = as_text(content) or as_text(result.field(*_FAILURE_KEYS).content() or None) or ""
+    # A tool that Anthropic runs itself gives its error as a block.
+    is_error_block = isinstance(content, dict) and str(content.get("type")).endswith("_tool_result_error")
+    is_marked = result.field("isError").value is True or _status(result) in ("error", "failed")
+    failed = {"is_error": True} if is_marked or is_error_block or failure_fields(result) else {}
     return {"type": "tool_call_response", "id": as_text(call_id.content()), "response": response, **failed}
+
+
+def _status(node: Node) -> str:
+    return str(node.field("status").value).lower()
 
 
 def _is_text_block(block: object) -> bool:

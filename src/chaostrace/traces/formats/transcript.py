@@ -7,9 +7,9 @@ from typing import Any
 
 from chaostrace.traces.conventions import interpret
 from chaostrace.traces.formats import fields
-from chaostrace.traces.formats.messages import Message, Part, is_message, read_message
+from chaostrace.traces.formats.messages import Message, Part, failure_fields, is_message, read_message, read_messages
 from chaostrace.traces.formats.node import JsonFormat, MalformedError, Node
-from chaostrace.traces.span import REQUEST_STEP, STEP, TRANSCRIPT_ID, UNTIMED, Span
+from chaostrace.traces.span import REQUEST_STEP, STEP, TRANSCRIPT_ID, UNREAD, UNTIMED, Span
 from chaostrace.traces.values import as_text
 
 MAX_PROMPT_CHARACTERS = 256 * 1024 * 1024
@@ -18,6 +18,8 @@ MAX_PROMPT_CHARACTERS = 256 * 1024 * 1024
 _DEFAULT_AGENT = "assistant"
 # A transcript has no times. Spans are laid end to end at this pace, only so that they sort in order.
 _SPAN_NS = 1_000_000
+# A log of a request may hold the last reply beside the messages.
+_REPLY_KEYS = ("response", "choices", "completion", "output")
 
 
 def is_message_list(node: Node) -> bool:
@@ -30,7 +32,7 @@ def _recognises(record: Node) -> bool:
 
 def _read(record: Node) -> Iterator[Span]:
     header, listed = (Node({}), record) if is_message_list(record) else (record, record.field("messages"))
-    messages = [read_message(node) for node in listed.items()]
+    messages = list(read_messages(listed))
     if not any(message.role == "assistant" for message in messages):
         raise MalformedError(listed.path, "the transcript has no assistant message, so there is nothing to diagnose")
     yield from _Conversation(header, listed, messages).spans()
@@ -42,6 +44,7 @@ class _Conversation:
         self._own_id = as_text(header.field("id").content())
         self._model = header.field("model").text() or None
         self._tools = as_text(header.field("tools", "functions").content())
+        self._unread = failure_fields(header, *_REPLY_KEYS) + [key for each in messages for key in each.unread]
         # Anthropic's format keeps the system prompt beside the messages, so it has no step.
         system = header.field("system")
         preamble = [read_message(Node({"role": "system", "content": system.value}))] if system.value else []
@@ -55,14 +58,14 @@ class _Conversation:
     def spans(self) -> Iterator[Span]:
         self._check_size()
         unanswered: list[tuple[int, Message, Part]] = []
-        for step, message in enumerate(self._messages, 1):
+        for index, message in enumerate(self._messages):
             if message.role == "assistant":
-                yield self._model_span(step, message)
-            for part in message.parts:
+                yield self._model_span(index, message)
+            for step, part in zip(message.part_steps, message.parts, strict=True):
                 if part["type"] == "tool_call":
                     unanswered.append((step, message, part))
                 elif part["type"] == "tool_call_response":
-                    yield self._tool_span(step, part, *self._take_request(unanswered, step, part))
+                    yield self._tool_span(step, part, *self._take_request(unanswered, step, message.name, part))
         yield self._root()
 
     def _check_size(self) -> None:
@@ -75,10 +78,9 @@ class _Conversation:
             raise MalformedError(self._listed.path, f"{cause}. Split the conversation")
 
     def _take_request(
-        self, unanswered: list[tuple[int, Message, Part]], step: int, result: Part
+        self, unanswered: list[tuple[int, Message, Part]], step: int, name: str | None, result: Part
     ) -> tuple[int, Message, Part]:
         """The call that `result` answers: the one with its id, or with no id, the earliest of the latest message."""
-        name = self._messages[step - 1].name
         matching = [
             index
             for index, (_, _, call) in enumerate(unanswered)
@@ -87,9 +89,9 @@ class _Conversation:
         if not matching:
             place = f"{self._listed.path}[{step - 1}]"
             raise MalformedError(place, f"no earlier message makes the tool call {result['id'] or name or ''!r}")
-        return unanswered.pop(max(matching, key=lambda index: (unanswered[index][0], -index)))
+        return unanswered.pop(max(matching, key=lambda index: (unanswered[index][1].step, -index)))
 
-    def _model_span(self, step: int, message: Message) -> Span:
+    def _model_span(self, index: int, message: Message) -> Span:
         model = message.model or self._model
         finish = {"finish_reason": message.finish_reason} if message.finish_reason else {}
         attributes = {
@@ -97,9 +99,9 @@ class _Conversation:
             "gen_ai.request.model": model,
             "gen_ai.agent.name": message.name,
             "gen_ai.tool.definitions": self._tools,
-            "gen_ai.input.messages": f"[{', '.join(self._preamble + self._written[: step - 1])}]",
+            "gen_ai.input.messages": f"[{', '.join(self._preamble + self._written[:index])}]",
             "gen_ai.output.messages": as_text([message.in_conventions() | finish]),
-            STEP: step,
+            STEP: message.step,
         }
         return self._child(f"chat {model}" if model else "chat", attributes)
 
@@ -131,6 +133,7 @@ class _Conversation:
             "gen_ai.input.messages": as_text([asked.in_conventions()]) if asked else None,
             "gen_ai.output.messages": as_text([last.in_conventions()]) if last.text else None,
             TRANSCRIPT_ID: self._own_id,
+            UNREAD: sorted(set(self._unread)) or None,
         }
         return self._span(0, f"invoke_agent {_DEFAULT_AGENT}", (1, self._count + 1), attributes, None)
 
