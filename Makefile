@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without cached bytecode, every worker and test process takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup bench test test-model test-wheel test-slim lint
+.PHONY: setup bench test test-quick test-model test-wheel test-slim lint
 
 # uv installs the locked versions. It lives in the virtual environment, so Python and make are all that is needed.
 $(BIN)/uv:
@@ -19,6 +19,13 @@ bench: setup
 
 test: setup
 	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+
+# Everything else tests through servers.
+QUICK := tests/detectors tests/diagnoser tests/scoring tests/traces tests/faults/test_results.py tests/chaos/test_*.py
+QUICK += tests/chaos/redaction --ignore tests/traces/test_receiver.py --ignore tests/traces/test_collector.py
+
+test-quick: setup
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not server" $(QUICK) $(ARGS)
 
 # The first use builds llama.cpp and converts the model, in .models. That needs a C++ compiler and several minutes.
 REAL_MODEL ?= granite-3.3-2b-instruct

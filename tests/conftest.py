@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import pytest
 
 from chaostrace.cli import main
+from forked_workers import forking_executor
 
 # The SDK reads this once, on import, and some tests import it before the sample applications can set it.
 os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
 
 pytest_plugins = ["stack_fixtures"]
+
+SERVER_FIXTURES = {"benchmark_store", "model", "shop", "writer"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -18,6 +21,8 @@ def pytest_collection_modifyitems(items):
     sharing = {item.path for item in items if "benchmark_store" in item.fixturenames}
     for item in items:
         item.add_marker(pytest.mark.xdist_group("benchmark" if item.path in sharing else item.path.stem))
+        if SERVER_FIXTURES.intersection(item.fixturenames) or hasattr(item.module, "http_server"):
+            item.add_marker(pytest.mark.server)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -35,10 +40,11 @@ def _no_real_providers():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _few_workers():
-    """Each worker spends seconds on imports, and the other tests already keep the cores busy."""
+def _cheap_workers():
+    """Few workers, since the other tests already keep the cores busy, and forked ones, which start at once."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("chaostrace.bench.worker_pool._MOST_DEFAULT_WORKERS", 2)
+        patch.setattr("chaostrace.bench.worker_pool.ProcessPoolExecutor", forking_executor)
         yield
 
 

@@ -36,8 +36,17 @@ def test_bench_prints_json_alone_and_reuses_what_is_stored(cli, benchmark_store)
     assert "--detector-model" in finished.err
 
 
+def test_evidence_keeps_its_score_and_its_lead_over_plain_rules(cli, benchmark_store):
+    """The floors leave room for a busy machine, whose noise can hide a short delay or look like one."""
+    scores = by_row(cli("bench", *STORED, "--detector", "evidence,rules", "--store", benchmark_store, "--json").json)
+    for setting, floor in {"single": 0.7, "baseline": 0.8, "reference": 0.88}.items():
+        evidence, rules = scores["evidence", setting], scores["rules", setting]
+        assert evidence["joint_top1"] >= max(floor, rules["joint_top1"] + 0.15), setting
+        assert evidence["false_alarm_rate"] <= 2 / evidence["controls"], setting
+
+
 def test_the_table_names_the_scripted_model(cli, benchmark_store):
-    out = cli("bench", *STORED, "--store", benchmark_store).out
+    out = cli("bench", *STORED, "--detector", "rules", "--store", benchmark_store).out
     assert out.startswith("55 cases from the scripted model")
     assert re.search(r"^rules \(4 baseline runs\) +reference( +\d+%){5}$", out, re.MULTILINE)
     assert "not comparable" in out
