@@ -136,7 +136,7 @@ def check_the_servers(slim, trace_file):
             address = address_of(collector)
             assert post(f"{address}/v1/traces", trace_file.read_bytes()) == 200
             upstream = {"protocol": "openai", "url": f"{address}/v1"}
-            plan = {"version": 1, "upstreams": {"model": upstream}, "rules": [{"fault": "rate_limit", "call": 1}]}
+            plan = {"version": 1, "upstreams": {"model": upstream}, "rules": [{"fault": "llm_rate_limit", "call": 1}]}
             (slim.folder / "limit.json").write_text(json.dumps(plan))
             check_the_proxy(slim)
         finally:
