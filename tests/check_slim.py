@@ -175,7 +175,7 @@ def check_traces_and_data_sets(slim):
 
 
 def check_refusals(slim):
-    ask_a_model = "diagnose otlp_set --detector llm --detector-model openai/gpt-5-mini"
+    ask_a_model = "diagnose otlp_set/cases --detector llm --detector-model openai/gpt-5-mini"
     for command in ["bench", "bench --dry-run", "generate", "reproduce abc", "list apps", ask_a_model]:
         (line,) = slim.run(*command.split(), exit_code=2).stderr.splitlines()
         assert "needs the full chaostrace package" in line, line

@@ -17,10 +17,15 @@ SERVER_FIXTURES = {"benchmark_store", "model", "shop", "writer"}
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Under xdist a file stays on one worker, and so do all that share the benchmark, which is then made once."""
-    sharing = {item.path for item in items if "benchmark_store" in item.fixturenames}
+    """Under xdist, the tests that share the benchmark stay on one worker, so that it is made once.
+
+    Other tests stay with their file, for its fixtures. The examples share nothing and are slow, so they are spread out.
+    """
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("benchmark" if item.path in sharing else item.path.stem))
+        if "benchmark_store" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("benchmark"))
+        elif "example" not in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
         if SERVER_FIXTURES.intersection(item.fixturenames) or hasattr(item.module, "http_server"):
             item.add_marker(pytest.mark.server)
 
