@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Literal
 
 SHORTEST = 8
-"""A shorter value, such as a mock server's `test`, would match ordinary words."""
+"""The least length of a credential. A shorter value, such as a mock's `test`, would match ordinary words."""
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SUFFIXES = ("base", "value", "old", "new", "hash", "b")
@@ -48,6 +48,6 @@ def looks_random(value: str) -> bool:
 
 
 def is_secret_field(name: str, value: str) -> bool:
-    """For a field of a document. There, a bare `key` or `signature` is nearly always data."""
+    """Whether a document's field holds a credential. A bare `key` or `signature` there is nearly always data."""
     strength = strength_of(name)
     return bool(value) and (strength == "certain" or (strength == "likely" and looks_random(value)))

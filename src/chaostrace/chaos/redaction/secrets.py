@@ -23,7 +23,7 @@ class Found(NamedTuple):
     start: int
     end: int
     value: str
-    """With its escapes undone."""
+    """The credential, with its escapes decoded."""
     quote: str = ""
     """For a number in JSON: what to put around the text that replaces it."""
 
@@ -44,7 +44,7 @@ class Secrets:
             self.find(value)
 
     def learn(self, named: Mapping[str, str]) -> None:
-        """From headers or a query."""
+        """Remember the credentials in headers or a query."""
         for name, value in named.items():
             if strength_of(name) and value not in self._noticed:
                 # A scheme comes before the credential, and a cookie header holds several.

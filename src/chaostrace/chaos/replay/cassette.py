@@ -31,7 +31,7 @@ class Request:
     method: str
     path: str
     body: str
-    """With its keys sorted, if it is JSON."""
+    """The request's body, with its keys sorted if it is JSON."""
     at: float = field(default=0, compare=False)
     """When it was sent, in seconds since 1970. That tells a clock's reading in it from a date that is data."""
 
@@ -44,7 +44,7 @@ class Take:
     status: int
     headers: dict[str, str]
     pieces: tuple[tuple[float, str], ...]
-    """Each with its seconds since the request. Bytes that are not UTF-8 are kept as lone surrogates."""
+    """The reply's chunks, each with its seconds since the request. Non-UTF-8 bytes become lone surrogates."""
     complete: bool = True
 
     @property

@@ -32,7 +32,7 @@ _RANDOM_ID = re.compile(
 )
 _EXACT_KEY = "previous_response_id"
 _SHORTEST_SWAPPED = 5
-"""A shorter value, such as the call id `0`, would be found all over a reply."""
+"""The least length of a value to replace. A shorter one, such as the call id `0`, occurs all over a reply."""
 _NOW_SECONDS = 3600
 
 
