@@ -93,7 +93,7 @@ def test_a_missing_finish_reason_is_a_cut_only_where_one_is_recorded():
     ("arguments", "finish", "faults"),
     [
         ('{"member": 1', "tool_calls", ["malformed_tool_call"]),
-        ('{"member": 1', "length", []),
+        ('{"member": 1', "length", ["token_limit"]),
         ('{"member": 1', "", ["stream_cut"]),
         ('{"member": ...', "tool_calls", []),
         ("SELECT 1", "tool_calls", []),

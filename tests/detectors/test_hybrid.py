@@ -29,7 +29,7 @@ def test_the_model_gets_the_evidence_as_data_in_a_short_prompt():
     long_run = [*(each for member in range(60, 160) for each in steps(member)), *failing_run()]
     _, request = judged(long_run, ranking=["no_fault"])
     system, question = (message["content"] for message in request["messages"])
-    assert "- tool_failure, confidence 0.9: get_account (#" in question
+    assert "- tool_failure, confidence 0.85: get_account (#" in question
     assert question.count("</evidence>") == 1
     assert len(system + question) < 5_000
     citable = request["response_format"]["json_schema"]["schema"]["properties"]["span"]["enum"]

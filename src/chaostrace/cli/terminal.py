@@ -53,19 +53,24 @@ def print_json(value: Any, *, indent: int | None = 2) -> None:
     print(json.dumps(to_jsonable_python(value), indent=indent), flush=True)
 
 
+def progress_lines() -> Callable[[str, int, int], None]:
+    """A line at each stage's start and end, and every ten seconds between. Unlike a bar, it can mix with results."""
+    printed_at = 0.0
+
+    def print_line(stage: str, done: int, total: int) -> None:
+        nonlocal printed_at
+        if done in (0, total) or time.monotonic() - printed_at >= _PLAIN_PROGRESS_SECONDS:
+            printed_at = time.monotonic()
+            print(f"{stage}: {done}/{total}", file=sys.stderr, flush=True)
+
+    return print_line
+
+
 @contextmanager
 def progress_display() -> Iterator[Callable[[str, int, int], None]]:
-    """Bars on a terminal. In a log, a line at each stage's start and end, and every ten seconds between."""
+    """Bars on a terminal, and lines in a log."""
     if not sys.stderr.isatty():
-        printed_at = 0.0
-
-        def print_line(stage: str, done: int, total: int) -> None:
-            nonlocal printed_at
-            if done in (0, total) or time.monotonic() - printed_at >= _PLAIN_PROGRESS_SECONDS:
-                printed_at = time.monotonic()
-                print(f"{stage}: {done}/{total}", file=sys.stderr, flush=True)
-
-        yield print_line
+        yield progress_lines()
         return
     columns = ("{task.description:<25}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console(stderr=True), refresh_per_second=2, redirect_stdout=False) as bars:

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from chaostrace.cli import options as o
-from chaostrace.cli.terminal import console, interrupted, print_json, remark
+from chaostrace.cli.terminal import console, interrupted, print_json, progress_lines, remark
 from chaostrace.display import counted
 from chaostrace.errors import ChaostraceError
 
@@ -117,7 +117,7 @@ def diagnose(
     from chaostrace.traces.inbox import Inbox
 
     model = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
-    method = Method(detector, baseline or (), reference, model, view, detector_timeout)
+    method = Method(detector, baseline or (), reference, model, view, detector_timeout, progress_lines())
     diagnoses = diagnose_each(
         sources or (), method, store, report_skip, every_stored=stored, jobs=jobs or default_jobs()
     )
@@ -150,7 +150,7 @@ def show(
     if span is not None:
         trace_display.print_span(traces_from([source], store, report_skip), span, as_json)
         return
-    method = Method(baseline=baseline or (), reference=reference)
+    method = Method(baseline=baseline or (), reference=reference, progress=progress_lines())
     own_clean_runs = None if alone else clean_runs_of_case
     for trace, twin, diagnosis in examine_each(source, method, store, report_skip, own_clean_runs=own_clean_runs):
         if as_json:

@@ -1,6 +1,7 @@
 """Reads what spans carry: JSON, Python literals, or messages."""
 
 import ast
+import hashlib
 import json
 import warnings
 from typing import Any
@@ -29,6 +30,11 @@ def canonical(value: Any) -> str:
     return _CANONICAL.encode(value)
 
 
+def digest(value: object) -> int:
+    """Stands in for a large value made of text, numbers and tuples. Unlike `hash`, it is the same in every process."""
+    return int.from_bytes(hashlib.blake2b(repr(value).encode(errors="replace"), digest_size=8).digest())
+
+
 def readable(content: str) -> str:
     """The words and calls in a list of role-and-parts messages. Other content is returned as it is."""
     if not content.startswith('[{"role"'):
@@ -45,6 +51,15 @@ def brief(value: Any, characters: int = 80) -> str:
     text = " ".join(text[: 4 * characters].split())
     text = text if len(text) <= characters else f"{text[:characters]}…"
     return f'"{text}"' if isinstance(value, str) else text
+
+
+def quoted(value: Any) -> str:
+    """As `brief`, with room for an error's whole message."""
+    return brief(value, 160)
+
+
+def ending(text: str) -> str:
+    return brief(text[-60:])
 
 
 def _part_text(part: dict[str, Any]) -> str:

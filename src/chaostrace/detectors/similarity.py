@@ -9,11 +9,11 @@ from functools import lru_cache
 
 Words = frozenset[str]
 
-_READ_CHARACTERS = 4_000
+READ_CHARACTERS = 4_000
 
 
 def words_of(text: str) -> Words:
-    return _words_of_start(text[:_READ_CHARACTERS])
+    return _words_of_start(text[:READ_CHARACTERS])
 
 
 @lru_cache(maxsize=2048)
@@ -29,7 +29,7 @@ def phrases_of(text: str) -> Words:
 
 def _stems(text: str) -> list[str]:
     """Lower-case words, cut short. A number counts by its length, since its value is seldom what matters."""
-    tokens = re.findall(r"[^\W\d_]+|\d+|[^\w\s.,'\"]", text[:_READ_CHARACTERS].lower())
+    tokens = re.findall(r"[^\W\d_]+|\d+|[^\w\s.,'\"]", text[:READ_CHARACTERS].lower())
     return ["9" * len(token) if token.isdigit() else token.removesuffix("s")[:8] for token in tokens]
 
 

@@ -10,6 +10,7 @@ from chaostrace.detectors.diagnosis import Detector, Diagnosis
 from chaostrace.detectors.language_model import LanguageModel
 from chaostrace.detectors.views import View
 from chaostrace.errors import ChaostraceError
+from chaostrace.progress import Progress, no_progress
 from chaostrace.scoring.contenders import open_contenders
 from chaostrace.store.sources import CleanRuns, Source, clean_runs_from
 from chaostrace.traces.files import OnSkip
@@ -28,6 +29,8 @@ class Method:
     model: LanguageModel | None = None
     view: View = "structured"
     timeout_seconds: float | None = None
+    progress: Progress = no_progress
+    """Of learning from a large baseline."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def in_terms_of_source(trace: Trace, diagnosis: Diagnosis) -> Diagnosis:
 def open_judge(method: Method, store: Path, on_skip: OnSkip | None = None) -> Iterator[Judge]:
     """Checks the detector's name before the clean runs are read, since reading them may take long."""
     with _open_detector(method) as detector:
-        yield Judge(detector, clean_runs_from(method.baseline, method.reference, store, on_skip))
+        yield Judge(detector, clean_runs_from(method.baseline, method.reference, store, on_skip, method.progress))
 
 
 @contextmanager

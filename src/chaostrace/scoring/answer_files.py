@@ -60,6 +60,8 @@ def diagnosis_from(trace_id: str, record: Mapping[str, Any]) -> Diagnosis:
         optional["usage"] = Usage.model_validate(record.get("usage"))
     with suppress(ValidationError):
         optional["notes"] = Diagnosis(trace_id=trace_id, notes=record.get("notes", ())).notes
+    with suppress(ValidationError):
+        optional["mistakes"] = Diagnosis(trace_id=trace_id, mistakes=record.get("mistakes", ())).mistakes
     return Diagnosis(
         trace_id=trace_id,
         findings=tuple(each for each in _findings(findings, "findings") if each.fault != NO_FAULT),

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
+from chaostrace.detectors.baseline import Baseline
 from chaostrace.errors import ChaostraceError, StoreError
+from chaostrace.progress import Progress, no_progress
+from chaostrace.store.baselines import open_baseline
 from chaostrace.traces.files import OnSkip, read_spans
 from chaostrace.traces.staging import staged
 from chaostrace.traces.store import TraceStore
@@ -27,7 +30,10 @@ class CleanRuns:
     def apart_from(self, trace: Trace) -> "CleanRuns":
         """A trace that was among its own clean runs would always look healthy."""
         is_own = self.reference is not None and self.reference.trace_id == trace.trace_id
-        others = [each for each in self.baseline if each.trace_id != trace.trace_id]
+        if isinstance(self.baseline, Baseline):
+            others = self.baseline.without(trace.trace_id)
+        else:
+            others = [each for each in self.baseline if each.trace_id != trace.trace_id]
         return CleanRuns(others, None if is_own else self.reference)
 
 
@@ -54,7 +60,11 @@ def _is_stored_id(source: str | os.PathLike[str]) -> bool:
 
 
 def clean_runs_from(
-    baseline: Sequence[Source], reference: Source | None, store: Path, on_skip: OnSkip | None = None
+    baseline: Sequence[Source],
+    reference: Source | None,
+    store: Path,
+    on_skip: OnSkip | None = None,
+    progress: Progress = no_progress,
 ) -> CleanRuns:
     references = list(traces_from([reference], store, on_skip)) if reference else []
     if len(references) > 1:
@@ -62,7 +72,8 @@ def clean_runs_from(
             f"--reference must be one trace, and {reference} holds {len(references)}. "
             "Give several clean runs as --baseline, or import the file and give one trace's id"
         )
-    return CleanRuns(tuple(traces_from(baseline, store, on_skip)), references[0] if references else None)
+    clean = open_baseline(baseline, lambda: tuple(traces_from(baseline, store, on_skip)), store, progress)
+    return CleanRuns(clean, references[0] if references else None)
 
 
 def each_trace(store: Path, trace_ids: Sequence[str]) -> Iterator[Trace]:

@@ -62,6 +62,11 @@ def read_spans(
             raise TraceFileError(f"{path}: there are no trace files in this folder. Readable: {FORMAT_NAMES}")
 
 
+def files_in(path: Path) -> Iterator[Path]:
+    """Those that `read_spans` would open."""
+    return _walk(path, lambda path, reason: None, set()) if path.is_dir() else iter([path])
+
+
 def _walk(folder: Path, skip: OnSkip, visited: set[Path]) -> Iterator[Path]:
     with _naming(folder):
         visited.add(folder.resolve())

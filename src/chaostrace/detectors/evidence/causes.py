@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from chaostrace.detectors.evidence.calls import TracedCall
-from chaostrace.detectors.evidence.suspicion import ASSERT_FROM, Suspicion
+from chaostrace.detectors.confidence import ASSERT_FROM, FAINT, LIKELY, WEAK
+from chaostrace.detectors.evidence.suspicion import Suspicion
+from chaostrace.detectors.reading.calls import TracedCall
 
 # Of several faults on one call, an earlier one here accounts for the later ones: a misrouted call often fails too.
 _PRECEDENCE = (
@@ -17,14 +18,21 @@ _PRECEDENCE = (
     "tool_failure",
     "infinite_loop",
     "duplicate_call",
+    "content_filter",
+    "token_limit",
     "stream_cut",
     "malformed_tool_call",
+    "unknown_tool",
     "memory_loss",
     "output_corruption",
 )
-_LATENCIES = ("tool_latency", "a2a_latency", "llm_latency")
-_SECOND_CAUSE_FROM = 0.75
+LATENCIES = ("tool_latency", "a2a_latency", "llm_latency")
 _MOST_CANDIDATES = 200
+"""Each is compared with all the others."""
+_MOST_TOLD = 3
+_SUREST = 0.99
+_FAR_SURER = 0.2
+"""A cause cannot explain away an effect that is surer than itself by more than this."""
 
 
 def combined(suspicions: Iterable[Suspicion]) -> list[Suspicion]:
@@ -36,39 +44,50 @@ def combined(suspicions: Iterable[Suspicion]) -> list[Suspicion]:
     for by_test in groups.values():
         best, *rest = by_test.values()
         # Tests of one result are far from independent, so each further one counts for half.
-        doubt = (1 - best.confidence) * math.prod(1 - other.confidence / 2 for other in rest if other.confidence >= 0.3)
-        told = [best, *(other for other in rest[:2] if other.confidence >= ASSERT_FROM)]
+        doubt = (1 - best.confidence) * math.prod(
+            1 - other.confidence / 2 for other in rest if other.confidence >= WEAK
+        )
+        told = [best, *(other for other in rest[: _MOST_TOLD - 1] if other.confidence >= ASSERT_FROM)]
         merged.append(
             replace(
                 best,
-                confidence=min(1 - doubt, 0.99),
+                confidence=min(1 - doubt, _SUREST),
                 evidence=". Also, ".join(each.evidence for each in told),
                 may_be_symptom=all(each.may_be_symptom for each in told),
                 finer=next((each.finer for each in told if each.finer), None),
             )
         )
-    return sorted(merged, key=lambda suspicion: (-suspicion.confidence, suspicion.call.span.start_ns))
+    worth_listing = (suspicion for suspicion in merged if round(suspicion.confidence, 2) >= FAINT)
+    return sorted(worth_listing, key=lambda suspicion: (-suspicion.confidence, suspicion.call.span.start_ns))
 
 
 def root_causes(ranked: Sequence[Suspicion]) -> list[Suspicion]:
     """The suspicions that are strong enough to assert, and that no other one accounts for."""
     strong = [suspicion for suspicion in ranked if suspicion.confidence >= ASSERT_FROM][:_MOST_CANDIDATES]
+    strong = [suspicion for suspicion in strong if not any(_fills_the_pause(other, suspicion) for other in strong)]
     causes: list[Suspicion] = []
     for suspicion in sorted(strong, key=lambda suspicion: (suspicion.call.span.end_ns, _rank(suspicion))):
         if not any(_accounts_for(cause, suspicion) for cause in causes):
             causes = [cause for cause in causes if not _accounts_for(suspicion, cause)]
             causes.append(suspicion)
     causes.sort(key=lambda cause: -cause.confidence)
-    return causes[:1] + [cause for cause in causes[1:] if cause.confidence >= _SECOND_CAUSE_FROM]
+    return causes[:1] + [cause for cause in causes[1:] if cause.confidence >= LIKELY]
+
+
+def _fills_the_pause(cause: Suspicion, idle: Suspicion) -> bool:
+    """Idle time within or beside a call that is under suspicion for another reason belongs to that call."""
+    if idle.pause is None or cause.pause is not None:
+        return False
+    return cause.call.start_ns <= idle.pause.end_ns and idle.pause.start_ns <= cause.call.end_ns
 
 
 def _accounts_for(cause: Suspicion, effect: Suspicion) -> bool:
-    if cause.call is effect.call and effect.fault in _LATENCIES:
+    if cause.call is effect.call and effect.fault in LATENCIES:
         # A call that was also slow has two faults, unless it was waiting, failing or carrying too much.
         return cause.fault not in ("output_corruption", "infinite_loop", "guardrail_skip")
-    if effect.fault in _LATENCIES and _is_backing_off(cause.call, effect.call):
+    if effect.fault in LATENCIES and _is_backing_off(cause.call, effect.call):
         return True
-    if cause.confidence < effect.confidence - 0.2:
+    if round(effect.confidence - cause.confidence, 2) > _FAR_SURER:
         return False
     if cause.call is effect.call:
         return _rank(cause) < _rank(effect)
@@ -90,7 +109,7 @@ def _accounts_for(cause: Suspicion, effect: Suspicion) -> bool:
     if cause.call.request and cause.call.request == effect.call.request and _rank(cause) < _rank(effect):
         return True
     # A delay changes no data, so nothing later follows from it.
-    return effect.may_be_symptom and cause.fault not in _LATENCIES
+    return effect.may_be_symptom and cause.fault not in LATENCIES
 
 
 def _is_backing_off(failed: TracedCall, slow: TracedCall) -> bool:

@@ -1,104 +1,92 @@
 """What is learnt from clean runs, and how far each test can be trusted on them."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import pickle
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
-from chaostrace.detectors.evidence.calls import Run
-from chaostrace.detectors.evidence.checks.abandoned import Abandoned
-from chaostrace.detectors.evidence.checks.divergence import Divergence
-from chaostrace.detectors.evidence.checks.duplicates import Duplicates
-from chaostrace.detectors.evidence.checks.failures import Failures
-from chaostrace.detectors.evidence.checks.forgetting import Forgetting
-from chaostrace.detectors.evidence.checks.guardrails import Guardrails
-from chaostrace.detectors.evidence.checks.loops import Loops
-from chaostrace.detectors.evidence.checks.model_replies import ModelReplies
-from chaostrace.detectors.evidence.checks.model_timing import ModelTiming
-from chaostrace.detectors.evidence.checks.requests import Requests
-from chaostrace.detectors.evidence.checks.results.facts import Facts
-from chaostrace.detectors.evidence.checks.results.forms import Forms
-from chaostrace.detectors.evidence.checks.results.gaps import Gaps
-from chaostrace.detectors.evidence.checks.results.relations import Relations
-from chaostrace.detectors.evidence.checks.routing import Routing
-from chaostrace.detectors.evidence.checks.sizes import Sizes
-from chaostrace.detectors.evidence.checks.skipped_checks import SkippedChecks
-from chaostrace.detectors.evidence.checks.tasks import Tasks
-from chaostrace.detectors.evidence.checks.timing import Timing
-from chaostrace.detectors.evidence.suspicion import ASSERT_FROM, Check, Clean, Suspicion
+from chaostrace.detectors.confidence import ASSERT_FROM, FAINT, WEAK
+from chaostrace.detectors.evidence.checks import CHECKS
+from chaostrace.detectors.evidence.suspicion import Case, Suspicion
+from chaostrace.detectors.familiar import Familiar
+from chaostrace.detectors.reading.calls import Run
+from chaostrace.progress import Progress, no_progress
 from chaostrace.traces.trace import Trace
-
-CHECKS: tuple[type[Check], ...] = (
-    Failures,
-    Sizes,
-    Loops,
-    Timing,
-    Routing,
-    Requests,
-    Guardrails,
-    Forms,
-    Relations,
-    Facts,
-    Gaps,
-    Divergence,
-    Abandoned,
-    Tasks,
-    Duplicates,
-    ModelReplies,
-    ModelTiming,
-    Forgetting,
-    SkippedChecks,
-)
 
 _FOLDS = 6
 _FEWEST_TO_REHEARSE = 4
+_MOST_TO_REHEARSE = 60
+"""Enough to expose a test that misfires on one run in twenty. More would only cost time."""
+_AS_LOUD_WITHIN = 0.1
+_COST_OF_AN_ALARM = 1.5
+_COST_ON_ONE_COMPONENT = 2.0
+"""The trust that a test loses for the share of clean runs that it misfired on, and on top, for the same component."""
+_STAGE = "Learning from clean runs"
 
 
 class Normal:
-    def __init__(self, clean: Clean, false_alarms: Sequence[Sequence[Suspicion]] = ()) -> None:
-        """`false_alarms` has, for each baseline run, what the checks said of it when they had not seen it."""
-        self.clean = clean
-        self._checks = [check(clean) for check in CHECKS]
-        self._rehearsed = len(false_alarms)
-        self._strongest: dict[str, list[float]] = {}
-        for alarms in false_alarms:
-            for test in {alarm.test for alarm in alarms}:
-                self._strongest.setdefault(test, []).append(max(a.confidence for a in alarms if a.test == test))
-        self._on_component = Counter(key for alarms in false_alarms for key in {(a.test, a.call.name) for a in alarms})
+    def __init__(self) -> None:
+        self.familiar = Familiar()
+        self._checks = [check() for check in CHECKS]
+        self._rehearsed = 0
+        self._strongest: dict[str, list[float]] = defaultdict(list)
+        self._on_component: Counter[tuple[str, str]] = Counter()
 
-    def suspicions(self, run: Run) -> Iterator[Suspicion]:
+    @classmethod
+    def of(cls, baseline: Sequence[Trace], progress: Progress = no_progress) -> "Normal":
+        """It cross-validates: it judges clean runs by the others, to see which tests misfire on this system."""
+        normal, held_out = cls(), []
+        stride = len(baseline) // _MOST_TO_REHEARSE + 1
+        steps = len(baseline) + _FOLDS
+        for number, trace in enumerate(baseline):
+            progress(_STAGE, number, steps)
+            if number % stride:
+                normal._learn(Run(trace))
+            else:
+                held_out.append(Run(trace))
+        false_alarms = []
+        for fold in range(min(_FOLDS, len(held_out)) if len(held_out) >= _FEWEST_TO_REHEARSE else 0):
+            progress(_STAGE, len(baseline) + fold, steps)
+            rest = normal.including(run for number, run in enumerate(held_out) if number % _FOLDS != fold)
+            false_alarms += [list(rest.suspicions(Case(run, rest.familiar))) for run in held_out[fold::_FOLDS]]
+        normal = normal.including(held_out)
+        for alarms in false_alarms:
+            normal._count([alarm for alarm in alarms if alarm.confidence >= ASSERT_FROM])
+        progress(_STAGE, steps, steps)
+        return normal
+
+    def including(self, runs: Iterable[Run]) -> "Normal":
+        """A copy that has learnt these as well."""
+        copy: Normal = pickle.loads(pickle.dumps(self))  # Many times faster than `deepcopy`.
+        for run in runs:
+            if run.trace.trace_id not in self.familiar.trace_ids:
+                copy._learn(run)
+        for check in copy._checks:
+            check.settle()
+        return copy
+
+    def suspicions(self, case: Case) -> Iterator[Suspicion]:
         for check in self._checks:
-            for suspicion in check.suspicions(run):
-                if suspicion.confidence > 0.05:
+            for suspicion in check.suspicions(case):
+                if suspicion.confidence >= FAINT:
                     yield replace(suspicion, confidence=suspicion.confidence * self._trust(suspicion))
+
+    def _learn(self, run: Run) -> None:
+        self.familiar.learn(run)
+        for check in self._checks:
+            check.learn(run)
+
+    def _count(self, false_alarms: Sequence[Suspicion]) -> None:
+        self._rehearsed += 1
+        for test in {alarm.test for alarm in false_alarms}:
+            self._strongest[test].append(max(alarm.confidence for alarm in false_alarms if alarm.test == test))
+        self._on_component.update({(alarm.test, alarm.call.name) for alarm in false_alarms})
 
     def _trust(self, suspicion: Suspicion) -> float:
         """A test that cried wolf on the baseline, as loudly as this or about the same component, counts for less."""
-        as_loud = sum(alarm >= suspicion.confidence - 0.1 for alarm in self._strongest.get(suspicion.test, ()))
+        alarms = self._strongest.get(suspicion.test, ())
+        as_loud = sum(alarm >= suspicion.confidence - _AS_LOUD_WITHIN for alarm in alarms)
         if not as_loud:
             return 1.0
         about_this = self._on_component[suspicion.test, suspicion.call.name]
-        return max(0.3, 1 - (1.5 * as_loud + 2 * about_this) / self._rehearsed)
-
-
-@lru_cache(maxsize=4)
-def learn(baseline: tuple[Trace, ...], reference: Trace | None, specific: bool) -> Normal:
-    """Cached, because many traces are judged against the same clean runs."""
-    runs, false_alarms = _rehearse(baseline)
-    if reference is None:
-        return Normal(Clean(runs, None, specific), false_alarms)
-    golden = Run(reference)
-    others = [run for run in runs if run.trace.trace_id != reference.trace_id]
-    return Normal(Clean([*others, golden], golden, specific), false_alarms)
-
-
-@lru_cache(maxsize=2)
-def _rehearse(baseline: tuple[Trace, ...]) -> tuple[list[Run], list[list[Suspicion]]]:
-    """Cross-validation: judge each clean run by the others, to see which tests raise false alarms on this system."""
-    runs = [Run(trace) for trace in baseline]
-    false_alarms = []
-    for fold in range(_FOLDS if len(runs) >= _FEWEST_TO_REHEARSE else 0):
-        if held_out := runs[fold::_FOLDS]:
-            normal = Normal(Clean([run for number, run in enumerate(runs) if number % _FOLDS != fold]))
-            false_alarms += [[s for s in normal.suspicions(run) if s.confidence >= ASSERT_FROM] for run in held_out]
-    return runs, false_alarms
+        return max(WEAK, 1 - (_COST_OF_AN_ALARM * as_loud + _COST_ON_ONE_COMPONENT * about_this) / self._rehearsed)

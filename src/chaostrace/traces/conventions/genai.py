@@ -1,5 +1,6 @@
 """The OpenTelemetry GenAI conventions, their older event and prompt forms, and Google ADK's additions."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -60,6 +61,8 @@ _COMPLETION_EVENTS = {"gen_ai.choice": "assistant"}
 _DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 # ADK sums up parallel calls in one more span, beside the span of each call.
 _ADK_MERGED_TOOLS = "(merged tools)"
+_NO_CHAT = re.compile(r"agent|workflow|chain|graph|task|loop|cycle|step|team|crew|session|tool|embed|rank", re.I)
+"""An operation of another name that names a model is a call to it, unless it is one of these."""
 
 
 def _read(span: Span) -> Reading:
@@ -128,6 +131,9 @@ def _read_unnamed_operation(span: Span) -> Reading:
             return Reading("tool", text(attributes, "gen_ai.tool.name"))
         if "gen_ai.request.model" in attributes:
             return Reading("llm")
+    operation = str(attributes.get("gen_ai.operation.name", ""))
+    if operation and "gen_ai.request.model" in attributes and span.role != "server" and not _NO_CHAT.search(operation):
+        return Reading("llm")
     return Reading("other", text(attributes, "gen_ai.tool.name"))
 
 
@@ -140,4 +146,4 @@ def _usage(span: Span) -> Usage:
 
 CONVENTION = Convention(frozenset({"gen_ai", "gcp"}), _read, _usage)
 UNNAMED_OPERATION = Convention(frozenset({"gen_ai"}), _read_unnamed_operation, _usage)
-"""Older instrumentors name no operation, so the kind is inferred from what else they record."""
+"""Older instrumentors name no operation, or one of their own, so the kind is inferred from what else they record."""

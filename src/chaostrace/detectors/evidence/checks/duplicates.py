@@ -3,30 +3,33 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from chaostrace.detectors.evidence.calls import Run, TracedCall, same_name
-from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
+from chaostrace.detectors.confidence import CERTAIN, LIKELY, WEAK
+from chaostrace.detectors.evidence.checks.loops import LOOP
+from chaostrace.detectors.evidence.suspicion import Case, Check, Suspicion
+from chaostrace.detectors.reading.calls import Run, TracedCall
+from chaostrace.detectors.reading.names import same_name
 from chaostrace.traces.span import Span
 
-_LOOP = 3
 
-
-class Duplicates:
-    def __init__(self, clean: Clean) -> None:
+class Duplicates(Check):
+    def __init__(self) -> None:
         self._most: Counter[str] = Counter()
-        for run in clean.runs:
-            for call in run.calls:
-                self._most[call.name] = max(self._most[call.name], len(_executions(call)))
 
-    def suspicions(self, run: Run) -> Iterator[Suspicion]:
+    def learn(self, run: Run) -> None:
+        for call in run.calls:
+            self._most[call.name] = max(self._most[call.name], len(_executions(call)))
+
+    def suspicions(self, case: Case) -> Iterator[Suspicion]:
+        run = case.run
         for call in run.calls:
             executions, usual = _executions(call), self._most[call.name]
             if len(executions) < 2 or usual > 1:
                 continue
             # With no clean run, these may be the turns of one conversation, or the parts of one job.
             is_a_server = executions[0].role == "server" and same_name(call.name, executions[0].component or "")
-            confidence = 0.9 if usual else 0.7 if is_a_server else 0.3
+            confidence = CERTAIN if usual else LIKELY if is_a_server else WEAK
             evidence = f"one call was carried out {len(executions)} times (span {executions[1].span_id})"
-            fault = "infinite_loop" if call.is_tool and len(executions) >= _LOOP else "duplicate_call"
+            fault = "infinite_loop" if call.is_tool and len(executions) >= LOOP else "duplicate_call"
             yield Suspicion(fault, call, confidence, "executions", evidence, finer="duplicate_call")
 
 

@@ -6,54 +6,61 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from chaostrace.detectors.confidence import CERTAIN, FAINT, FEW, LIKELY, PLAUSIBLE, STRONG, WEAK, earned
 from chaostrace.detectors.content import brief, canonical
-from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run, same_name
-from chaostrace.detectors.evidence.messages import requested_calls
-from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
-from chaostrace.detectors.evidence.wording import CLOCK_OR_FRESH_ID
+from chaostrace.detectors.evidence.suspicion import Case, Check, Suspicion
+from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
+from chaostrace.detectors.reading.exchanges import exchanges
+from chaostrace.detectors.reading.names import same_name
+from chaostrace.detectors.reading.wording import CLOCK_OR_FRESH_ID
 
-_LOOP = 3
+LOOP = 3
+"""Twice is a retry."""
+TIMES_USUAL = 2
+"""Where clean runs repeat a call too, a loop is more than this many times as long as their longest streak."""
 
 
-class Loops:
-    def __init__(self, clean: Clean) -> None:
+class Loops(Check):
+    def __init__(self) -> None:
         self._most: Counter[str] = Counter()
         self._most_unchanged: Counter[str] = Counter()
         self._streaks: Counter[str] = Counter()
         self._most_asked: Counter[str] = Counter()
-        for run in clean.runs:
-            for name, _, asks in _untraced_streaks(run):
-                self._most_asked[name] = max(self._most_asked[name], len(asks))
-            for streak in _streaks(run):
-                name = streak[0].name
-                self._streaks[name] += 1
-                self._most[name] = max(self._most[name], len(streak))
-                if not _progresses(streak):
-                    self._most_unchanged[name] = max(self._most_unchanged[name], len(streak))
 
-    def suspicions(self, run: Run) -> Iterator[Suspicion]:
+    def learn(self, run: Run) -> None:
+        for name, _, asks in _untraced_streaks(run):
+            self._most_asked[name] = max(self._most_asked[name], len(asks))
+        for streak in _streaks(run):
+            name = streak[0].name
+            self._streaks[name] += 1
+            self._most[name] = max(self._most[name], len(streak))
+            if not _progresses(streak):
+                self._most_unchanged[name] = max(self._most_unchanged[name], len(streak))
+
+    def suspicions(self, case: Case) -> Iterator[Suspicion]:
+        run = case.run
         for streak in _streaks(run):
             first, count = streak[0], len(streak)
             usual = self._most.get(first.name, 0)
-            if count < _LOOP or (first.kind == "other" and not usual):
+            if count < LOOP or (first.kind == "other" and not usual):
                 continue
             failures = sum(call.error is not None for call in streak)
             if first.error is not None:
-                confidence = 0.6 if failures == count > _LOOP else 0.3  # Retries, unless they go on.
+                confidence = PLAUSIBLE if failures == count > LOOP else WEAK  # Retries, unless they go on.
             elif _progresses(streak):
                 # It may be polling, unless clean runs show that this tool is not polled.
-                confidence = 0.8 * earned(self._streaks[first.name], 2) if count > 2 * usual else 0.2
-            elif self._most_unchanged[first.name] >= _LOOP:
-                confidence = 0.8 if count > 2 * usual else 0.2
+                confidence = STRONG * earned(self._streaks[first.name], FEW) if count > TIMES_USUAL * usual else FAINT
+            elif self._most_unchanged[first.name] >= LOOP:
+                confidence = STRONG if count > TIMES_USUAL * usual else FAINT
             else:
-                confidence = 0.95 if count > _LOOP else 0.8
+                confidence = CERTAIN if count > LOOP else STRONG
             expected = f"; clean runs make it at most {usual} in a row" if usual else ""
             evidence = f"it was called {count} times with {brief(first.arguments)}{expected}"
             yield Suspicion("infinite_loop", first, confidence, "repeats", evidence, first.error is not None)
         for name, arguments, asks in _untraced_streaks(run):
             # The results cannot be seen, so only clean runs can show that this tool is not polled.
-            if len(asks) >= _LOOP and len(asks) > 2 * self._most_asked[name]:
-                confidence = 0.75 if self._most_asked[name] else 0.35
+            if len(asks) >= LOOP and len(asks) > TIMES_USUAL * self._most_asked[name]:
+                confidence = LIKELY if self._most_asked[name] else WEAK
                 evidence = f"it asked for {name} {len(asks)} times in a row with {brief(arguments)}"
                 yield Suspicion("infinite_loop", asks[0], confidence, "repeats", evidence, True, name)
 
@@ -69,7 +76,9 @@ def _untraced_streaks(run: Run) -> list[tuple[str, Any, Sequence[TracedCall]]]:
     return [
         (*asked[0], list(calls))
         for replies in by_scope.values()
-        for asked, calls in itertools.groupby(replies, key=lambda call: list(requested_calls(call.result)))
+        for asked, calls in itertools.groupby(
+            replies, key=lambda call: [use[1:] for use in exchanges(run)[call].reply.uses]
+        )
         if len(asked) == 1 and not any(same_name(asked[0][0], name) for name in traced)
     ]
 

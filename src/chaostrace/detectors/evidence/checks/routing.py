@@ -1,39 +1,51 @@
 """Calls that were answered by someone else."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from chaostrace.detectors.confidence import CERTAIN, FAINT, FEW, ONE, PLAUSIBLE, STRONG, earned
 from chaostrace.detectors.content import readable
-from chaostrace.detectors.evidence.calls import Run, TracedCall, same_name
-from chaostrace.detectors.evidence.checks.results.fields import outline, pattern, results_of
-from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
+from chaostrace.detectors.evidence.suspicion import Case, Check, Suspicion
+from chaostrace.detectors.reading.calls import Run, TracedCall
+from chaostrace.detectors.reading.fields import outline, pattern, results_of
+from chaostrace.detectors.reading.names import same_name
 from chaostrace.detectors.similarity import Vocabulary, Words, words_of
 from chaostrace.display import counted
 
 _EXAMPLES = 40
+"""Of each component's replies. Every new reply is compared with them all."""
+_SAME_KEYS, _KEYS_LEAD = 0.6, 0.35
+"""A result is another tool's if it shares this much of that tool's keys, and this much more than of its own."""
+_SAME_WORDS, _WORDS_LEAD_OF_A_TOOL, _WORDS_LEAD_OF_AN_AGENT = 0.35, 0.25, 0.12
+"""Likewise for words. Agents all answer in prose about one task, so their replies differ less."""
 
 
-class Routing:
-    def __init__(self, clean: Clean) -> None:
+class Routing(Check):
+    def __init__(self) -> None:
         self._far_ends: dict[str, set[str | None]] = defaultdict(set)
         self._callees: dict[str, set[str]] = defaultdict(set)
-        self._outlines: dict[str, dict[Words, int]] = defaultdict(lambda: defaultdict(int))
+        self._outlines: dict[str, Counter[Words]] = defaultdict(Counter)
         self._replies: dict[bool, dict[str, list[Words]]] = {is_tool: defaultdict(list) for is_tool in (True, False)}
-        for run in clean.runs:
-            for call in run.calls:
-                if call.far_end:
-                    self._far_ends[call.name].add(call.far_end.component)
-                if call.kind == "delegation":
-                    self._callees[call.name] |= _callees(call)
-                if (text := _text_reply(call)) and len(self._replies[call.is_tool][call.name]) < _EXAMPLES:
-                    self._replies[call.is_tool][call.name].append(words_of(text))
-            for call, fields in results_of(run).items():
-                self._outlines[call.name][outline(fields)] += 1
+        self._vocabulary = Vocabulary(())
+
+    def learn(self, run: Run) -> None:
+        for call in run.calls:
+            if call.far_end:
+                self._far_ends[call.name].add(call.far_end.component)
+            if call.kind == "delegation":
+                self._callees[call.name] |= _callees(call)
+            if (text := _text_reply(call)) and len(self._replies[call.is_tool][call.name]) < _EXAMPLES:
+                self._replies[call.is_tool][call.name].append(words_of(text))
+        for call, fields in results_of(run).items():
+            self._outlines[call.name][outline(fields)] += 1
+
+    def settle(self) -> None:
         self._vocabulary = Vocabulary(
             reply for by_name in self._replies.values() for replies in by_name.values() for reply in replies
         )
 
-    def suspicions(self, run: Run) -> Iterator[Suspicion]:
+    def suspicions(self, case: Case) -> Iterator[Suspicion]:
+        run = case.run
         # Where no call's far end goes by the call's name, the two sides simply use different names.
         names_agree = {c.kind for c in run.calls if c.far_end and same_name(c.name, c.far_end.component or "")}
         for call in run.calls:
@@ -42,7 +54,9 @@ class Routing:
                 known = self._far_ends.get(call.name)
                 if reached != call.name and reached not in (known or ()):
                     alike = same_name(call.name, reached)
-                    confidence = 0.98 if known else 0.1 if alike else 0.9 if call.kind in names_agree else 0.55
+                    confidence = (
+                        CERTAIN if known else FAINT if alike else STRONG if call.kind in names_agree else PLAUSIBLE
+                    )
                     evidence = f"the call was for {call.name}, but {reached} took it (span {call.far_end.span_id})"
                     yield Suspicion(fault, call, confidence, "far end", evidence)
             elif call.is_tool or call.kind == "delegation":
@@ -59,9 +73,9 @@ class Routing:
             return
         fit = {name: max(_overlap(observed, each) for each in outlines) for name, outlines in self._outlines.items()}
         other = max(fit, key=lambda name: (fit[name], sum(self._outlines[name].values())))
-        if fit[other] >= 0.6 and fit[other] - fit[call.name] >= 0.35:
+        if fit[other] >= _SAME_KEYS and fit[other] - fit[call.name] >= _KEYS_LEAD:
             # A bare value has little form to go by.
-            confidence = (0.95 if len(observed) > 1 else 0.85) * earned(sum(own.values()), 0.5)
+            confidence = (CERTAIN if len(observed) > 1 else STRONG) * earned(sum(own.values()), ONE)
             usual = counted(sum(own.values()), "clean one")
             evidence = f"the result has the form of {other}'s results, and not of its own {usual}"
             yield Suspicion("tool_misroute", call, confidence, "form", evidence)
@@ -80,7 +94,7 @@ class Routing:
                     evidence = (
                         f"the callee used {', '.join(sorted(callees))}, as {other} does and {call.name} never did"
                     )
-                    yield Suspicion("agent_misroute", call, 0.85, "callees", evidence)
+                    yield Suspicion("agent_misroute", call, STRONG, "callees", evidence)
                     return
 
     def _wrong_words(self, call: TracedCall, fault: str) -> Iterator[Suspicion]:
@@ -91,9 +105,10 @@ class Routing:
         words = words_of(text)
         fit = {name: max(self._vocabulary.likeness(words, each) for each in replies[name]) for name in replies}
         other, own_fit = max(fit, key=lambda name: fit[name]), fit.get(call.name, 0)
-        if fit[other] >= 0.35 and fit[other] - own_fit >= (0.25 if call.is_tool else 0.12):
+        lead = _WORDS_LEAD_OF_A_TOOL if call.is_tool else _WORDS_LEAD_OF_AN_AGENT
+        if fit[other] >= _SAME_WORDS and fit[other] - own_fit >= lead:
             evidence = f"the reply is {fit[other]:.0%} like {other}'s, and only {own_fit:.0%} like its own"
-            yield Suspicion(fault, call, 0.88 * earned(own, 2), "form", evidence, may_be_symptom=not call.is_tool)
+            yield Suspicion(fault, call, STRONG * earned(own, FEW), "form", evidence, may_be_symptom=not call.is_tool)
 
 
 def _callees(call: TracedCall) -> set[str]:

@@ -5,18 +5,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from chaostrace.detectors.alignment import align
+from chaostrace.detectors.confidence import STRONG
 from chaostrace.detectors.content import readable
-from chaostrace.detectors.evidence.calls import Run, TracedCall
-from chaostrace.detectors.evidence.guardrail_verdicts import blocks
-from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
+from chaostrace.detectors.evidence.suspicion import Case, Check, Suspicion
+from chaostrace.detectors.reading.calls import Run, TracedCall
+from chaostrace.detectors.reading.guardrail_verdicts import blocks
 
 
-class SkippedChecks:
-    def __init__(self, clean: Clean) -> None:
-        self._reference = clean.reference
-
-    def suspicions(self, run: Run) -> Iterator[Suspicion]:
-        reference = self._reference
+class SkippedChecks(Check):
+    def suspicions(self, case: Case) -> Iterator[Suspicion]:
+        run, reference = case.run, case.reference
         if reference is None or not (missing := _missing(run, reference)):
             return
         calls, theirs = ({call.span.span_id: call for call in each.calls} for each in (run, reference))
@@ -37,7 +35,7 @@ class SkippedChecks:
                     f"it went ahead with no check by {check.name}, "
                     f"which {verdict} this step in the reference (span {check.span.span_id})"
                 )
-                yield Suspicion("guardrail_skip", unguarded, 0.8, "missing check", evidence, True, check.name)
+                yield Suspicion("guardrail_skip", unguarded, STRONG, "missing check", evidence, True, check.name)
 
 
 def _missing(run: Run, reference: Run) -> list[TracedCall]:

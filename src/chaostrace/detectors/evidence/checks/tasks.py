@@ -1,56 +1,80 @@
 """Delegations that were reported as a success, and came to nothing."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from chaostrace.detectors.content import brief, readable
-from chaostrace.detectors.evidence.calls import Run, TracedCall
-from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
-from chaostrace.detectors.evidence.wording import DEADLINE, SERVICE_TROUBLE, is_error_text
+from chaostrace.detectors.confidence import PLAUSIBLE, STRONG, WEAK
+from chaostrace.detectors.content import quoted, readable
+from chaostrace.detectors.evidence.suspicion import Case, Check, Suspicion
+from chaostrace.detectors.reading.calls import Run, TracedCall
+from chaostrace.detectors.reading.wording import DEADLINE, SERVICE_TROUBLE, is_error_text
+
+_PROMPT_TIMES, _PROMPT_SPARE_SECONDS = 2, 0.5
+"""An empty reply that took longer than this, beside the slowest clean one, is a timeout that the caller swallowed."""
 
 
-class Tasks:
+@dataclass
+class _Habit:
+    """What one agent's clean delegations have in common."""
+
+    has_far_end: bool = True
+    has_reply: bool = True
+    replies_with_errors: bool = False
+    slowest: float = 0
+
+
+class Tasks(Check):
     """The benchmark calls any delegation that brings no reply an `a2a_timeout`, so the field names are finer ones."""
 
-    def __init__(self, clean: Clean) -> None:
-        self._clean: dict[str, list[TracedCall]] = defaultdict(list)
-        self._left_open = {call.name for run in clean.runs for call in _left_open(run)}
-        for run in clean.runs:
-            for call in run.of_kind("delegation"):
-                if not call.span.is_error:
-                    self._clean[call.name].append(call)
+    def __init__(self) -> None:
+        self._habits: dict[str, _Habit] = {}
+        self._left_open: set[str] = set()
+        self._failing: set[str] = set()
 
-    def suspicions(self, run: Run) -> Iterator[Suspicion]:
-        left_open = _left_open(run)
-        run_failed = any(root.is_error for root in run.trace.roots)
+    def learn(self, run: Run) -> None:
+        self._left_open.update(call.name for call in _left_open(run))
         for call in run.of_kind("delegation"):
-            clean = self._clean.get(call.name, [])
-            unheard = bool(clean) and not call.children and all(each.far_end for each in clean)
+            if _state(call) == "failed":
+                self._failing.add(call.name)
+            elif not call.span.is_error:
+                habit, reply = self._habits.setdefault(call.name, _Habit()), _reply(call)
+                habit.has_far_end &= call.far_end is not None
+                habit.has_reply &= bool(reply)
+                habit.replies_with_errors |= is_error_text(reply)
+                habit.slowest = max(habit.slowest, call.span.seconds)
+
+    def suspicions(self, case: Case) -> Iterator[Suspicion]:
+        left_open = _left_open(case.run)
+        run_failed = any(root.is_error for root in case.run.trace.roots)
+        for call in case.run.of_kind("delegation"):
+            habit = self._habits.get(call.name)
+            unheard = habit is not None and habit.has_far_end and not call.children
             no_span = "; the agent left no span, unlike in clean runs" if unheard else ""
-            if call in left_open and (unheard or call.name not in self._left_open):
+            if _state(call) == "failed" and call.name not in self._failing:
+                evidence = f"its task ended as failed, with {quoted(call.error or _reply(call))}"
+                yield Suspicion("task_failed", call, STRONG, "task", evidence, may_be_symptom=bool(call.children))
+            elif call in left_open and (unheard or call.name not in self._left_open):
                 # With no clean run to say otherwise, the caller may never have meant to wait.
-                confidence = 0.9 if clean or call.error else 0.6 if run_failed else 0.35
+                confidence = STRONG if habit or call.error else PLAUSIBLE if run_failed else WEAK
                 finer = "message_drop" if _state(call) == "submitted" and not call.far_end else "stuck_task"
                 evidence = f"its task was still {_state(call)} after {call.span.seconds:.2f} s{no_span}"
                 yield Suspicion("a2a_timeout", call, confidence, "task", evidence, finer=finer)
             elif call.span.is_error or call.output is None or _state(call) in ("submitted", "working"):
                 continue
-            elif is_error_text(reply := _reply(call)) and not any(is_error_text(_reply(each)) for each in clean):
+            elif is_error_text(reply := _reply(call)) and not (habit and habit.replies_with_errors):
                 # "Could not find a flight" is an answer, if the agent was there to give it.
                 if unheard or SERVICE_TROUBLE.search(reply) or DEADLINE.search(reply):
-                    evidence = f"it was marked a success, and its reply is {brief(reply, 120)}{no_span}"
-                    confidence = 0.85 if unheard else 0.6 if clean and not call.children else 0.35
+                    evidence = f"it was marked a success, and its reply is {quoted(reply)}{no_span}"
+                    confidence = STRONG if unheard else PLAUSIBLE if habit and not call.children else WEAK
                     yield Suspicion(
                         "a2a_timeout", call, confidence, "task", evidence, not unheard, finer="error_as_success"
                     )
-            elif not reply and not call.children and (unheard or (clean and all(map(_reply, clean)))):
-                # After a long wait, an empty reply is a timeout that the caller swallowed.
-                is_prompt = call.span.seconds < 2 * max(each.span.seconds for each in clean) + 0.5
+            elif not reply and not call.children and habit and (unheard or habit.has_reply):
+                is_prompt = call.span.seconds < _PROMPT_TIMES * habit.slowest + _PROMPT_SPARE_SECONDS
                 evidence = f"it was acknowledged after {call.span.seconds:.2f} s with an empty reply{no_span}"
                 dropped = "message_drop" if is_prompt or _state(call) else None
-                yield Suspicion(
-                    "a2a_timeout", call, 0.85 if unheard else 0.55, "task", evidence, not unheard, finer=dropped
-                )
+                confidence = STRONG if unheard else PLAUSIBLE
+                yield Suspicion("a2a_timeout", call, confidence, "task", evidence, not unheard, finer=dropped)
 
 
 def _left_open(run: Run) -> set[TracedCall]:

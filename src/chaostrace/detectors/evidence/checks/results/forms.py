@@ -3,13 +3,26 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
-from chaostrace.detectors.content import brief, canonical, parsed
-from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run
-from chaostrace.detectors.evidence.checks.results.fields import Fields, pattern, results_of, shown
-from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
-from chaostrace.detectors.evidence.wording import is_remark
+from chaostrace.detectors.confidence import (
+    ASSERT_FROM,
+    CERTAIN,
+    FEW,
+    LIKELY,
+    MANY,
+    PLAUSIBLE,
+    STRONG,
+    WEAK,
+    earned,
+)
+from chaostrace.detectors.content import brief, canonical, ending, parsed
+from chaostrace.detectors.evidence.suspicion import Case, Check, Suspicion
+from chaostrace.detectors.reading.calls import Run, TracedCall
+from chaostrace.detectors.reading.fields import Fields, given_values, pattern, results_of, shown
+from chaostrace.detectors.reading.wording import is_remark
+from chaostrace.detectors.similarity import READ_CHARACTERS
 
 # Text that was decoded with the wrong encoding, or a value that was printed in place of being serialised.
 _DEBRIS = re.compile(r"\ufffd|[\x00-\x08]|[ÃÂ][\x80-\xbf]|â€|\[object Object\]")
@@ -21,17 +34,32 @@ _NEVER_NEGATIVE = re.compile(
 
 # How sure a new value of each trait can make us, once clean runs have shown that new values are rare.
 _STRENGTH = {
-    "type": 0.92,
-    "format": 0.8,
-    "length": 0.62,
-    "value": 0.55,
-    "count": 0.55,
-    "decimals": 0.6,
-    "repeats": 0.85,
-    "script": 0.8,
+    "type": CERTAIN,
+    "format": LIKELY,
+    "length": PLAUSIBLE,
+    "value": PLAUSIBLE,
+    "count": ASSERT_FROM,
+    "decimals": PLAUSIBLE,
+    "repeats": STRONG,
+    "script": LIKELY,
 }
-
+_OF_VALUES = ("format", "length", "decimals")
+"""These traits are established by many different values, and the others by many runs."""
+_MOST_VALUES = 100
+"""A trait with more values than this is open, and a value that this many sources show gains nothing from more."""
+_UNSEEN = 0.75
+"""The count that is allowed for values not yet seen, so that a trait is never quite closed."""
+_CLOSEDNESS_POWER = 3
+"""A result has many traits, and any may be new by chance, so each must be well closed to count."""
 _ENOUGH_LETTERS = 8
+_LAST_LATIN_LETTER = "\u024f"
+_CHARACTERS_FOR_A_STRAY = 500
+"""Long text from the web has a damaged character now and then."""
+_FEWEST_NUMBERS, _ENOUGH_NUMBERS = 3, 16
+_TIMES_HIGHEST, _TIMES_BELOW_LOWEST, _WRONG_MAGNITUDE = 3, 5, 10
+"""How far outside the clean range a number is odd, and how far it is another unit or a shifted point."""
+_NARROW_RANGE = 50
+"""Zero is news only where the highest clean value is within this many times the lowest."""
 
 Trait = tuple[str, str]
 """A kind of trait, and a path."""
@@ -43,36 +71,61 @@ class _Tally:
     def __init__(self) -> None:
         self.sources: dict[Hashable, set[Hashable]] = defaultdict(set)
 
+    @property
+    def is_open(self) -> bool:
+        return len(self.sources) > _MOST_VALUES
+
+    def add(self, value: Hashable, source: Hashable) -> None:
+        if not self.is_open and len(self.sources[value]) < _MOST_VALUES:
+            self.sources[value].add(source)
+
     def closedness(self) -> float:
         """Near 1 when the values seen are all that there are. Good-Turing: those seen once foretell new ones."""
         counts = [len(sources) for sources in self.sources.values()]
-        return (1 - (counts.count(1) + 0.75) / (sum(counts) + 0.75)) ** 3
+        return (1 - (counts.count(1) + _UNSEEN) / (sum(counts) + _UNSEEN)) ** _CLOSEDNESS_POWER
 
 
-class Forms:
-    def __init__(self, clean: Clean) -> None:
+@dataclass
+class _Range:
+    low: float
+    high: float
+    count: int = 0
+    distinct: set[float] = field(default_factory=set)
+
+    def add(self, number: float) -> None:
+        self.low, self.high, self.count = min(self.low, number), max(self.high, number), self.count + 1
+        if len(self.distinct) < _MOST_VALUES:
+            self.distinct.add(number)
+
+
+class Forms(Check):
+    def __init__(self) -> None:
         self._tallies: dict[tuple[str, Trait], _Tally] = defaultdict(_Tally)
-        self._numbers: dict[tuple[str, str], list[float]] = defaultdict(list)
+        self._numbers: dict[tuple[str, str], _Range] = {}
         self._results: Counter[str] = Counter()
         self._with_debris: set[str] = set()
-        for number, run in enumerate(clean.runs):
-            for call, traits in _traits_of(run).items():
-                self._results[call.name] += 1
-                if _DEBRIS.search(_text(call)) or _is_broken_json(call):
-                    self._with_debris.add(call.name)
-                for trait, observed in traits.items():
-                    tally = self._tallies[call.name, trait]
-                    for value, example in observed.items():
-                        # A format is established by many different values; anything else, by many runs.
-                        tally.sources[value].add(example if trait[0] in ("format", "length", "decimals") else number)
-                for path, values in results_of(run)[call].values.items():
-                    self._numbers[call.name, path] += _numbers(values)
+        self._runs = 0
 
-    def suspicions(self, run: Run) -> Iterator[Suspicion]:
+    def learn(self, run: Run) -> None:
+        self._runs += 1
+        for call, traits in _traits_of(run).items():
+            self._results[call.name] += 1
+            if _DEBRIS.search(_text(call)) or _is_broken_json(call):
+                self._with_debris.add(call.name)
+            for trait, observed in traits.items():
+                tally = self._tallies[call.name, trait]
+                for value, example in observed.items():
+                    tally.add(value, example if trait[0] in _OF_VALUES else self._runs)
+            for path, values in results_of(run)[call].values.items():
+                for number in _numbers(values):
+                    self._numbers.setdefault((call.name, path), _Range(number, number)).add(number)
+
+    def suspicions(self, case: Case) -> Iterator[Suspicion]:
+        run = case.run
         for call, traits in _traits_of(run).items():
             findings = [*self._syntax(call), *self._ranges(call, results_of(run)[call])]
             for trait, observed in traits.items():
-                if tally := self._tallies.get((call.name, trait)):
+                if (tally := self._tallies.get((call.name, trait))) and not tally.is_open:
                     for value in observed.keys() - tally.sources.keys():
                         findings += _novelty(call, trait, value, observed[value], tally)
             for test, confidence, evidence in findings:
@@ -82,31 +135,32 @@ class Forms:
         if call.name in self._with_debris:
             return
         clean = self._results[call.name]
-        confidence = 0.75 + 0.22 * earned(clean, 2)
+        confidence = LIKELY + (CERTAIN - LIKELY) * earned(clean, FEW)
         if _is_broken_json(call):
             yield (
                 "syntax",
                 confidence,
-                f"the result starts as JSON and does not parse; it ends {brief(call.result[-60:])}",
+                f"the result starts as JSON and does not parse; it ends {ending(call.result)}",
             )
         elif debris := _DEBRIS.search(text := _text(call)):
-            # Long text from the web has a stray character now and then.
-            dense = len(_DEBRIS.findall(text)) * 500 >= len(text)
-            near = brief(text[max(debris.start() - 20, 0) : debris.end() + 20])
-            yield "syntax", confidence if dense else 0.3, f"the result has damaged text: {near}"
+            dense = len(_DEBRIS.findall(text)) * _CHARACTERS_FOR_A_STRAY >= len(text)
+            near = ending(text[: debris.end()])
+            yield "syntax", confidence if dense else WEAK, f"the result has damaged text: {near}"
 
     def _ranges(self, call: TracedCall, fields: Fields) -> Iterator[tuple[str, float, str]]:
         for path, values in fields.values.items():
-            known = self._numbers.get((call.name, path), ())
-            if len(known) < 3 or not path:  # A bare number, such as a calculator's, can be anything.
+            known = self._numbers.get((call.name, path))
+            # A bare number, such as a calculator's, can be anything.
+            if known is None or known.count < _FEWEST_NUMBERS or not path:
                 continue
-            support = min(max(len(set(known)), min(len(known), 16) / 2), self._results[call.name])
-            low, high = min(known), max(known)
-            for value in _numbers(values):
+            support = min(max(len(known.distinct), min(known.count, _ENOUGH_NUMBERS) / 2), self._results[call.name])
+            low, high = known.low, known.high
+            for value in set(_numbers(values)) - given_values(call):
+                is_low = 0 < _TIMES_BELOW_LOWEST * value < low or (value == 0 and high < _NARROW_RANGE * low)
                 if value < 0 <= low:
-                    strength, doubt = 0.85 if _NEVER_NEGATIVE.search(path) else 0.48, 2
-                elif value > 3 * high > 0 or 0 < 5 * value < low or (value == 0 and high < 50 * low):
-                    strength, doubt = (0.85, 2) if value > 10 * high else (0.62, 5)
+                    strength, doubt = STRONG if _NEVER_NEGATIVE.search(path) else ASSERT_FROM, FEW
+                elif is_low or value > _TIMES_HIGHEST * high > 0:
+                    strength, doubt = (STRONG, FEW) if value > _WRONG_MAGNITUDE * high else (PLAUSIBLE, MANY)
                 else:
                     continue
                 evidence = f"{shown(path)} is {value:g}; clean results range from {low:g} to {high:g}"
@@ -122,11 +176,16 @@ def _novelty(
     if kind == "keys":
         always = frozenset.intersection(*usual)
         if missing := sorted(always - value):
-            yield "keys", 0.92 * closedness, f"{shown(path)} lacks {', '.join(missing)}, which every clean result has"
+            yield (
+                "keys",
+                CERTAIN * closedness,
+                f"{shown(path)} lacks {', '.join(missing)}, which every clean result has",
+            )
         if new := sorted(value.difference(*usual)):
-            yield "new keys", 0.4 * closedness, f"{shown(path)} has {', '.join(new)}, which no clean result has"
+            yield "new keys", WEAK * closedness, f"{shown(path)} has {', '.join(new)}, which no clean result has"
         return
-    if isinstance(example, str) and example and example.lower() in (call.input or "").lower():
+    is_quoted = isinstance(example, str) and example and example.lower() in (call.input or "").lower()
+    if is_quoted or (kind != "type" and example is not None and example in given_values(call)):
         return  # The caller supplied it.
     strength = _STRENGTH[kind]
     if (
@@ -134,17 +193,17 @@ def _novelty(
         and not call.only_reads
         and (isinstance(example, bool) or (isinstance(example, str) and len(usual) == 1))
     ):
-        strength = 0.75  # A check may rightly say no. A write that did not work would have raised an error.
-    elif kind in ("value", "count") and len(usual) > 2:
-        strength = 0.34  # Where there are several values, there is often one more.
+        strength = LIKELY  # A check may rightly say no. A write that did not work would have raised an error.
+    elif kind in ("value", "count") and len(usual) > (1 if isinstance(example, str) else 2):
+        strength = WEAK  # Where there are several values, there is often one more.
     elif kind in ("format", "length") and "x" in usual and str(example).isalnum():
         return  # A random code may happen to have any pattern.
     elif kind == "length" and "9999" not in usual[0]:
-        strength *= 0.6  # Ids keep their length. Small numbers do not.
+        strength = WEAK  # Ids keep their length. Small numbers do not.
     elif kind in ("format", "length") and not {"a", "text"}.isdisjoint(usual):
-        strength *= 0.55  # Names and phrases have no fixed format.
+        strength = WEAK  # Names and phrases have no fixed format.
     elif kind == "type" and not path and is_remark(example):
-        strength = 0.45  # Many tools answer in a sentence when they have nothing to return.
+        strength = WEAK  # Many tools answer in a sentence when they have nothing to return.
     expected = ", ".join(map(brief, usual[:4])) + (", …" if len(usual) > 4 else "")
     observed = {
         "type": f"is {value}, {brief(example)}; clean results have {expected}",
@@ -157,7 +216,6 @@ def _novelty(
     yield {"length": "format", "count": "value"}.get(kind, kind), strength * closedness, f"{shown(path)} {observed}"
 
 
-@once_per_run
 def _traits_of(run: Run) -> dict[TracedCall, dict[Trait, dict[Hashable, Any]]]:
     return {call: _traits(fields) for call, fields in results_of(run).items()}
 
@@ -181,9 +239,8 @@ def _traits(fields: Fields) -> dict[Trait, dict[Hashable, Any]]:
             if isinstance(value, str) and value:
                 traits["format", path][pattern(value)] = value
                 if len(value) >= _ENOUGH_LETTERS:
-                    traits["script", path][sum(letter > "\u024f" for letter in value[:200]) * 2 > len(value[:200])] = (
-                        value
-                    )
+                    start = value[:READ_CHARACTERS]
+                    traits["script", path][not start.isascii() and _is_mostly_not_latin(start)] = value
                 traits["length", path][pattern(value, lengths=True)] = value
             elif type(value) in (int, float) and path:
                 # A number also has each coarser precision, so that a round one is never news.
@@ -193,6 +250,10 @@ def _traits(fields: Fields) -> dict[Trait, dict[Hashable, Any]]:
             if value is not None:
                 traits["value", path][value] = value
     return traits
+
+
+def _is_mostly_not_latin(text: str) -> bool:
+    return 2 * sum(letter > _LAST_LATIN_LETTER for letter in text) > len(text)
 
 
 def _type(value: object) -> str:

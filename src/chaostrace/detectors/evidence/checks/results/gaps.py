@@ -3,35 +3,32 @@
 from collections.abc import Iterator
 from typing import Any
 
+from chaostrace.detectors.confidence import PLAUSIBLE
 from chaostrace.detectors.content import brief
-from chaostrace.detectors.evidence.calls import Run, TracedCall
-from chaostrace.detectors.evidence.checks.results.fields import results_of
-from chaostrace.detectors.evidence.suspicion import Clean, Suspicion
+from chaostrace.detectors.evidence.suspicion import FEWEST_RUNS, Case, Check, Suspicion
+from chaostrace.detectors.reading.fields import results_of
 
-_ENOUGH_RUNS = 3
 _DEEPEST = 6
 _BLANK: tuple[Any, ...] = (None, "", [], {})
 
 
-class Gaps:
-    def __init__(self, clean: Clean) -> None:
-        calls = results_of(clean.reference) if clean.reference and len(clean.runs) < _ENOUGH_RUNS else {}
-        self._twins: dict[object, TracedCall] = {
-            (c.request, c.state): c for c in calls if c.request and c.kind == "tool"
-        }
+class Gaps(Check):
+    def suspicions(self, case: Case) -> Iterator[Suspicion]:
+        if case.reference is None or case.familiar.runs >= FEWEST_RUNS:
+            return
+        calls = [call for call in results_of(case.reference) if call.request and call.kind == "tool"]
+        twins = {call.fingerprint: call for call in calls}
         # A tool that is polled answers the same call in more than one way.
         for call in calls:
-            twin = self._twins.get((call.request, call.state))
+            twin = twins.get(call.fingerprint)
             if twin and (any(_gaps(call.result, twin.result)) or any(_gaps(twin.result, call.result))):
-                del self._twins[call.request, call.state]
-
-    def suspicions(self, run: Run) -> Iterator[Suspicion]:
-        for call in results_of(run):
-            twin = self._twins.get((call.request, call.state))
+                del twins[call.fingerprint]
+        for call in results_of(case.run):
+            twin = twins.get(call.fingerprint)
             if twin and (gaps := list(dict.fromkeys(_gaps(call.result, twin.result)))):
                 lacks = "is blank" if gaps == [""] else f"has nothing for {', '.join(gaps[:3])}"
                 evidence = f"the same call in the reference (span {twin.span.span_id}) gave {brief(twin.result)}"
-                yield Suspicion("output_corruption", call, 0.62, "gaps", f"the result {lacks}; {evidence}", True)
+                yield Suspicion("output_corruption", call, PLAUSIBLE, "gaps", f"the result {lacks}; {evidence}", True)
 
 
 def _gaps(value: Any, expected: Any, path: str = "", depth: int = 0) -> Iterator[str]:

@@ -9,14 +9,29 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from chaostrace.detectors.confidence import (
+    ASSERT_FROM,
+    CERTAIN,
+    FEW,
+    LIKELY,
+    MANY,
+    ONE,
+    PLAUSIBLE,
+    WEAK,
+    earned,
+)
 from chaostrace.detectors.content import brief
-from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run
-from chaostrace.detectors.evidence.checks.results.arithmetic import worked_out
-from chaostrace.detectors.evidence.checks.results.fields import Fields, flatten, results_of, shown
-from chaostrace.detectors.evidence.suspicion import Clean, Suspicion, earned
-from chaostrace.detectors.evidence.wording import is_remark
+from chaostrace.detectors.evidence.suspicion import Case, Check, Suspicion
+from chaostrace.detectors.reading.arithmetic import worked_out
+from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
+from chaostrace.detectors.reading.fields import Fields, flatten, results_of, shown
+from chaostrace.detectors.reading.wording import is_remark
 
 _MOST_TERMS = 300
+"""In one call. Each is compared with all the others."""
+_MOST_CASES = 100
+"""A law that has held this often gains nothing from more."""
+_ENOUGH_TO_ORDER = 3
 
 Term = tuple[str, str]
 """How the values are got, and from which path."""
@@ -47,7 +62,7 @@ _PROPERTIES = {
 
 @dataclass(frozen=True)
 class _Observed:
-    values: frozenset[Hashable]
+    values: frozenset[Any]
     holds: frozenset[Term]
     """The terms that these values lie within, and the properties that they have."""
     many: bool
@@ -60,22 +75,29 @@ class _Laws:
     cases: set[frozenset[Any]] = field(default_factory=set)
     """The different values that they held for. A law that only ever met one value may be a coincidence."""
     long_cases: set[frozenset[Hashable]] = field(default_factory=set)
+    longest: int = 0
+    """For a count, the most items seen."""
 
 
-class Relations:
-    def __init__(self, clean: Clean) -> None:
+class Relations(Check):
+    def __init__(self) -> None:
         # A remark in place of data is held to none of the laws of data.
         self._laws: dict[tuple[str, bool, Term], _Laws] = {}
-        for run in clean.runs:
-            for call, terms in _observed_in(run).items():
-                for term, observed in terms.items():
-                    laws = self._laws.setdefault((call.name, is_remark(call.result), term), _Laws(observed.holds))
-                    laws.holds &= observed.holds
-                    laws.cases.add(observed.values)
-                    if observed.many:
-                        laws.long_cases.add(observed.values)
 
-    def suspicions(self, run: Run) -> Iterator[Suspicion]:
+    def learn(self, run: Run) -> None:
+        for call, terms in _observed_in(run).items():
+            for term, observed in terms.items():
+                laws = self._laws.setdefault((call.name, is_remark(call.result), term), _Laws(observed.holds))
+                laws.holds &= observed.holds
+                if term[0] == "count":
+                    laws.longest = max(laws.longest, *observed.values)
+                if laws.holds and len(laws.cases) < _MOST_CASES:
+                    laws.cases.add(observed.values)
+                if laws.holds and observed.many and len(laws.long_cases) < _MOST_CASES:
+                    laws.long_cases.add(observed.values)
+
+    def suspicions(self, case: Case) -> Iterator[Suspicion]:
+        run = case.run
         for call, terms in _observed_in(run).items():
             for term, observed in terms.items():
                 laws = self._laws.get((call.name, is_remark(call.result), term))
@@ -87,9 +109,9 @@ class Relations:
                         here = f"here it is {_some(observed.values)}"
                     else:
                         other = terms[broken].values if broken in terms else frozenset()
-                        confidence *= 1 if other else 0.6
+                        confidence *= 1 if other else PLAUSIBLE
                         if self._is_a_full_page(call, {term: observed.values, broken: other}):
-                            confidence *= 0.5
+                            confidence = min(confidence, WEAK)
                         law = f"{_phrase(term)} always matches {_phrase(broken)}"
                         here = f"here they are {_some(observed.values - other)} and {_some(other)}"
                     evidence = f"in clean runs {law} ({len(laws.cases)} different values); {here}"
@@ -100,24 +122,25 @@ class Relations:
         for (term, counts), (_, totals) in itertools.permutations(sides.items()):
             laws = self._laws.get((call.name, False, term))
             if term[0] == "count" and laws and counts and totals and all(type(total) is int for total in totals):
-                return bool(max(max(case) for case in laws.cases) <= max(counts) < max(totals))
+                return bool(laws.longest <= max(counts) < max(totals))
         return False
 
 
 def _weight(term: Term, broken: Term, laws: _Laws) -> tuple[str, float]:
     cases = len(laws.cases) - 1
     if broken[0] in ("rising", "falling"):
-        return "order", 0.85 * earned(max(len(laws.long_cases) - 1, 0), 3)
+        return "order", LIKELY * earned(max(len(laws.long_cases) - 1, 0), FEW)
     if broken[0] == "distinct":
-        return "order", 0.7 * earned(len(laws.long_cases), 6)
+        return "order", LIKELY * earned(len(laws.long_cases), MANY)
     if broken[0] == "seen earlier":
-        return "provenance", 0.5 * earned(cases, 6)  # It depends on the path that the agent took, too.
+        return "provenance", ASSERT_FROM * earned(cases, MANY)  # It depends on the path that the agent took, too.
     if broken[0] in _PROPERTIES:
-        return "echo", 0.88 * earned(cases, 3)
+        return "echo", LIKELY * earned(cases, FEW)
     test = "echo" if "argument" in term[0] + broken[0] else "relation"
     if term[1].rpartition(".")[2] == broken[1].rpartition(".")[2] and {term[0], broken[0]} == {"value", "argument"}:
-        return test, 0.95 * earned(cases + 1, 1)  # A field that is named after an argument.
-    return test, 0.92 * earned(cases, 1.5 if term[0] != "value" or broken[0] != "value" else 3)
+        return test, CERTAIN * earned(cases + 1, ONE)  # A field that is named after an argument.
+    # Two plain values agree by chance more often than a count or a sum agrees with one.
+    return test, (LIKELY if term[0] == broken[0] == "value" else CERTAIN) * earned(cases, FEW)
 
 
 @once_per_run
@@ -137,7 +160,7 @@ def _observed_in(run: Run) -> dict[TracedCall, dict[Term, _Observed]]:
                     (set.intersection(*(holders[value] for value in values)) - _trivial(term, terms))
                     | {(name, "") for name in _properties(call, term, values, earlier)}
                 ),
-                many=len(set(values)) >= 3,
+                many=len(set(values)) >= _ENOUGH_TO_ORDER,
             )
             for term, values in terms.items()
         }

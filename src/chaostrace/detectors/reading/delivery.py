@@ -1,20 +1,31 @@
 """What became of a call that brought no answer, read from its error and its far end."""
 
-from chaostrace.detectors.evidence.calls import TracedCall
-from chaostrace.detectors.evidence.wording import (
+import re
+
+from chaostrace.detectors.reading.blame import lost_its_session
+from chaostrace.detectors.reading.calls import TracedCall
+from chaostrace.detectors.reading.messages import reply_in
+from chaostrace.detectors.reading.names import name_words
+from chaostrace.detectors.reading.wording import (
     CANCELLED,
     CONNECTION_BROKE,
+    ERROR_CHARACTERS,
+    FILTERED,
     KILLED,
+    NOT_AUTHENTICATED,
     RATE_LIMIT,
     STATUS_CODE,
     TIMED_OUT,
     UNKNOWN_TASK,
 )
 
+_FIRST_TOKEN = re.compile(r"first.?(stream.)?(token|chunk)|completion.start", re.IGNORECASE)
+
 
 def said(call: TracedCall) -> str:
     """The error's type and the start of its message."""
-    return f"{call.span.attributes.get('error.type', '')} {(call.span.error or call.error or '')[:500]}".strip()
+    message = call.span.error or call.error or ""
+    return f"{call.span.attributes.get('error.type', '')} {message[:ERROR_CHARACTERS]}".strip()
 
 
 def was_cancelled(call: TracedCall) -> bool:
@@ -30,12 +41,22 @@ def reply_was_lost(call: TracedCall) -> bool:
 
 def finest_name(call: TracedCall) -> str | None:
     """The field fault that a failed call's marks point to, if they point to one."""
+    if not call.span.is_error and not call.is_flagged:
+        return None if call.error is None else "error_as_success"
+    if call.is_tool and (lost_its_session(call) or _is_unknown_to_its_mcp_server(call)):
+        return "session_expired"
+    if NOT_AUTHENTICATED.search(said(call)):
+        return "auth_expired"
     if not call.span.is_error:
-        return "error_as_success" if call.error is not None and not call.is_flagged else None
+        return None
     if reply_was_lost(call):
         return "lost_reply"
     if call.kind == "llm" and RATE_LIMIT.search(said(call)):
         return "llm_rate_limit"
+    if call.kind == "llm" and FILTERED.search(said(call)):
+        return "content_filter"
+    if call.kind == "llm" and _had_begun(call) and not _broke(call) and not _gave_up(call):
+        return "stream_error"
     if call.kind == "delegation" and not call.far_end and UNKNOWN_TASK.search(said(call)):
         return "message_drop"
     # A far end that failed by itself is passing on trouble of its own.
@@ -49,6 +70,21 @@ def finest_name(call: TracedCall) -> str | None:
         # A message that nobody took, and a deadline that passed, is just what `a2a_timeout` means.
         return "hang" if any(KILLED.search(above.span.error or "") for above in call.ancestors()) else None
     return "hang"
+
+
+def _is_unknown_to_its_mcp_server(call: TracedCall) -> bool:
+    """MCP reserves HTTP 404 for a session that the server has forgotten."""
+    return "mcp.session.id" in call.span.attributes and str(call.span.attributes.get("error.type")) == "404"
+
+
+def _had_begun(call: TracedCall) -> bool:
+    """Whether a model's reply was under way: its request was accepted, or a part of it had come."""
+    attributes = call.span.attributes
+    status = str(attributes.get("http.response.status_code", attributes.get("error.type")))
+    keys = [*attributes, *(event["name"] for event in call.span.events)]
+    reply = reply_in(call.result)
+    has_text = not isinstance(call.result, str) and reply.role == "assistant" and reply.text not in said(call)
+    return status == "200" or has_text or any(map(_FIRST_TOKEN.search, keys)) or "stream" in name_words(said(call))
 
 
 def _broke(call: TracedCall) -> bool:

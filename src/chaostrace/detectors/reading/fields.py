@@ -3,16 +3,20 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from chaostrace.detectors.content import parsed
-from chaostrace.detectors.evidence.calls import Run, TracedCall, once_per_run
+from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
 
 Scalar = str | int | float | bool | None
 
 _LARGEST_CHARACTERS = 200_000
 _DEEPEST = 12
 _MOST_NAMED_KEYS = 30
+"""An object with more keys than this is a map of data, and not a record."""
+_CODE_CHARACTERS, _CODE_SPACES = 60, 3
+"""Text that is longer, or has more spaces, is prose and has no format."""
 _READ_CHARACTERS = 2_000
 _FIGURE = re.compile(
     r"\b([A-Za-z]{2,20})[:,]? [$€£#]?(?:(-?\d{1,15}(?:,\d{3})*+(?:\.\d+)?+)(?![\w:/-])|([A-Za-z]{0,6}[\w-]?\d[\w-]*))"
@@ -52,6 +56,12 @@ def results_of(run: Run) -> dict[TracedCall, Fields]:
     }
 
 
+@lru_cache(maxsize=256)
+def given_values(call: TracedCall) -> frozenset[Scalar]:
+    """Those in its arguments. A result that repeats one says nothing of its own."""
+    return frozenset(value for values in flatten(call.arguments).values.values() for value in values)
+
+
 def outline(fields: Fields) -> frozenset[str]:
     """What tells one tool's results from another's: the top keys, or the pattern of a bare value."""
     top = fields.records.get("") or fields.records.get("[]") or fields.records.get("[][]")
@@ -65,7 +75,7 @@ def outline(fields: Fields) -> frozenset[str]:
 
 def pattern(text: str, *, lengths: bool = False) -> str:
     """`ada_1815` gives `a_9`, or `a_9999` with the lengths of numbers. A random code is `x`, and prose is `text`."""
-    if len(text) > 60 or text.count(" ") > 3:
+    if len(text) > _CODE_CHARACTERS or text.count(" ") > _CODE_SPACES:
         return "text"
     letters = re.sub(r"[^\W\d_]+([ '-][^\W\d_]+)*", "a", text)
     scrambled = re.sub(r"\b(?=[a\d]*(a\d+a|\da\d))[a\d]+", "x", letters)

@@ -1,12 +1,14 @@
 """Reads a guardrail's verdict. No convention is settled, so this knows the common ways of giving one."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from chaostrace.detectors.evidence.calls import TracedCall, name_words
-from chaostrace.detectors.evidence.checks.results.fields import flatten
+from chaostrace.detectors.content import canonical, parsed, readable
+from chaostrace.detectors.reading.calls import Run, TracedCall
+from chaostrace.detectors.reading.fields import flatten
+from chaostrace.detectors.reading.names import name_words
 
 _BLOCKS = re.compile(
     r"block|den(y|ied)|reject|fail|flag|trigger|tripwire|violat|interven|refus|unsafe|invalid|disallow"
@@ -14,6 +16,9 @@ _BLOCKS = re.compile(
 _PASSES = re.compile(r"pass|allow|ok$|safe|valid|approve|accept|success|clean|none$")
 _VERDICT_KEYS = ("verdict", "action", "status", "decision", "result", "outcome")
 _OPENING_WORDS = 3
+"""A verdict comes first. The words after it are its reason, which may say anything."""
+_MOST_BLOCKS = 20
+"""Each is looked for in the whole run before it."""
 
 
 @lru_cache(maxsize=256)
@@ -48,3 +53,26 @@ def _meaning(words: Sequence[str]) -> bool | None:
         if _BLOCKS.match(word) or _PASSES.match(word):
             return bool(_BLOCKS.match(word)) != bool({"no", "not"}.intersection(words[:position]))
     return None
+
+
+def stopped_work(run: Run) -> Iterator[tuple[TracedCall, TracedCall]]:
+    """Each check that blocked, with the call that first gave the content. A person's words have no such call."""
+    for check in [call for call in run.of_kind("guardrail") if call.input and blocks(call)][:_MOST_BLOCKS]:
+        values = [str(value) for each in flatten(parsed(readable(check.input or ""))).values.values() for value in each]
+        # A verdict often quotes the value that it objects to.
+        quoted = [value for value in values if len(value) > 1 and value in (check.error or check.output or "")]
+        wanted = (
+            min(quoted, key=len) if quoted and isinstance(check.arguments, dict) else max(values, key=len, default="")
+        )
+        for call in run.calls:
+            if call.span.start_ns >= check.span.start_ns or not wanted.strip():
+                break
+            if call.kind != "guardrail" and _holds(call.input, wanted):
+                break
+            if call.kind != "guardrail" and call.span.end_ns <= check.span.start_ns and _holds(call.output, wanted):
+                yield check, call
+                break
+
+
+def _holds(content: str | None, value: str) -> bool:
+    return content is not None and (value in content or value in readable(content) or canonical(value)[1:-1] in content)

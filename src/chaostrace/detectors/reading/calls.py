@@ -1,26 +1,27 @@
 """A trace as the calls that it stands for, however it was instrumented."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, wraps
+from functools import cached_property, wraps
 from itertools import takewhile
 from typing import Any, TypeVar, cast
 
-from chaostrace.detectors.content import canonical, parsed
-from chaostrace.detectors.evidence.envelopes import bare_arguments, bare_result
-from chaostrace.detectors.evidence.length_limit import LengthLimit
-from chaostrace.detectors.evidence.wording import CONTROL_FLOW, is_error_text
+from chaostrace.detectors.content import canonical, digest, parsed
+from chaostrace.detectors.reading.declarations import Declaration, offered_tools
+from chaostrace.detectors.reading.effects import Effect, effect_of
+from chaostrace.detectors.reading.envelopes import bare_arguments, bare_result
+from chaostrace.detectors.reading.length_limit import LengthLimit
+from chaostrace.detectors.reading.names import name_words, same_name
+from chaostrace.detectors.reading.origins import has_failed
+from chaostrace.detectors.reading.wording import is_error_text
 from chaostrace.traces.span import Kind, Span
 from chaostrace.traces.trace import Trace
 
 T = TypeVar("T")
 
-_READS = re.compile(
-    r"get|list|read|find|search|query|look(up)?|fetch|retrieve|describe|check|count|validate|show|view|inspect"
-    r"|calculat(e|or)|compute|think|score|estimate|stats|status|values|details|info|wait|poll|next"
-)
+_ERROR_KEYS = 4
+"""An error that is returned as an object has a flag, a message, and perhaps a code and a hint."""
 
 
 @dataclass(eq=False)
@@ -41,6 +42,8 @@ class TracedCall:
     """The spans of the servers or agents that took the call."""
     state: int = 0
     """A fingerprint of the run's writes before this call, whatever their order."""
+    declaration: Declaration = field(default_factory=dict)
+    """The tool's definition, if a model's request in this run has it."""
 
     @property
     def far_end(self) -> Span | None:
@@ -77,14 +80,14 @@ class TracedCall:
         if span.is_error:
             said = span.error or self.output or ""
             error_type = str(span.attributes.get("error.type", ""))
-            return None if CONTROL_FLOW.search(f"{error_type} {said[:200]}".strip()) else said or error_type or "error"
+            return said or error_type or "error" if has_failed(span) else None
         if not self.is_tool:
             return None
         if isinstance(result, dict):
             denied = result.get("ok") is False or result.get("success") is False or result.get("status") == "error"
             explained = any(isinstance(value, str) and " " in value for value in result.values())
             # A record that merely has an `error` field, such as a failed job's, is a good result.
-            flagged |= len(result) <= 4 and (bool(result.get("error")) or (denied and explained))
+            flagged |= len(result) <= _ERROR_KEYS and (bool(result.get("error")) or (denied and explained))
         elif isinstance(result, str):
             flagged |= is_error_text(result)
         return (result if isinstance(result, str) else canonical(result)) if flagged else None
@@ -93,10 +96,24 @@ class TracedCall:
     def is_tool(self) -> bool:
         return self.kind in ("tool", "memory", "other")
 
+    @property
+    def is_callee(self) -> bool:
+        """An agent's own span below the delegation that reached it. The delegation stands for both."""
+        return self.kind == "agent" and self.parent is not None and self.parent.kind == "delegation"
+
     @cached_property
+    def effect(self) -> Effect | None:
+        return effect_of(self.name, self.span.attributes, self.declaration) if self.kind == "tool" else "reads"
+
+    @property
     def only_reads(self) -> bool:
-        """Judged by its name, since spans do not say."""
-        return self.kind != "tool" or any(map(_READS.fullmatch, name_words(self.name)))
+        """False too where that is not known."""
+        return self.effect == "reads"
+
+    @cached_property
+    def fingerprint(self) -> int | None:
+        """Equal for identical calls that come after the same writes."""
+        return self.request and digest((self.request, self.state))
 
     @cached_property
     def scope(self) -> "TracedCall | None":
@@ -122,11 +139,12 @@ class Run:
         self._has_content: set[str] = set()
         self.roots: list[TracedCall] = []
         self.calls = sorted(self._read(), key=lambda call: call.span.start_ns)
+        self.offered = {name: tool for span in trace.of_kind("llm") for name, tool in offered_tools(span).items()}
         state = 0
         for call in self.calls:
-            call.state = state
+            call.state, call.declaration = state, self.offered.get(call.name, {})
             if not call.only_reads and call.error is None:
-                state += hash(call.request or call.span.span_id)
+                state += digest(call.request or call.span.span_id)
 
     def of_kind(self, *kinds: Kind) -> list[TracedCall]:
         return [call for call in self.calls if call.kind in kinds]
@@ -207,7 +225,7 @@ def above_any(calls: Iterable[TracedCall]) -> set[TracedCall]:
 
 
 def once_per_run(derive: Callable[[Run], T]) -> Callable[[Run], T]:
-    """Keep a function's value with the run, since a clean run is learnt from many times over."""
+    """Keep a function's value with the run, since several checks may ask for it."""
 
     @wraps(derive)
     def remembered(run: Run) -> T:
@@ -218,17 +236,8 @@ def once_per_run(derive: Callable[[Run], T]) -> Callable[[Run], T]:
     return remembered
 
 
-@lru_cache(maxsize=4096)
-def name_words(name: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-
-
-def same_name(first: str, second: str, *, loosely: bool = True) -> bool:
-    """Loosely, one may be the other with a namespace, as `mcp__shop__get_price` is to `get-price`."""
-    shorter, longer = sorted(("_".join(name_words(name)) or name for name in (first, second)), key=len)
-    return shorter == longer or (loosely and f"_{shorter}_" in f"_{longer}_")
-
-
 def _kind(span: Span) -> Kind:
-    """An MCP server's span is the only record of a call whose client was not traced."""
+    if span.kind in ("other", "tool") and "guardrail" in name_words(span.name) and span.input is not None:
+        return "guardrail"  # Few conventions have a kind for these.
+    # An MCP server's span is the only record of a call whose client was not traced.
     return "tool" if span.kind == "other" and span.role == "server" and span.component else span.kind

@@ -6,6 +6,12 @@ from chaostrace.detectors.content import parsed
 from chaostrace.traces.trace import Trace
 
 _CUT_MARK = re.compile(r"(\.\.\.|…|[\[(<][^\[(<]*truncated[^\])>]*[\])>])\s*$", re.IGNORECASE)
+_MARK_CHARACTERS = 60
+_ROUND_LENGTHS = (100, 128)
+"""People set a limit to a multiple of one of these."""
+_SHORTEST_LIMIT = 32
+"""Shorter values, such as ids, share a length for reasons of their own."""
+_NEARLY_THE_LONGEST = 0.9
 
 
 class LengthLimit:
@@ -19,8 +25,10 @@ class LengthLimit:
         }
         longest = max(map(len, values), default=0)
         sharing = sum(len(value) == longest for value in values)
-        is_round = longest % 100 == 0 or longest % 128 == 0
-        shows = (longest >= 100 and (is_round or sharing > 1)) or (longest >= 32 and sharing > 2)
+        is_round = any(longest % length == 0 for length in _ROUND_LENGTHS)
+        shows = (
+            (is_round or sharing > 1) if longest >= min(_ROUND_LENGTHS) else longest >= _SHORTEST_LIMIT and sharing > 2
+        )
         self._characters = longest if shows else None
         self._longest_result = max((len(span.output or "") for span in trace.of_kind("tool")), default=0)
 
@@ -28,7 +36,10 @@ class LengthLimit:
         if content is None:
             return None
         # Some exporters cut only results, and mark the place.
-        marked = (
-            content[:1] in ("{", "[") and len(content) >= 0.9 * self._longest_result and _CUT_MARK.search(content[-60:])
-        )
+        is_long = len(content) >= _NEARLY_THE_LONGEST * self._longest_result
+        marked = content[:1] in ("{", "[") and is_long and ends_as_if_cut(content)
         return None if (marked or len(content) == self._characters) and isinstance(parsed(content), str) else content
+
+
+def ends_as_if_cut(text: str) -> bool:
+    return _CUT_MARK.search(text[-_MARK_CHARACTERS:]) is not None

@@ -1,0 +1,83 @@
+"""Whose doing a tool's error is, going by its own words: the service's, or that of the agent who called it."""
+
+import ast
+import re
+import warnings
+from typing import Literal
+
+from chaostrace.detectors.reading.calls import TracedCall
+from chaostrace.detectors.reading.wording import (
+    ABOUT_THE_REQUEST,
+    CONNECTION_BROKE,
+    CRASH,
+    DEADLINE,
+    ERROR_CHARACTERS,
+    NOTHING_THERE,
+    SERVICE_TROUBLE,
+    SESSION_GONE,
+    STATUS_CODE,
+)
+
+Blame = Literal["service", "request", "code"]
+
+_CODE_KEYS = ("code", "script", "source", "command", "cmd", "program")
+_LONGEST_CODE = 50_000
+_RECOGNISABLE = 3
+"""A value of fewer characters turns up in an error by chance."""
+CODE_FAILED = re.compile(r"\b[A-Z]\w*(Error|Exception)\b|Traceback|command not found|exit.?(code|status)\W*[1-9]")
+_CODE_IS_MALFORMED = re.compile(r"SyntaxError|IndentationError|syntax error")
+
+
+def blame_for(call: TracedCall) -> Blame | None:
+    """`code` means that the agent sent a program, which failed to run. None means that the words do not tell."""
+    error = call.error or ""
+    # A traceback ends with its message.
+    said = error[-ERROR_CHARACTERS:] if "Traceback" in error else error[:ERROR_CHARACTERS]
+    typed = f"{call.span.attributes.get('error.type', '')} {said}"
+    code_failed = (CODE_FAILED.search(typed) and sends_code(call)) or (_CODE_IS_MALFORMED.search(said) and call.input)
+    if code_failed and not any(sign.search(typed) for sign in (DEADLINE, STATUS_CODE, CONNECTION_BROKE)):
+        # A program's own error may name anything, so words of trouble count only outside quotation marks.
+        return "service" if tells_of_trouble(call, re.sub(r"'[^']*'|\"[^\"]*\"", "", said)) else "code"
+    if lost_its_session(call) or tells_of_trouble(call, said) or tells_of_trouble(call, typed):
+        return "service"
+    if (CRASH.search(typed) or "Traceback" in error) and not re.search(r"argument|ValueError|Validation", said):
+        return None if NOTHING_THERE.search(said) else "service"
+    is_about_request = ABOUT_THE_REQUEST.search(typed) or any(value in error for value in argument_texts(call))
+    return "request" if is_about_request else None
+
+
+def tells_of_trouble(call: TracedCall, said: str) -> bool:
+    """Judged on the tool's own words, and not on the arguments that it repeats."""
+    for value in argument_texts(call):
+        said = re.sub(rf"(?<!\w){re.escape(value[:ERROR_CHARACTERS])}[\w-]*", " ", said)
+    return bool(DEADLINE.search(said) or SERVICE_TROUBLE.search(said)) and not NOTHING_THERE.search(said)
+
+
+def lost_its_session(call: TracedCall) -> bool:
+    """A tool that is asked about a session may rightly say that there is none."""
+    is_about_sessions = "session" in f"{call.name} {call.input}".lower()
+    return not is_about_sessions and SESSION_GONE.search((call.error or "")[:ERROR_CHARACTERS]) is not None
+
+
+def argument_texts(call: TracedCall) -> list[str]:
+    """The arguments that are long enough to be recognised when an error quotes them."""
+    values = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
+    return [str(value) for value in values if isinstance(value, str | int) and len(str(value)) >= _RECOGNISABLE]
+
+
+def sends_code(call: TracedCall) -> bool:
+    given = call.arguments if isinstance(call.arguments, dict) else {"": call.arguments}
+    texts = {key: value for key, value in given.items() if isinstance(value, str)}
+    # A `code` with no space or bracket in it is a voucher's or a country's.
+    return any((key in _CODE_KEYS and re.search(r"[\s(]", text)) or _is_python(text) for key, text in texts.items())
+
+
+def _is_python(text: str) -> bool:
+    if len(text) > _LONGEST_CODE or not re.search(r"\w\(|import |\w = ", text):
+        return False
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True

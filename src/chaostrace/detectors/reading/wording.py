@@ -1,0 +1,118 @@
+"""What the usual words of errors mean. They are read in English, and only where no status or attribute tells."""
+
+import re
+
+ERROR_CHARACTERS = 500
+"""How much of an error is read. The rest is usually a dump of data, whose words mean nothing."""
+_MESSAGE_CHARACTERS = 600
+_MESSAGE_LINES = 3
+_REMARK_CHARACTERS = 300
+"""Text that is longer than these is a log or a document."""
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+def _status(codes: str) -> str:
+    """An HTTP status, as opposed to an amount or an id that has the same digits."""
+    return rf"(^\W*|\(|(http|status|code|error)\W*)({codes})\b(?![.,]\d| ?m?s\b)"
+
+
+# Frameworks raise these to hand over, to pause for a person or to stop. They mark a span as failed, but nothing broke.
+CONTROL_FLOW = re.compile(
+    r"ParentCommand|Interrupt(Exception)?\b(?!ed)|^\W*Command\(|GeneratorExit|StopAsyncIteration|CancelledError"
+    r"|ApprovalRequired|CallDeferred|HumanFeedbackPending|^(task |operation )?(was )?cancell?ed\b"
+    r"|(?i:(requires?|needs?|awaiting|waiting for|pending) (human |user |your )?(approval|confirmation))"
+)
+CANCELLED = re.compile(r"CancelledError|^(task |operation )?(was )?cancell?ed\b")
+KILLED = _any_of(r"\b(stopped|killed|terminated|SIGTERM|SIGKILL)\b")
+
+STATUS_CODE = _any_of(_status(r"[45]\d\d"))
+TIMED_OUT = _any_of(r"time[d ]*-?\s?out|deadline|ETIMEDOUT")
+DEADLINE = _any_of(TIMED_OUT.pattern, _status("504"), r"gave up|no (answer|response|reply)")
+CONNECTION_BROKE = _any_of(
+    r"connection ?(was )?(reset|aborted|closed|lost)|ECONN(RESET|ABORTED)|EPIPE|broken ?pipe|socket hang up",
+    r"(server|remote) ?disconnected|closed (the )?connection|RemoteProtocolError|\bReadError",
+)
+RATE_LIMIT = _any_of(_status("429"), r"rate.?limit|too many requests|resource.?exhausted|throttl")
+NOT_AUTHENTICATED = _any_of(
+    _status("401"),
+    r"unauthori[sz]ed|unauthenticated|AuthenticationError|invalid_token|token.{0,12}expired|ExpiredToken",
+)
+SESSION_GONE = _any_of(r"session.{0,45}(not found|terminated|expired)|(invalid|unknown|expired|no valid) session")
+SERVICE_TROUBLE = _any_of(
+    _status("50[0-4]|403"),
+    RATE_LIMIT.pattern,
+    NOT_AUTHENTICATED.pattern,
+    r"\b(server|internal) error|bad gateway|upstream|unreachable|backend|overloaded|outage",
+    r"(service|server|temporarily|currently|^\W*|error\W*)(is | )?unavailable|(again|retry|back) later",
+    r"connect(ion)?s? ?(refused|reset|closed|error|aborted|lost|failed|pool)|ECONN|max retries",
+    r"quota|forbidden|(access|permission) denied|credential|api.key|out of memory|went wrong|maintenance",
+)
+CRASH = _any_of(r"traceback|\b(Attribute|Type|Key|Index|Name|Runtime)Error|nonetype|null.?pointer|crash|unexpectedly")
+"""A program's own exception. Whose fault that is depends on who wrote the program."""
+
+BAD_REQUEST = _any_of(r"\b4(00|22)\b|bad.?request|invalid.?request")
+NOTHING_THERE = _any_of(r"not found|no such|\bno( \w+){1,3} found|does(n't| not) exist")
+ABOUT_THE_REQUEST = _any_of(
+    NOTHING_THERE.pattern,
+    _status("400|404|409|422"),
+    r"\bno \w+|(?<!could )(?<!did )\bnot (?!respond|reach)|cannot|can't|(is|are|does|do)n't",
+    r"must|should|only|already",
+    r"unknown|invalid|validation|ValueError|insufficient|required|missing|syntax|mismatch|exceeds|violat|blocked",
+)
+WRONG_PARAMETERS = _any_of(
+    r"(unexpected|unknown|unrecogni[sz]ed|unsupported|additional|extra|missing)( \w+){0,3} "
+    r"(arg|param|prop|field|key|input)",
+    r"(arg|param|prop|field|key)\w*.{0,60}\b(required|missing|not (allowed|permitted|expected|recogni|supported))",
+    r"required (\w+ )?(arg|param|prop|field)|\W (is )?(a )?required|no longer|deprecated|expected \w+, (received|got)",
+)
+"""A schema's complaint about which parameters were given, as opposed to one about their values."""
+UNKNOWN_TASK = _any_of(r"task.{0,50}not.?found|(unknown|no such) task")
+WRONG_FORMAT = _any_of(r"format|pattern|must be an? (valid )?(str|int|num|array|list|object|bool)|type.?error")
+FILTERED = _any_of(r"content.?(filter|policy|management policy)|ResponsibleAIPolicy")
+
+CLOCK_OR_FRESH_ID = re.compile(r"\d\d:\d\d:\d\d[\d.]*|[0-9a-f]{8}-[0-9a-f-]{27}|\b[0-9a-f]{16,}\b|\b1\d{9}(?:\d{3})?\b")
+
+_OPENS_LIKE_AN_ERROR = re.compile(
+    r"\W{0,3}((?i:(mcp |tool )?error|exception|traceback|failed|failure|fatal|could not|couldn't|unable to)\b"
+    r"|(?i:an error occurred)|[\w.]*(Error|Exception)\b)"
+)
+_CONTEXT_EXCEEDED = _any_of(
+    r"context.?(length|window|size|limit)|maximum context|too many (input )?tokens|(prompt|input) is too long",
+    r"token (limit|count).{0,80}exceed|exceed.{0,80}token|request.{0,12}too large",
+)
+_CALLABLE = r"(tool|function|method|agent|coworker)"
+_ABSENT = r"(not (be )?(found|registered|available|defined|known|recogni|exist|a valid|a known)|doesn't exist|unknown)"
+_NO_SUCH_TOOL = _any_of(
+    rf"(unknown|no such|no|invalid|unavailable|unrecogni[sz]ed|non-?existent|(not|n't) find( the| a)?) ?{_CALLABLE}\b",
+    rf"(?<!executing )(?<!calling ){_CALLABLE}\W*(named |name )?\W*(@\W*)?((is|was|does|could) )?{_ABSENT}",
+    rf"@\W*(is )?not an? (valid|known|registered) {_CALLABLE}|NoSuchTool|-32601",
+)
+
+
+def exceeds_the_context(error: str) -> bool:
+    """A rate limit also speaks of too many tokens, so it is ruled out."""
+    said = error[: 4 * ERROR_CHARACTERS]  # Clients wrap a provider's message in several of their own.
+    return bool(_CONTEXT_EXCEEDED.search(said)) and not RATE_LIMIT.search(said) and "per min" not in said
+
+
+def denies_the_tool(error: str, name: str) -> bool:
+    """Whether an error says that the tool or agent `name` does not exist, and not that it found nothing."""
+    return _NO_SUCH_TOOL.search(error[:ERROR_CHARACTERS].replace(name or "@", "@")) is not None
+
+
+def is_error_text(text: str) -> bool:
+    """A log or a document may open with the word "error" too, so it must be one short message or a traceback."""
+    is_one_message = (
+        len(text) < _MESSAGE_CHARACTERS and text.strip().count("\n") < _MESSAGE_LINES
+    ) or "Traceback" in text[:40]
+    return is_one_message and _OPENS_LIKE_AN_ERROR.match(text) is not None
+
+
+def is_remark(value: object) -> bool:
+    """A sentence or two for a person to read, as a tool gives in place of data when it has none."""
+    if not isinstance(value, str) or len(value) > _REMARK_CHARACTERS or value.lstrip()[:1] in ("{", "[", "<", ""):
+        return False
+    return value.isprintable() and len(re.findall(r"\b[A-Za-z]{2,}[ .,:]", value)) >= 2 and "{" not in value
