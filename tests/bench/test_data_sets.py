@@ -133,7 +133,8 @@ def test_baselines_are_found_without_the_card(cli, benchmark_store, dataset):
 def test_our_set_passes_the_audit_and_a_label_in_a_file_name_does_not(cli, exported, benchmark_store):
     found = cli("audit", "--store", benchmark_store, "--json").json
     assert found["passed"]
-    assert found["checks"][-1]["accuracy"] < 0.5
+    assert (guessed := {check["name"]: check["accuracy"] for check in found["checks"]})["label from span count"] < 0.5
+    assert guessed["fault and place from structure"] > 0.7
     shutil.copytree(exported, "set")
     leaked = min(Path("set/cases").iterdir())
     leaked.rename(leaked.with_stem("wrong_tool-1"))

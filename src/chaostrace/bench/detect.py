@@ -24,7 +24,7 @@ _COMMIT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class _Case:
+class Case:
     trace: Trace
     baseline: Sequence[Trace]
     reference: Trace | None
@@ -105,7 +105,7 @@ def detect(
     pool = ThreadPoolExecutor(concurrency)
     try:
         for case, (entrant, repeat) in (
-            (c, w) for c in _cases(store, dataset, wanted) for w in wanted[c.trace.trace_id]
+            (c, w) for c in each_case(store, dataset, wanted) for w in wanted[c.trace.trace_id]
         ):
             contender, setting = entrants[entrant]
             if contender.model is None:
@@ -132,7 +132,7 @@ def _entrant(contender: Contender, setting: Setting, dataset: Dataset) -> Entran
     return Entrant(contender.name, ", ".join(variant), setting)
 
 
-def _cases(store: Path, dataset: Dataset, wanted: Container[str]) -> Iterator[_Case]:
+def each_case(store: Path, dataset: Dataset, wanted: Container[str]) -> Iterator[Case]:
     """A task's cases are sorted by trace id. In the order of their labels, a detector could guess by counting."""
     labels = (label for label in dataset.labels if label.trace_id in wanted)
     for app, of_app in itertools.groupby(labels, key=lambda label: label.app):
@@ -146,4 +146,4 @@ def _cases(store: Path, dataset: Dataset, wanted: Container[str]) -> Iterator[_C
             reference = next(traces) if reference_id else None
             for trace in itertools.islice(traces, len(ids)):
                 # A control that was its own reference would always look healthy.
-                yield _Case(trace, baseline, None if trace.trace_id == reference_id else reference)
+                yield Case(trace, baseline, None if trace.trace_id == reference_id else reference)

@@ -11,6 +11,7 @@ from chaostrace.detectors.hybrid import HybridDetector
 from chaostrace.detectors.language_model import LanguageModel
 from chaostrace.detectors.llm import LlmDetector
 from chaostrace.detectors.rules import rules
+from chaostrace.detectors.structure import structure
 from chaostrace.detectors.views import View
 from chaostrace.errors import ChaostraceError, unknown
 
@@ -18,6 +19,7 @@ DESCRIPTIONS = {
     "evidence": "Learns what is normal from clean runs, and blames the origin of what departs from it",
     "evidence_specific": "The same, but it names a field fault even where one of the benchmark's ten would fit",
     "rules": "Plain thresholds on errors, durations, sizes, repeats and result keys",
+    "structure": "The floor: a short script that reads only names, sizes, times and equality",
     "llm": "A model reads the trace and ranks the fault types. Needs --detector-model",
     "hybrid": "A model judges what evidence found, and the spans around it. Needs --detector-model",
     "random": "A chance line: any condition, and any component",
@@ -50,7 +52,12 @@ def contenders(
     outside: Sequence[Contender] = (),
 ) -> list[Contender]:
     """The named detectors. With no names: the usual ones that can run. `settings` narrows those that each runs in."""
-    available = [Contender("evidence", evidence), Contender("rules", rules), Contender("random", guess, ("single",))]
+    available = [
+        Contender("evidence", evidence),
+        Contender("rules", rules),
+        Contender("structure", structure),
+        Contender("random", guess, ("single",)),
+    ]
     if model:
         llm = LlmDetector(model, view)
         available.append(

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel
-
+from chaostrace.scoring.checks import Audit, Check
 from chaostrace.scoring.intervals import binomial_tail
 from chaostrace.scoring.labels import Label
 from chaostrace.scoring.marks import IN_PATHS, Marks
@@ -23,22 +22,12 @@ _LEAST_LOCATION_EDGE = 0.25
 _KINDS = ("tool", "delegation", "guardrail", "llm", "agent")
 
 
-class Check(BaseModel):
-    name: str
-    passed: bool
-    detail: str
-    accuracy: float | None = None
-    chance: float | None = None
-
-
-class Audit(BaseModel):
-    passed: bool
-    cases: int
-    model: str | None
-    checks: list[Check]
-
-
-def audit(labels: Sequence[Label], marks: Mapping[str, Marks], names: Mapping[str, Sequence[str]]) -> Audit:
+def audit(
+    labels: Sequence[Label],
+    marks: Mapping[str, Marks],
+    names: Mapping[str, Sequence[str]],
+    further: Iterable[Check] = (),
+) -> Audit:
     """`marks` is by trace id, and has the clean runs too. `names` has each case's file path and any other id."""
     cases = [_Case(label, marks[label.trace_id], names.get(label.trace_id, ())) for label in labels]
     labelled = {label.trace_id for label in labels}
@@ -54,6 +43,7 @@ def audit(labels: Sequence[Label], marks: Mapping[str, Marks], names: Mapping[st
         _guessable("label from ids", cases, _id_guessers()),
         _guessable("label from start time", cases, _time_guessers(cases)),
         _span_count(cases, marks),
+        *further,
     ]
     return Audit(passed=all(check.passed for check in checks), cases=len(cases), model=labels[0].model, checks=checks)
 

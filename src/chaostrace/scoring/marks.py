@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from chaostrace.detectors.content import readable
+from chaostrace.scoring.classifier import Features, counts_and_sizes
 from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, UPSTREAM_NAMES
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
@@ -31,6 +33,7 @@ _IN_SPANS = re.compile(rf"(?<![a-z])(?:{_TELLTALES}|connection_reset)")
 IN_PATHS = re.compile(rf"(?<![a-z])(?:{_TELLTALES}|(?:{'|'.join(_ORDINARY)}|control)(?![a-z]))")
 _BULK = re.compile(r"[A-Za-z0-9+/]{200,}")
 """Long runs of Base64 are ignored, since they could contain any word by chance."""
+_SENTENCE = re.compile(r"\b[A-Z][\w',;-]*(?: [\w',;-]+){2,40}[.!?]")
 _ERROR_KEYS = re.compile(r"error\.|exception\.|.*status_code$")
 
 
@@ -50,6 +53,9 @@ class Marks:
     names: frozenset[str]
     """The names of the trace's spans and events."""
     names_where_hit: frozenset[str]
+    counts_and_sizes: Features
+    phrases: frozenset[str]
+    """The sentences in the model's replies."""
 
 
 def marks_of(trace: Trace, hit_span_ids: Collection[str | None] = ()) -> Marks:
@@ -77,6 +83,8 @@ def marks_of(trace: Trace, hit_span_ids: Collection[str | None] = ()) -> Marks:
         },
         _names(trace.spans),
         _names(span for span in trace.spans if span.span_id in hit_span_ids),
+        counts_and_sizes(trace),
+        frozenset(phrase for span in trace.of_kind("llm") for phrase in _SENTENCE.findall(readable(span.output or ""))),
     )
 
 

@@ -6,11 +6,15 @@ from pathlib import Path
 
 from chaostrace.bench.datasets.card import CARD, LABELS
 from chaostrace.bench.datasets.reading import import_data_set, is_data_set
+from chaostrace.bench.detect import each_case
 from chaostrace.bench.selection import Selection
 from chaostrace.bench.stored_cases import Dataset, load_dataset
+from chaostrace.detectors.structure import structure
 from chaostrace.errors import ChaostraceError
 from chaostrace.progress import Progress, no_progress
-from chaostrace.scoring.audit import Audit, audit
+from chaostrace.scoring.audit import audit
+from chaostrace.scoring.checks import Audit
+from chaostrace.scoring.floors import floors
 from chaostrace.scoring.marks import marks_of
 from chaostrace.store.sources import each_trace
 
@@ -25,7 +29,12 @@ def audit_stored(
     for done, trace in enumerate(each_trace(store, trace_ids), 1):
         marks[trace.trace_id] = marks_of(trace, hit.get(trace.trace_id, ()))
         progress("Traces", done, len(trace_ids))
-    return audit(dataset.labels, marks, names or {})
+    by_structure = {
+        case.trace.trace_id: structure(case.trace, baseline=case.baseline, reference=case.reference)
+        for case in each_case(store, dataset, hit)
+    }
+    measured = floors(dataset.labels, marks, by_structure, binding=str(dataset.benchmark.profile) == "wild")
+    return audit(dataset.labels, marks, names or {}, measured)
 
 
 def audit_folder(folder: Path, progress: Progress = no_progress) -> Audit:

@@ -1,0 +1,19 @@
+"""What an audit reports."""
+
+from pydantic import BaseModel
+
+
+class Check(BaseModel):
+    name: str
+    passed: bool
+    detail: str
+    accuracy: float | None = None
+    chance: float | None = None
+    examples: list[str] = []
+
+
+class Audit(BaseModel):
+    passed: bool
+    cases: int
+    model: str | None
+    checks: list[Check]
