@@ -5,21 +5,21 @@ import os
 import aiohttp
 import pytest
 
+from chaostrace import workers
 from chaostrace.detectors.diagnosis import Diagnosis
-from chaostrace.diagnoser import parallel
 from chaostrace.diagnoser.live import LiveDiagnosis
 from chaostrace.errors import ChaostraceError
 from chaostrace.traces.collector import collect
 from chaostrace.traces.span import Span
 from chaostrace.traces.store import TraceStore
 from chaostrace.traces.trace import Trace
-from traces.samples import otlp, otlp_spans, python_process
+from traces.samples import TOOL_ID, otlp, otlp_spans, python_process
 
 
 @pytest.fixture
 def _workers_at_once(monkeypatch):
-    monkeypatch.setattr(parallel, "_ALONE_SECONDS", 0)
-    monkeypatch.setattr(parallel, "_CHUNK_CHARACTERS", 1)
+    monkeypatch.setattr(workers, "_ALONE_SECONDS", 0)
+    monkeypatch.setattr(workers, "_CHUNK_CHARACTERS", 1)
 
 
 def where_judged(trace):
@@ -34,7 +34,7 @@ def test_workers_keep_the_order_and_finish_before_an_error_is_raised():
 
     found = []
     with pytest.raises(ChaostraceError, match="too large"):
-        found += (diagnosis for _, diagnosis in parallel.judge_each(traces(), where_judged, 2))
+        found += (diagnosis for _, diagnosis in workers.spread(lambda trace: [where_judged(trace)], traces(), len, 2))
     assert [each.trace_id for each in found] == list(map(str, range(30)))
     assert found[0].notes == (str(os.getpid()),) != found[-1].notes
 
@@ -46,6 +46,17 @@ def test_the_output_is_the_same_with_workers(cli, tmp_path):
     alone, together = (cli("diagnose", "runs", "--jobs", jobs, "--json").json_lines for jobs in (1, 2))
     assert alone == together
     assert [len(each["findings"]) for each in together] == [1] * 8
+
+
+@pytest.mark.usefixtures("_workers_at_once")
+@pytest.mark.parametrize("flaw", ['"x"', '{"deep": ' * 600 + "1" + "}" * 600], ids=["bad id", "too deep to pickle"])
+def test_workers_report_the_first_flaw_in_the_same_words(cli, tmp_path, flaw):
+    runs = [json.dumps(otlp(otlp_spans(f"{number:032x}"))) for number in range(1, 9)]
+    runs[5] = runs[5].replace(f'"{TOOL_ID}"', flaw)
+    (tmp_path / "runs.json").write_text(f"[{', '.join(runs)}]\n{{cut")
+    alone, together = (cli("diagnose", "runs.json", "--jobs", jobs).refusal for jobs in (1, 2))
+    assert alone == together
+    assert "$[5].resourceSpans[0].scopeSpans[0].spans[1].spanId in the document at line 1" in together
 
 
 async def test_a_trace_is_judged_once_it_is_quiet_and_has_its_root(tmp_path, monkeypatch):

@@ -113,8 +113,8 @@ def diagnose(
     from chaostrace.cli import arguments, trace_display
     from chaostrace.diagnoser.batch import diagnose_each
     from chaostrace.diagnoser.judge import Method
-    from chaostrace.diagnoser.parallel import default_jobs
     from chaostrace.traces.inbox import Inbox
+    from chaostrace.workers import default_jobs
 
     model = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
     method = Method(detector, baseline or (), reference, model, view, detector_timeout, progress_lines())

@@ -1,15 +1,17 @@
 """Diagnoses the traces in files and in the store."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.diagnoser.judge import Judge, Method, open_judge
-from chaostrace.diagnoser.parallel import judge_each
 from chaostrace.errors import ChaostraceError
 from chaostrace.store.sources import CleanRuns, Source, traces_from
 from chaostrace.traces.files import OnSkip
+from chaostrace.traces.span import span_characters
 from chaostrace.traces.trace import Trace
+from chaostrace.workers import spread
 
 
 def diagnose_each(
@@ -25,9 +27,17 @@ def diagnose_each(
     if not sources and not every_stored:
         raise ChaostraceError("there is nothing to diagnose. Give trace files, folders or stored ids, or --stored")
     with open_judge(method, store, on_skip) as judge:
+        traces = traces_from(sources, store, on_skip, every_stored=every_stored, jobs=jobs)
         # The others are quick, or wait for a model or for a process of their own.
-        jobs = jobs if method.detector == "evidence" else 1
-        yield from judge_each(traces_from(sources, store, on_skip, every_stored=every_stored), judge, jobs)
+        yield from spread(partial(_judged, judge), traces, _characters, jobs if method.detector == "evidence" else 1)
+
+
+def _judged(judge: Judge, trace: Trace) -> list[Diagnosis]:
+    return [judge(trace)]
+
+
+def _characters(trace: Trace) -> int:
+    return sum(span_characters(span) for span in trace.spans)
 
 
 def examine_each(

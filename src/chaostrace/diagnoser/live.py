@@ -7,11 +7,11 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
+from chaostrace.batching import within_budget
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.errors import ChaostraceError, StoreError
-from chaostrace.traces.layout import within_budget
 from chaostrace.traces.log_events import Signal
-from chaostrace.traces.span import Span
+from chaostrace.traces.span import Span, span_characters
 from chaostrace.traces.store import TraceStore
 from chaostrace.traces.trace import Trace, TraceTooLargeError
 
@@ -55,7 +55,7 @@ class LiveDiagnosis:
             if isinstance(signal, Span):
                 trace.has_root |= signal.parent_id is None
                 trace.span_ids.add(signal.span_id)
-                trace.size += 500 + len(signal.input or "") + len(signal.output or "")
+                trace.size += span_characters(signal)
 
     @asynccontextmanager
     async def going(self) -> AsyncIterator[None]:

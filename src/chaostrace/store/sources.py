@@ -11,7 +11,7 @@ from chaostrace.detectors.baseline import Baseline
 from chaostrace.errors import ChaostraceError, StoreError
 from chaostrace.progress import Progress, no_progress
 from chaostrace.store.baselines import open_baseline
-from chaostrace.traces.files import OnSkip, read_spans
+from chaostrace.traces.files import OnSkip, read_parts
 from chaostrace.traces.staging import staged
 from chaostrace.traces.store import TraceStore
 from chaostrace.traces.trace import Trace
@@ -38,7 +38,7 @@ class CleanRuns:
 
 
 def traces_from(
-    sources: Sequence[Source], store: Path, on_skip: OnSkip | None = None, *, every_stored: bool = False
+    sources: Sequence[Source], store: Path, on_skip: OnSkip | None = None, *, every_stored: bool = False, jobs: int = 1
 ) -> Iterator[Trace]:
     """Each trace once: those given as objects, then those in the files, and then the stored ones."""
     given = {source.trace_id: source for source in sources if isinstance(source, Trace)}
@@ -46,7 +46,7 @@ def traces_from(
     paths = [Path(source) for source in named if not _is_stored_id(source)]
     stored = [TraceStore(store).resolve(str(source)) for source in named if _is_stored_id(source)]
     # A trace's spans may be spread over files, so all are read before any trace is whole.
-    with staged(read_spans(paths, on_skip)) as in_files:
+    with staged(read_parts(paths, on_skip), jobs) as in_files:
         if paths and not in_files:
             raise ChaostraceError(f"there are no spans in {', '.join(map(str, paths))}")
         yield from given.values()

@@ -11,13 +11,16 @@ from pathlib import Path
 from chaostrace.errors import ChaostraceError
 from chaostrace.traces.formats import otlp_protobuf, parquet
 from chaostrace.traces.formats.node import MalformedError
-from chaostrace.traces.formats.recognition import FORMAT_NAMES, ForeignJsonError, read_records, read_stream
+from chaostrace.traces.formats.recognition import FORMAT_NAMES, ForeignJsonError, Recognised, read_stream, recognise
 from chaostrace.traces.log_events import Signal
+from chaostrace.workers import TOO_LARGE_TO_SEND
 
 MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
 """For one JSON document or protobuf request, after decompression. A file may hold any number of them."""
 
 OnSkip = Callable[[Path, str], None]
+Part = tuple[Path, Signal | Recognised]
+"""A piece of a file. Most of the work of reading is left to `signals_in`, so that processes can share it."""
 
 _HEAD_BYTES = 64 * 1024
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -35,13 +38,34 @@ class _NotTracesError(Exception):
     """The file is plainly something else. The message says how."""
 
 
-def read_spans(
+def read_spans(paths: Sequence[Path], on_skip: OnSkip | None = None) -> Iterator[Signal]:
+    """The spans and log events in these files and folders, as they are read. What a file repeats is repeated here."""
+    for part in read_parts(paths, on_skip):
+        yield from signals_in(part)
+
+
+def signals_in(part: Part) -> Iterator[Signal]:
+    path, content = part
+    if isinstance(content, Recognised):
+        with _naming(path):
+            yield from content.signals()
+    else:
+        yield content
+
+
+def characters_in(part: Part) -> int:
+    """Only a record is worth sending to another process."""
+    _, content = part
+    return content.record.characters if isinstance(content, Recognised) and not content.grows else TOO_LARGE_TO_SEND
+
+
+def read_parts(
     paths: Sequence[Path], on_skip: OnSkip | None = None, *, on_read: Callable[[Path], None] | None = None
-) -> Iterator[Signal]:
-    """The spans and log events in these files and folders, as they are read. What a file repeats is repeated here.
+) -> Iterator[Part]:
+    """The parts of these files and folders, as they are read.
 
     In a folder, whatever is hidden or plainly not a trace file goes to `on_skip`, with the reason. Each trace file goes
-    to `on_read` once it has been read. Anything else raises `TraceFileError`, possibly after some spans were yielded.
+    to `on_read` once it has been read. Anything else raises `TraceFileError`, possibly after some parts were yielded.
     """
     skip, finished = on_skip or (lambda path, reason: None), on_read or (lambda path: None)
     for path in paths:
@@ -84,24 +108,25 @@ def _walk(folder: Path, skip: OnSkip, visited: set[Path]) -> Iterator[Path]:
             yield from _walk(entry, skip, visited)
 
 
-def _read_file(path: Path) -> Iterator[Signal]:
+def _read_file(path: Path) -> Iterator[Part]:
     with _naming(path), path.open("rb") as file:
         stream: BufferedIOBase = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
         head = stream.read(_HEAD_BYTES)
         if len(head) < _HEAD_BYTES and not head.strip():
             raise _NotTracesError("it is empty")
-        has_spans = False
+        is_trace_file = _is_meant_as_traces(path, head)
         is_parquet = stream is file and head.startswith(parquet.MAGIC)
         try:
-            for span in (
-                read_records(parquet.read_rows(path)) if is_parquet else read_stream(head, stream, MAX_DOCUMENT_BYTES)
-            ):
-                has_spans = True
-                yield span
+            found = recognise(parquet.read_rows(path)) if is_parquet else read_stream(head, stream, MAX_DOCUMENT_BYTES)
+            for content in found:
+                # Until a span has been read, a flaw may still show that the file is something else.
+                for each in content.signals() if isinstance(content, Recognised) and not is_trace_file else [content]:
+                    is_trace_file = True
+                    yield path, each
         except ForeignJsonError:
             raise _NotTracesError(f"its {'rows are' if is_parquet else 'JSON is'} in no trace format") from None
         except MalformedError:
-            if has_spans or _is_meant_as_traces(path, head):
+            if is_trace_file:
                 raise
             raise _NotTracesError("it is neither JSON nor OTLP protobuf") from None
 

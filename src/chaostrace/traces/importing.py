@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from chaostrace.batching import within_budget
 from chaostrace.traces.database import pause_after_write
-from chaostrace.traces.files import OnSkip, read_spans
-from chaostrace.traces.layout import within_budget
+from chaostrace.traces.files import OnSkip, read_parts
 from chaostrace.traces.staging import staged
 from chaostrace.traces.store import TraceStore
 
@@ -37,7 +37,7 @@ def import_files(store: TraceStore, paths: Sequence[Path], on_skip: OnSkip | Non
     files: list[Path] = []
     traces = spans = new_spans = 0
     pause_seconds = 0.0
-    with staged(read_spans(paths, on_skip, on_read=files.append)) as staging:
+    with staged(read_parts(paths, on_skip, on_read=files.append)) as staging:
         store.add([])
         # In order of id, so that the store can pass over most of itself when it looks for some ids.
         for transaction in within_budget(staging.sized_traces_by_id(), _TRANSACTION_BYTES):

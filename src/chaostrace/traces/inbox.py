@@ -13,8 +13,8 @@ from typing import Any
 
 from chaostrace.errors import StoreError
 from chaostrace.traces.log_events import LogEvent, Signal
-from chaostrace.traces.rows import encoded, span_values
-from chaostrace.traces.span import Span
+from chaostrace.traces.rows import encoded
+from chaostrace.traces.span import Span, span_values
 
 MAX_BYTES = 2**30
 """On disk, compressed."""

@@ -7,11 +7,10 @@ and small ones are merged here, up to a size in bytes.
 
 import json
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
-from typing import TypeVar
 
 from duckdb import DuckDBPyConnection
 
@@ -25,7 +24,6 @@ AMONG_IDS = "IN (SELECT unnest(from_json(?, '[\"VARCHAR\"]')))"
 _ROW_GROUP_BYTES = 8 * 2**20
 _MOST_SMALL_ROW_GROUPS = 8
 _COPIED_BYTES = 32 * 2**20
-_Item = TypeVar("_Item")
 
 
 def create_tables(db: DuckDBPyConnection) -> None:
@@ -82,21 +80,3 @@ def rewrite(db: DuckDBPyConnection, path: Path, version: int, without: Collectio
             db.execute(f"INSERT INTO span_records {copy} ORDER BY rowid", [dropped])
             db.execute("CHECKPOINT")
         db.execute("UPDATE tail SET from_ns = (SELECT coalesce(max(stored_ns), 0) + 1 FROM span_records)")
-
-
-def within_budget(sized: Iterable[tuple[_Item, int]], budget: int) -> Iterator[list[_Item]]:
-    """Consecutive items whose sizes add up to at most `budget`. One that is larger comes alone."""
-    items: list[_Item] = []
-    total = 0
-    for item, size in sized:
-        if items and total + size > budget:
-            yield items
-            items, total = [], 0
-        items.append(item)
-        total += size
-        if total >= budget:  # So that the next one is not read while these are still held.
-            del item
-            yield items
-            items, total = [], 0
-    if items:
-        yield items

@@ -3,17 +3,14 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
-from operator import attrgetter
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from chaostrace.traces.span import Span
+from chaostrace.traces.span import Span, span_values
 from chaostrace.traces.values import well_formed
 
 COLUMNS = [field.name for field in fields(Span)]
-span_values = attrgetter(*COLUMNS)
-"""A tuple is pickled several times as fast as the span itself."""
 
 _JSON_COLUMNS = ("attributes", "events", "resource")
 _BATCH_SPANS = 5000

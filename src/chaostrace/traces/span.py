@@ -1,7 +1,8 @@
 """One span, in the terms that every convention is mapped to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, Literal
 
 Kind = Literal["llm", "tool", "agent", "delegation", "guardrail", "memory", "other"]
@@ -59,3 +60,12 @@ class Span:
         """In a transcript, the number of the message that asked for this tool call. For other spans, it is `step`."""
         step = self.attributes.get(REQUEST_STEP)
         return step if isinstance(step, int) else self.step
+
+
+span_values = attrgetter(*(each.name for each in fields(Span)))
+"""A tuple is pickled several times as fast as the span itself."""
+
+
+def span_characters(span: Span) -> int:
+    """A rough size, for bounding a batch."""
+    return 500 + len(span.input or "") + len(span.output or "")

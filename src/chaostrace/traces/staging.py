@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 from chaostrace.errors import StoreError
+from chaostrace.traces.files import Part, characters_in, signals_in
 from chaostrace.traces.log_events import LogEvent, Signal, apart
-from chaostrace.traces.rows import span_values
-from chaostrace.traces.span import Span
+from chaostrace.traces.span import Span, span_values
 from chaostrace.traces.trace import MAX_SPANS, Trace, TraceTooLargeError
+from chaostrace.workers import spread
 
 # Traces are numbered as they appear, so the index of spans grows at its end. Keyed by random ids, it would outgrow the
 # cache, and each insert would cost more than the last.
@@ -26,6 +28,21 @@ _SCHEMA = """
 """
 
 
+class _Packed(NamedTuple):
+    trace_id: str
+    span_id: str | None
+    """None for a log event."""
+    blob: bytes
+
+
+def _packed(part: Part) -> Iterator[_Packed]:
+    for signal in signals_in(part):
+        if isinstance(signal, LogEvent):
+            yield _Packed(signal.trace_id, None, pickle.dumps(signal))
+        else:
+            yield _Packed(signal.trace_id, signal.span_id, pickle.dumps(span_values(signal)))
+
+
 class Staging:
     """Of two spans with the same ids, the first is kept, as in the store."""
 
@@ -38,7 +55,7 @@ class Staging:
     def __contains__(self, trace_id: str) -> bool:
         return self._db.execute("SELECT 1 FROM traces WHERE trace_id = ?", [trace_id]).fetchone() is not None
 
-    def add(self, signals: Iterable[Signal]) -> None:
+    def add(self, signals: Iterable[_Packed]) -> None:
         """Stops reading as soon as a trace is past `MAX_SPANS`."""
         for trace_id, run in groupby(self._spans_among(signals), key=attrgetter("trace_id")):
             self._db.execute("INSERT OR IGNORE INTO traces VALUES (NULL, ?, 0)", [trace_id])
@@ -46,16 +63,16 @@ class Staging:
                 "SELECT number, spans FROM traces WHERE trace_id = ?", [trace_id]
             ).fetchone()
             for span in run:
-                row = (number, span.span_id, pickle.dumps(span_values(span)))
+                row = (number, span.span_id, span.blob)
                 count += self._db.execute("INSERT OR IGNORE INTO spans VALUES (?, ?, ?)", row).rowcount
                 if count > MAX_SPANS:
                     raise TraceTooLargeError(trace_id)
             self._db.execute("UPDATE traces SET spans = ? WHERE number = ?", [count, number])
 
-    def _spans_among(self, signals: Iterable[Signal]) -> Iterator[Span]:
+    def _spans_among(self, signals: Iterable[_Packed]) -> Iterator[_Packed]:
         for signal in signals:
-            if isinstance(signal, LogEvent):
-                self._db.execute("INSERT INTO log_events VALUES (?, ?)", [signal.trace_id, pickle.dumps(signal)])
+            if signal.span_id is None:
+                self._db.execute("INSERT INTO log_events VALUES (?, ?)", [signal.trace_id, signal.blob])
             else:
                 yield signal
 
@@ -94,14 +111,14 @@ class Staging:
 
 
 @contextmanager
-def staged(signals: Iterable[Signal]) -> Iterator[Staging]:
-    """All of `signals` are read before the block starts. A few thousand never leave memory."""
+def staged(parts: Iterable[Part], jobs: int = 1) -> Iterator[Staging]:
+    """All of `parts` are read before the block starts. A few thousand spans never leave memory."""
     try:
         # With no name, SQLite uses a temporary file that vanishes even if the process is killed.
         with closing(sqlite3.connect("", check_same_thread=False)) as db:
             db.executescript(_SCHEMA)
             staging = Staging(db)
-            staging.add(signals)
+            staging.add(each for _, each in spread(_packed, parts, characters_in, jobs))
             yield staging
     except sqlite3.Error as error:
         raise StoreError(

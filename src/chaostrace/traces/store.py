@@ -12,11 +12,12 @@ from typing import NamedTuple, Self
 
 import duckdb
 
+from chaostrace.batching import within_budget
 from chaostrace.errors import ChaostraceError, StoreError, check_format
 from chaostrace.traces import layout
 from chaostrace.traces.database import ROW_GROUP_SPANS, held
 from chaostrace.traces.inbox import Inbox
-from chaostrace.traces.layout import AMONG_IDS, FORMAT_VERSION, within_budget
+from chaostrace.traces.layout import AMONG_IDS, FORMAT_VERSION
 from chaostrace.traces.log_events import LogEvent, Signal, apart
 from chaostrace.traces.rows import COLUMNS, batches, span_from
 from chaostrace.traces.span import Span

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from chaostrace.errors import ChaostraceError
-from chaostrace.traces.span import UNREAD, UNTIMED, Kind, Span
+from chaostrace.traces.span import UNREAD, UNTIMED, Kind, Span, span_values
 
 MAX_SPANS = 250_000
 """In one trace that is read from files or from the store, since a trace is held in memory whole."""
@@ -57,6 +58,9 @@ class Trace:
                     self._child_ids[parent.span_id].append(child_id)
                     if self._by_id[child_id].agent is None and parent.agent is not None:
                         self._by_id[child_id] = replace(self._by_id[child_id], agent=parent.agent)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_values, (list(map(span_values, self.spans)),)
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -118,6 +122,10 @@ def group_traces(spans: Iterable[Span]) -> list[Trace]:
     for span in spans:
         groups[span.trace_id].append(span)
     return [Trace(group) for group in groups.values()]
+
+
+def _from_values(rows: list[tuple[Any, ...]]) -> Trace:
+    return Trace(Span(*row) for row in rows)
 
 
 def _start_order(span: Span) -> tuple[int, int, str]:

@@ -23,12 +23,12 @@ def too_large(place: str, max_bytes: int) -> MalformedError:
     )
 
 
-def read_documents(head: bytes, rest: BufferedIOBase, max_bytes: int) -> Iterator[tuple[int, Any]]:
-    """Each document in `head` and then `rest`, with the line it starts on. Memory follows the largest document."""
+def read_documents(head: bytes, rest: BufferedIOBase, max_bytes: int) -> Iterator[tuple[int, Any, int]]:
+    """Each document in `head` and then `rest`, between its first line and its length. Memory follows the largest."""
     window = _Window(head, rest, max_bytes)
     while window.reach_document():
         line = window.line
-        yield line, window.take_document()
+        yield line, *window.take_document()
 
 
 class _Window:
@@ -51,7 +51,7 @@ class _Window:
             if not self._extend():
                 return False
 
-    def take_document(self) -> Any:
+    def take_document(self) -> tuple[Any, int]:
         while True:
             try:
                 document, end = _DECODER.raw_decode(self._text, self._position)
@@ -64,9 +64,10 @@ class _Window:
             except ValueError:
                 raise MalformedError(f"line {self.line}", "a number has thousands of digits") from None
             else:
+                characters = end - self._position
                 self._advance(end)
                 self._bytes_since_document = 0
-                return document
+                return document, characters
 
     def _after_blanks(self, position: int) -> int:
         blanks = _BETWEEN_DOCUMENTS.match(self._text, position)

@@ -5,7 +5,7 @@ import reprlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from chaostrace.errors import ChaostraceError
 from chaostrace.traces.log_events import Signal
@@ -35,6 +35,10 @@ class Node:
         self.value = value
         self._parent = parent
         self._key = key
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The rest of the document is left behind."""
+        return Node, (self.value, None, self.path)
 
     @property
     def path(self) -> str:
@@ -100,10 +104,17 @@ class Node:
         return self.content() or {}
 
 
+class Record(NamedTuple):
+    """A file holds records: its JSON documents, the items of those that are lists, or its rows."""
+
+    place: str
+    node: Node
+    characters: int
+    """For an item of a list, the mean."""
+
+
 @dataclass(frozen=True, slots=True)
 class JsonFormat:
-    """A file holds records: its JSON documents, or the items of those that are lists."""
-
     name: str
     """Empty for records that only accompany another format."""
     recognises: Callable[[Node], bool]
