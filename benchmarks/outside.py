@@ -89,16 +89,26 @@ def conversations(file, tasks):
         runs, expected = (
             {trace.roots[0].attributes[TRANSCRIPT_ID]: trace for trace in traces_in(each)} for each in (file, path)
         )
-    return {
-        name: (trace, Trace(replace(span, output=None) for span in expected[name].spans))
-        for name, trace in runs.items()
-    }
+    return {name: (trace, with_refusals(expected[name], trace)) for name, trace in runs.items()}
+
+
+def with_refusals(expected, trace):
+    """Some expected calls are meant to fail, such as a look-up by a wrong name. The conversation shows which."""
+    refused = [(request_of(span), span.output) for span in errors_in(trace) if span.kind == "tool"]
+    return Trace(
+        replace(span, output=next((said for call, said in refused if call == request_of(span)), None))
+        for span in expected.spans
+    )
+
+
+def request_of(span):
+    return [span.component, json.loads(span.input or "null")]
 
 
 def writes_differ(trace, reference):
     def writes(run):
         worked = [span for span in run.of_kind("tool") if span not in errors_in(run)]
-        calls = [[span.component, json.loads(span.input)] for span in worked if span.component.startswith(WRITES)]
+        calls = [request_of(span) for span in worked if span.component.startswith(WRITES)]
         return sorted(json.dumps(call, sort_keys=True) for call in calls)
 
     return writes(trace) != writes(reference)

@@ -37,3 +37,17 @@ def test_the_retail_practice_set(cli):
     assert sum(controls) >= 0.95 * len(controls)
     assert sum(map(sum, right.values())) >= 0.96 * 216
     assert sum(right["output_corruption"]) >= 0.8 * 36
+
+
+def test_the_bug_reports(cli):
+    for entry in json.loads((OUTSIDE_DATA / "reports/expected.json").read_text()):
+        folder, answer = OUTSIDE_DATA / "reports" / entry["case"], entry["right"]
+        (line,) = cli("diagnose", folder / "case.json", "--baseline", folder / "baseline.jsonl.gz", "--json").json_lines
+        faults = [] if answer.startswith(("Healthy", "A mistake")) else [answer.split()[0]]
+        assert [finding["fault"] for finding in line["findings"]] == faults, entry["case"]
+        assert bool(line["mistakes"]) == answer.startswith("A mistake"), entry["case"]
+
+
+def test_few_successful_conversations_are_flagged(cli):
+    lines = cli("diagnose", OUTSIDE_DATA / "transcripts/succeeded.jsonl.gz", "--json").json_lines
+    assert sum(bool(line["findings"] or line["mistakes"]) for line in lines) <= 0.1 * len(lines)

@@ -71,7 +71,8 @@ def collect(
         async with AsyncExitStack() as exits:
             on_kept = None
             if judging:
-                judge = exits.enter_context(open_judge(Method(baseline=baseline or ()), store, report_skip))
+                method = Method(baseline=baseline or (), progress=progress_lines())
+                judge = exits.enter_context(open_judge(method, store, report_skip))
                 live = LiveDiagnosis(traces, judge, quiet_seconds, trace_display.live_printer(as_json), remark)
                 await exits.enter_async_context(live.going())
                 on_kept = live.notice

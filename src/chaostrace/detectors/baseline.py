@@ -1,7 +1,7 @@
 """Clean runs that are read only when they are needed, together with what has been learnt from them."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast, overload
 
 from chaostrace.detectors.content import digest
@@ -52,13 +52,15 @@ class Baseline(Sequence[Trace]):
             return [trace for trace in self if trace.trace_id != trace_id]
         part = digest(trace_id) % _PARTS
         if part not in self._parts:
-            self._parts[part] = Baseline(
-                lambda: [trace for trace in self if digest(trace.trace_id) % _PARTS != part],
-                self._shelf,
-                self._progress,
-                f"without-{part}",
-            )
+            self._parts[part] = Baseline(partial(self._all_but, part), self._shelf, self._progress, f"without-{part}")
         return self._parts[part]
+
+    def _all_but(self, part: int) -> list[Trace]:
+        return [trace for trace in self if digest(trace.trace_id) % _PARTS != part]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Where workers are spawned, each is sent a copy, and only the parent shows progress."""
+        return self.__dict__ | {"_progress": no_progress}
 
     def progress(self, stage: str, done: int, total: int) -> None:
         if self._is_large:

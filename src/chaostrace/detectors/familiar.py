@@ -7,6 +7,7 @@ from chaostrace.detectors.reading.blame import argument_texts
 from chaostrace.detectors.reading.calls import Run, TracedCall
 from chaostrace.detectors.reading.deeds import deeds
 from chaostrace.detectors.reading.effects import Effect
+from chaostrace.detectors.reading.exchanges import user_turns
 from chaostrace.detectors.reading.guardrail_verdicts import blocks
 from chaostrace.detectors.reading.pauses import Pause, label, pauses
 from chaostrace.detectors.reading.wording import ERROR_CHARACTERS
@@ -19,6 +20,8 @@ _WELL_KNOWN = 8
 """Clean checks by one guardrail."""
 _LOST_SPAN_SLACK = 2
 """A lost span's hole may be this many times shorter or longer than that span has ever been."""
+_QUICKEST_PERSON_NS = 10**9
+"""A user who always answers sooner than this is a program, or another agent."""
 
 
 class Familiar:
@@ -32,6 +35,11 @@ class Familiar:
         self._wordings: dict[str, set[frozenset[str]]] = defaultdict(set)
         self._next_steps: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._seconds: dict[str, tuple[float, float]] = {}
+        self._slowest_user_ns: int | None = None
+
+    @property
+    def may_wait_for_a_person(self) -> bool:
+        return self._slowest_user_ns is None or self._slowest_user_ns >= _QUICKEST_PERSON_NS
 
     @property
     def runs(self) -> int:
@@ -47,6 +55,8 @@ class Familiar:
                 self.calls[call.name] += 1
                 if call.error is not None and len(self._wordings[call.name]) < _MOST_WORDINGS:
                     self._wordings[call.name].add(_wording(call))
+        for answer, then in user_turns(run) if run.trace.is_timed else ():
+            self._slowest_user_ns = max(self._slowest_user_ns or 0, then.start_ns - answer.end_ns)
         for pause in pauses(run):
             self._next_steps[label(pause.parent), label(pause.before)].add(step := label(pause.after))
             if pause.after:

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from chaostrace.detectors.baseline import Baseline
@@ -17,7 +18,7 @@ _NAME_DIGITS = 16
 
 
 def open_baseline(
-    sources: Sequence[object], read: Callable[[], Sequence[Trace]], store: Path, progress: Progress
+    sources: Sequence[object], read: Callable[[], Iterable[Trace]], store: Path, progress: Progress
 ) -> Sequence[Trace]:
     """`read` is not called if the same bytes have been learnt from before, and the detector needs nothing more."""
     if not sources:
@@ -25,20 +26,19 @@ def open_baseline(
     paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
     content = _digest(paths) if len(paths) == len(sources) else None
     if content is None:
-        given = read()
-        return Baseline(lambda: given, None, progress)
-
-    def read_unchanged() -> Sequence[Trace]:
-        traces = read()
-        if _digest(paths) != content:
-            shelf.is_closed = True  # What is learnt now would be kept under the digest of other bytes.
-        return traces
-
+        return Baseline(partial(tuple, tuple(read())), None, progress)
     name = hashlib.sha256(b"\0".join(os.fsencode(path.resolve()) for path in paths)).hexdigest()[:_NAME_DIGITS]
     shelf = Shelf(store / _FOLDER / name, content)
-    baseline = Baseline(read_unchanged, shelf, progress)
+    baseline = Baseline(partial(_read_unchanged, read, paths, shelf), shelf, progress)
     len(baseline)  # A bad file is reported now, before any result is printed.
     return baseline
+
+
+def _read_unchanged(read: Callable[[], Iterable[Trace]], paths: Sequence[Path], shelf: Shelf) -> Sequence[Trace]:
+    traces = tuple(read())
+    if _digest(paths) != shelf.content:
+        shelf.is_closed = True  # What is learnt now would be kept under the digest of other bytes.
+    return traces
 
 
 def _digest(paths: Sequence[Path]) -> bytes | None:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
@@ -72,7 +73,7 @@ def clean_runs_from(
             f"--reference must be one trace, and {reference} holds {len(references)}. "
             "Give several clean runs as --baseline, or import the file and give one trace's id"
         )
-    clean = open_baseline(baseline, lambda: tuple(traces_from(baseline, store, on_skip)), store, progress)
+    clean = open_baseline(baseline, partial(traces_from, baseline, store, on_skip), store, progress)
     return CleanRuns(clean, references[0] if references else None)
 
 

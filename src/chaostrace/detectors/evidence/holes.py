@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from chaostrace.detectors.content import canonical
 from chaostrace.detectors.familiar import Familiar
 from chaostrace.detectors.reading.calls import Run
-from chaostrace.detectors.reading.exchanges import exchanges
+from chaostrace.detectors.reading.exchanges import exchanges, user_turns
 from chaostrace.detectors.reading.origins import has_failed
 from chaostrace.detectors.reading.pauses import NOTICEABLE_SECONDS, Pause, pauses
 
@@ -19,7 +19,8 @@ class Holes:
         long = [pause for pause in pauses(run) if pause.seconds > NOTICEABLE_SECONDS and run.trace.is_timed]
         if not long:
             return
-        lost_before, turns = dict(_lost_by_content(run, familiar)), set(_turns_of_a_person(run))
+        lost_before = dict(_lost_by_content(run, familiar))
+        turns = {(answer.span_id, then.span_id) for answer, then in user_turns(run) if familiar.may_wait_for_a_person}
         strays = sorted(root.start_ns for root in run.trace.roots if root.parent_id)
         for pause in long:
             before, after = (span.span_id if span else "" for span in (pause.before, pause.after))
@@ -56,11 +57,3 @@ def _lost_by_content(run: Run, familiar: Familiar) -> Iterator[tuple[str, str]]:
         for use, call in exchange.outcomes:
             if call is None and exchange.then and (use.name in traced or familiar.calls[use.name]):
                 yield exchange.then.call.span.span_id, f"tool {use.name}"
-
-
-def _turns_of_a_person(run: Run) -> Iterator[tuple[str, str]]:
-    """The ids of an answer, and of the model call that takes up a person's next message."""
-    for exchange in exchanges(run).values():
-        then = exchange.then
-        if then and then.known and not exchange.reply.uses and then.prompt[-1].is_from_a_person:
-            yield exchange.call.span.span_id, then.call.span.span_id

@@ -21,7 +21,7 @@ _AS_LOUD_WITHIN = 0.1
 _COST_OF_AN_ALARM = 1.5
 _COST_ON_ONE_COMPONENT = 2.0
 """The trust that a test loses for the share of clean runs that it misfired on, and on top, for the same component."""
-_STAGE = "Learning from clean runs"
+_LEARNING, _REHEARSING = "Learning from clean runs", "Cross-validating"
 
 
 class Normal:
@@ -37,22 +37,22 @@ class Normal:
         """It cross-validates: it judges clean runs by the others, to see which tests misfire on this system."""
         normal, held_out = cls(), []
         stride = len(baseline) // _MOST_TO_REHEARSE + 1
-        steps = len(baseline) + _FOLDS
         for number, trace in enumerate(baseline):
-            progress(_STAGE, number, steps)
+            progress(_LEARNING, number, len(baseline))
             if number % stride:
                 normal._learn(Run(trace))
             else:
                 held_out.append(Run(trace))
+        progress(_LEARNING, len(baseline), len(baseline))
         false_alarms = []
         for fold in range(min(_FOLDS, len(held_out)) if len(held_out) >= _FEWEST_TO_REHEARSE else 0):
-            progress(_STAGE, len(baseline) + fold, steps)
+            progress(_REHEARSING, fold, _FOLDS)
             rest = normal.including(run for number, run in enumerate(held_out) if number % _FOLDS != fold)
             false_alarms += [list(rest.suspicions(Case(run, rest.familiar))) for run in held_out[fold::_FOLDS]]
         normal = normal.including(held_out)
         for alarms in false_alarms:
             normal._count([alarm for alarm in alarms if alarm.confidence >= ASSERT_FROM])
-        progress(_STAGE, steps, steps)
+        progress(_REHEARSING, _FOLDS, _FOLDS)
         return normal
 
     def including(self, runs: Iterable[Run]) -> "Normal":

@@ -8,13 +8,14 @@ from itertools import takewhile
 from typing import Any, TypeVar, cast
 
 from chaostrace.detectors.content import canonical, digest, parsed
+from chaostrace.detectors.reading.claims import claims_in
 from chaostrace.detectors.reading.declarations import Declaration, offered_tools
 from chaostrace.detectors.reading.effects import Effect, effect_of
 from chaostrace.detectors.reading.envelopes import bare_arguments, bare_result
 from chaostrace.detectors.reading.length_limit import LengthLimit
 from chaostrace.detectors.reading.names import name_words, same_name
 from chaostrace.detectors.reading.origins import has_failed
-from chaostrace.detectors.reading.wording import is_error_text
+from chaostrace.detectors.reading.wording import is_error_text, is_remark
 from chaostrace.traces.span import Kind, Span
 from chaostrace.traces.trace import Trace
 
@@ -103,7 +104,9 @@ class TracedCall:
 
     @cached_property
     def effect(self) -> Effect | None:
-        return effect_of(self.name, self.span.attributes, self.declaration) if self.kind == "tool" else "reads"
+        if self.kind != "tool":
+            return "reads"
+        return effect_of(self.name, self.span.attributes, self.declaration) or _reported_effect(self.result)
 
     @property
     def only_reads(self) -> bool:
@@ -234,6 +237,12 @@ def once_per_run(derive: Callable[[Run], T]) -> Callable[[Run], T]:
         return cast(T, run.derived[derive])
 
     return remembered
+
+
+def _reported_effect(result: Any) -> Effect | None:
+    """A tool whose name tells nothing may say itself that it has changed something."""
+    values = result.values() if isinstance(result, dict) else [result]
+    return "writes" if any(is_remark(value) and any(claims_in(value)) for value in values) else None
 
 
 def _kind(span: Span) -> Kind:

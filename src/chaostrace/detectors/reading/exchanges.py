@@ -11,6 +11,7 @@ from chaostrace.detectors.content import canonical, parsed
 from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
 from chaostrace.detectors.reading.messages import Message, ToolResult, ToolUse, messages_in, reply_in
 from chaostrace.detectors.reading.names import same_name
+from chaostrace.traces.span import Span
 
 _ATTRIBUTE_LIMIT = 128
 """The OpenTelemetry SDK's default. It drops a span's attributes beyond this many."""
@@ -89,6 +90,14 @@ def exchanges(run: Run) -> Mapping[TracedCall, Exchange]:
         elif previous and (call.kind in ("tool", "delegation", "memory") or (call.kind == "other" and call.input)):
             previous.following.append(call)
     return found
+
+
+def user_turns(run: Run) -> Iterator[tuple[Span, Span]]:
+    """Each answer, with the model call that takes up the user's next message."""
+    for exchange in exchanges(run).values():
+        then = exchange.then
+        if then and then.known and not exchange.reply.uses and then.prompt[-1].is_from_a_person:
+            yield exchange.call.span, then.call.span
 
 
 def call_id(call: TracedCall) -> str | None:

@@ -11,6 +11,7 @@ from chaostrace.detectors.content import brief, canonical
 from chaostrace.detectors.evidence.suspicion import Case, Check, Suspicion
 from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
 from chaostrace.detectors.reading.exchanges import exchanges
+from chaostrace.detectors.reading.handoffs import handoff_target
 from chaostrace.detectors.reading.names import same_name
 from chaostrace.detectors.reading.wording import CLOCK_OR_FRESH_ID
 
@@ -39,6 +40,7 @@ class Loops(Check):
 
     def suspicions(self, case: Case) -> Iterator[Suspicion]:
         run = case.run
+        looping_until_ns = 0
         for streak in _streaks(run):
             first, count = streak[0], len(streak)
             usual = self._most.get(first.name, 0)
@@ -56,7 +58,11 @@ class Loops(Check):
                 confidence = CERTAIN if count > LOOP else STRONG
             expected = f"; clean runs make it at most {usual} in a row" if usual else ""
             evidence = f"it was called {count} times with {brief(first.arguments)}{expected}"
-            yield Suspicion("infinite_loop", first, confidence, "repeats", evidence, first.error is not None)
+            # Calls that alternate are one loop. The first of them stands for it, or else the circle of handoffs does.
+            is_handoff = handoff_target(first.name, first.arguments) is not None
+            is_follower = first.error is not None or is_handoff or first.span.start_ns < looping_until_ns
+            looping_until_ns = max(looping_until_ns, streak[-1].span.start_ns if confidence >= STRONG else 0)
+            yield Suspicion("infinite_loop", first, confidence, "repeats", evidence, is_follower)
         for name, arguments, asks in _untraced_streaks(run):
             # The results cannot be seen, so only clean runs can show that this tool is not polled.
             if len(asks) >= LOOP and len(asks) > TIMES_USUAL * self._most_asked[name]:
