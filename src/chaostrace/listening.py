@@ -19,20 +19,25 @@ Speaker = Callable[[], asyncio.Protocol | None]
 async def listen(runner: web.AppRunner, host: str, port: int, *, http2: Speaker | None = None) -> AsyncIterator[str]:
     """Serve until the block ends, and yield the server's origin. Connections that open as HTTP/2 go to `http2`."""
     await runner.setup()
+    try:
+        async with accept(runner, host, port, http2=http2) as origin:
+            yield origin
+    finally:
+        await runner.cleanup()
+
+
+@asynccontextmanager
+async def accept(runner: web.AppRunner, host: str, port: int, *, http2: Speaker | None = None) -> AsyncIterator[str]:
+    """One more port for a runner that is already set up."""
     assert runner.server is not None
     factory = partial(_Undecided, runner.server, http2) if http2 else runner.server
     try:
-        try:
-            server = await asyncio.get_running_loop().create_server(factory, host, port, backlog=1024)
-        except (OSError, OverflowError, UnicodeError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise ChaostraceError(
-                f"cannot listen on {host}:{port}: {cause}. Choose another --port or --host"
-            ) from error
-        with closing(server):
-            yield f"http://{f'[{host}]' if ':' in host else host}:{server.sockets[0].getsockname()[1]}"
-    finally:
-        await runner.cleanup()
+        server = await asyncio.get_running_loop().create_server(factory, host, port, backlog=1024)
+    except (OSError, OverflowError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ChaostraceError(f"cannot listen on {host}:{port}: {cause}. Choose another --port or --host") from error
+    with closing(server):
+        yield f"http://{f'[{host}]' if ':' in host else host}:{server.sockets[0].getsockname()[1]}"
 
 
 class _Undecided(asyncio.Protocol):

@@ -35,7 +35,7 @@ class AuthExpired(Fault):
         return None if self.operator == "once" else call.credential
 
     def apply(self, call: Call, rng: random.Random) -> Reply:
-        return Reply("The access token expired", is_error=True, status=401)
+        return Reply("The access token expired", is_error=True, status=401, cause="expired")
 
 
 class SessionExpired(Fault):

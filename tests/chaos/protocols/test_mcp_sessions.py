@@ -28,6 +28,9 @@ class Events(EventStore):
 
     async def replay_events_after(self, last_event_id, send_callback):
         stream_id = self.events[int(last_event_id) - 1][0]
+        # The SDK's server loses a result that comes between the end of its replay and the start of its live events.
+        while not any(at == stream_id and hasattr(said, "result") for at, said in self.events[int(last_event_id) :]):
+            await asyncio.sleep(0.005)
         for number, (stream, message) in enumerate(self.events, 1):
             if number > int(last_event_id) and stream == stream_id and message:
                 await send_callback(EventMessage(message, str(number)))

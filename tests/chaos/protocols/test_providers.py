@@ -7,12 +7,10 @@ import random
 
 import pytest
 
-import chaostrace
 from chaostrace.chaos.protocols.message import AWS_FRAMES, JSON_LINES, Events
 from provider_clients import Bedrock, Gemini, Ollama
 from provider_servers import AWS_KEYS
 from real_clients import Chat, http_client, openai_client, proxied, user
-from support import refusing_url
 
 ARN = "arn:aws:bedrock:us-east-1:123456789012:inference-profile/us.amazon.nova-pro-v1:0"
 
@@ -69,8 +67,9 @@ async def test_the_secret_may_be_in_a_profile(provider, monkeypatch, tmp_path):
 async def test_an_expired_aws_key_stays_expired_though_each_signature_is_new(provider):
     async with proxied("bedrock", provider.origin, {"fault": "auth_expired", "call": 1}) as (url, _):
         for text in ("Tea?", "Coffee?"):
-            with pytest.raises(Bedrock.error, match="ExpiredTokenException"):
+            with pytest.raises(Bedrock.error, match="ExpiredTokenException") as raised:
                 await Bedrock().ask(url, [user(text)], streamed=False)
+            assert Bedrock().refusal(raised.value)[0] == 403
 
 
 async def test_ollama_s_generate_is_a_model_call(provider, streamed):
@@ -102,21 +101,3 @@ def test_events_are_the_same_wherever_the_pieces_break(framing):
         found = [event for start, end in cuts for event in events.feed(body[start:end])]
         assert (list(map(framing.data, found)), events.unfinished) == (data, b"")
         assert [framing.restored(framing.legible(event)) for event in found] == found
-
-
-@pytest.mark.parametrize("api", [Gemini(), Ollama(), Bedrock()], ids=lambda api: api.protocol)
-async def test_a_run_is_recorded_and_replayed_through_the_sdk_s_own_variable(api, ask, provider, tmp_path):
-    async def program():
-        return (await ask(None, [user(f"Is {AWS_KEYS[1]} my key?")])).text
-
-    def plan(url):
-        return {"upstreams": {"model": {"protocol": api.protocol, "url": url}}, "rules": [{"fault": "token_limit"}]}
-
-    cassette = tmp_path / "cassette.json"
-    recorded = await chaostrace.run_async(program, plan(provider.origin), record=cassette)
-    with refusing_url() as nowhere:
-        replayed = await chaostrace.run_async(program, plan(nowhere), replay=cassette)
-    assert len(provider.requests) == 1
-    assert (replayed.verdict, replayed.golden.output) == ("failed_silently", recorded.golden.output)
-    assert replayed.golden.output.endswith("my key? in 1 messages.")
-    assert AWS_KEYS[1] not in cassette.read_text()

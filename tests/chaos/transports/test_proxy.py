@@ -153,7 +153,7 @@ async def test_requests_that_are_not_calls_pass_untouched(protocol):
         ("DELETE", "/responses/resp_1", b"", {"Mcp-Session-Id": "7"}),
         ("POST", "/files", upload, {"Content-Type": "multipart/form-data; boundary=x"}),
         ("POST", "/chat/completions", b"\xff not JSON", {"Content-Type": "text/plain"}),
-        ("POST", "/embeddings", b'{"model": "m", "input": "tea"}', {}),
+        ("POST", "/moderations", b'{"model": "m", "input": "tea"}', {}),
         ("POST", "", b'[{"method": "tools/call"}]', {}),
         ("PUT", "/a%20b/..c", gzip.compress(b"{}"), {"Content-Encoding": "gzip"}),
     ]

@@ -1,5 +1,6 @@
 """The binary frames of an AWS event stream."""
 
+import base64
 import re
 import struct
 import zlib
@@ -10,6 +11,9 @@ _PRELUDE = struct.Struct(">III")
 _CHECKSUM = struct.Struct(">I")
 _STRING = 7
 _NAME = re.compile(rb":(?:event|exception)-type\x07\x00.(\w+)", re.DOTALL)
+_CHUNK = b"chunk"
+"""InvokeModel's event. It holds the model's own event in base64, in which no credential could be found."""
+_WRAPPED = re.compile(rb'"bytes"\s*:\s*"((?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{2}==)?)"')
 
 
 def frame_ends(data: bytes) -> Iterator[int]:
@@ -29,10 +33,15 @@ def read_frame(frame: bytes) -> tuple[bytes, bytes] | None:
         return None
     payload_start = _PRELUDE.size + _PRELUDE.unpack_from(frame)[1]
     named = _NAME.search(frame, _PRELUDE.size, payload_start)
-    return (named[1], frame[payload_start : -_CHECKSUM.size]) if named else None
+    if named is None:
+        return None
+    payload = frame[payload_start : -_CHECKSUM.size]
+    wrapped = _WRAPPED.search(payload) if named[1] == _CHUNK else None
+    return named[1], base64.b64decode(wrapped[1]) if wrapped else payload
 
 
 def write_frame(name: bytes, payload: bytes) -> bytes:
+    payload = b'{"bytes": "%s"}' % base64.b64encode(payload) if name == _CHUNK else payload
     kind = b"exception" if name.endswith(b"Exception") else b"event"
     fields = {b":%s-type" % kind: name, b":content-type": b"application/json", b":message-type": kind}
     headers = b"".join(

@@ -1,6 +1,7 @@
 """Amazon Bedrock's Converse API, streamed or not, and its embeddings."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from chaostrace.chaos.protocols.block_api import BlockApi
@@ -53,7 +54,7 @@ class Bedrock(BlockApi):
     def write_error(self, reply: Reply) -> Message:
         response = super().write_error(reply)
         response.headers["x-amzn-ErrorType"] = _exception(response.status)
-        return response
+        return replace(response, status=403) if reply.cause == "expired" else response  # AWS sends no challenge.
 
     def error_event(self, message: str, status: int) -> Block:
         name = _exception(status)

@@ -11,7 +11,8 @@ State = Literal["none", "chained", "shared"]
 
 _STATELESS_PATH = re.compile(
     r"(?:/|:)(?:completions|responses|embed(?:dings|Content)?|batchEmbedContents|count_?[tT]okens|input_tokens|rerank"
-    r"|moderations|models(?:/[^/]+)?|audio/\w+|images/\w+|api/(?:tags|show|version|generate)|invoke)/?$"
+    r"|moderations|models(?:/[^/]+)?|audio/\w+|images/\w+|api/(?:tags|show|version|generate)"
+    r"|invoke(?:-with-response-stream)?)/?$"
 )
 _SHARED_KEYS = ("conversation", "background", "container", "cachedContent")
 _SHARED_REFERENCE = re.compile(r'(?<!\\)"(?:file_ids?|file_uri|fileUri|vector_store_ids)": ["\[]')

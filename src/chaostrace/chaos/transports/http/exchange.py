@@ -2,11 +2,8 @@
 
 import asyncio
 import errno
-import socket
-import struct
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
 
@@ -19,6 +16,7 @@ from chaostrace.chaos.protocols.base import TASK_ID, Protocol
 from chaostrace.chaos.protocols.message import Message
 from chaostrace.chaos.rounds import Interim, Progress
 from chaostrace.chaos.run import ABANDONED, LiveRun, Record, crossing_of
+from chaostrace.chaos.transports.http.network import reset_on_close
 from chaostrace.chaos.transports.http.upstream import (
     HandshakeBroken,
     Link,
@@ -79,7 +77,7 @@ class Exchange:
         except (aiohttp.ClientError, ConnectionError) as error:
             # One side disconnected. Ending the response cleanly would make a truncated reply look complete.
             if isinstance(error, OSError) and error.errno == errno.ECONNRESET:
-                self._reset_on_close()
+                reset_on_close(self._incoming.transport)
             self._abort()
             return self._sent or web.Response(status=502)
 
@@ -247,14 +245,8 @@ class Exchange:
             await asyncio.sleep(_KEEP_ALIVE_SECONDS)
 
     def drop(self) -> NoReturn:
-        self._reset_on_close()
+        reset_on_close(self._incoming.transport)
         raise connection_reset()
-
-    def _reset_on_close(self) -> None:
-        # With SO_LINGER at zero, closing the socket sends a TCP reset.
-        if self._incoming.transport and (connection := self._incoming.transport.get_extra_info("socket")):
-            with suppress(OSError):
-                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
     def _abort(self) -> None:
         if self._incoming.transport:

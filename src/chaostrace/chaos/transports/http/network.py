@@ -1,6 +1,10 @@
-"""The way to an upstream, where the environment names a proxy."""
+"""What lies below HTTP: the network's own proxy, and a connection's reset."""
 
+import asyncio
+import socket
+import struct
 import urllib.request
+from contextlib import suppress
 
 from yarl import URL
 
@@ -22,3 +26,10 @@ def network_proxy(url: URL) -> str | None:
             f"Name one in {url.scheme.upper()}_PROXY, or add {url.host} to NO_PROXY"
         )
     return proxies[kind] if separator else f"http://{proxies[kind]}"
+
+
+def reset_on_close(transport: asyncio.BaseTransport | None) -> None:
+    """With SO_LINGER at zero, closing the socket sends a TCP reset."""
+    if transport and (connection := transport.get_extra_info("socket")):
+        with suppress(OSError):
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -1,13 +1,14 @@
 """A proxy that many runs share. The token in a request's URL says which run and which agent it belongs to."""
 
 import asyncio
+import logging
 import os
 import re
 import secrets
-import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import aiohttp
@@ -28,7 +29,8 @@ from chaostrace.chaos.transports.http.sigv4 import Signer
 from chaostrace.chaos.transports.http.toxiproxy import Toxiproxy
 from chaostrace.chaos.transports.http.upstream import Link, Source, credentials_in, end_to_end
 from chaostrace.errors import ChaostraceError
-from chaostrace.listening import listen
+from chaostrace.installation import require_full_package
+from chaostrace.listening import accept, listen
 
 MAX_REQUEST_BYTES = 128 * 1024 * 1024
 _HEADER_BYTES = 64 * 1024
@@ -116,15 +118,23 @@ class Proxy:
         if not (PROTOCOLS[upstream.protocol].joins_paths and str(url).rstrip("/") == str(url.origin())):
             yield address + ending
             return
-        with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
-            site, port = web.SockSite(self.runner, listener, backlog=1024), listener.getsockname()[1]
+        async with accept(self.runner, "127.0.0.1", 0, http2=self.http2_connection) as origin:
+            port = int(origin.rpartition(":")[2])
             self._own_ports[port] = address.removeprefix(self.origin)
-            await site.start()
             try:
-                yield site.name + ending
+                yield origin + ending
             finally:
-                await site.stop()
                 del self._own_ports[port]
+
+    def http2_connection(self) -> asyncio.Protocol | None:
+        try:
+            require_full_package("HTTP/2")
+        except ChaostraceError as error:
+            _warn_once(f"A call was refused. Set its client to HTTP/1.1. {error}")
+            return None
+        from chaostrace.chaos.transports.http.http2 import Http2Connection
+
+        return Http2Connection(self._client, MAX_REQUEST_BYTES)
 
     async def handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
         port = incoming.get_extra_info("sockname", ("", 0))[1] if self._own_ports else 0
@@ -181,6 +191,8 @@ async def serve_proxy(known: Secrets | None = None, *, host: str = "127.0.0.1", 
         max_line_size=_HEADER_BYTES,
         max_field_size=_HEADER_BYTES,
     ) as client:
+        # aiohttp would repeat a GET, PUT or DELETE whose connection broke, and has no argument to say otherwise.
+        client._retry_connection = False
         proxy = Proxy(client, known or Secrets())
         app = web.Application(client_max_size=MAX_REQUEST_BYTES)
         app.router.add_route("*", "/{path:.*}", proxy.handle)
@@ -193,8 +205,13 @@ async def serve_proxy(known: Secrets | None = None, *, host: str = "127.0.0.1", 
             max_line_size=_HEADER_BYTES,
             max_field_size=_HEADER_BYTES,
         )
-        async with listen(runner, host, port) as proxy.origin:
+        async with listen(runner, host, port, http2=proxy.http2_connection) as proxy.origin:
             yield proxy
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
 
 
 def _link(name: str, upstreams: Mapping[str, Upstream]) -> Link:

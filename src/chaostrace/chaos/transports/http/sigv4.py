@@ -15,7 +15,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 _ALGORITHM = "AWS4-HMAC-SHA256"
-_AUTHORIZATION = re.compile(rf"{_ALGORITHM} Credential=([^/]+)/([^,]+), ?SignedHeaders=([^,]+), ?Signature=(\w+)")
+_AUTHORIZATION = re.compile(rf"{_ALGORITHM} Credential=([^/]+)/([^,]+), ?SignedHeaders=([^,]+), ?Signature=([0-9a-f]+)")
 _BODY_HASH = "X-Amz-Content-SHA256"
 
 
@@ -31,9 +31,11 @@ class Signer:
     def of(cls, method: str, url: URL, headers: Mapping[str, str], body: bytes) -> "Signer | None":
         """None unless the request has a true signature by a key that we hold. No caller is lent a key that it lacks."""
         given = _AUTHORIZATION.fullmatch(headers.get("Authorization", ""))
-        for secret in _secrets(given[1]) if given else ():
-            signer = cls(headers["Authorization"], secret)
-            if hmac.compare_digest(signer._signature(method, url, CIMultiDict(headers), body), signer._parts[4]):
+        if given is None:
+            return None
+        for secret in _secrets(given[1]):
+            signer = cls(given[0], secret)
+            if hmac.compare_digest(signer._signature(method, url, CIMultiDict(headers), body, given[3]), given[4]):
                 return signer
         return None
 
@@ -42,12 +44,14 @@ class Signer:
             return headers
         headers = headers.copy()
         headers["Host"] = str(url.host_port_subcomponent)
-        if "content-length" in self._parts[3].split(";"):
+        names = sorted({_header(name) for name in self._parts[3].split(";")})
+        if "content-length" in names:
             headers["Content-Length"] = str(len(body))
         if headers.get(_BODY_HASH, "UNSIGNED-PAYLOAD") != "UNSIGNED-PAYLOAD":
             headers[_BODY_HASH] = _hashed(body)
-        signature = self._signature(method, url, headers, body)
-        headers["Authorization"] = self.authorization.removesuffix(self._parts[4]) + signature
+        signature = self._signature(method, url, headers, body, ";".join(names))
+        credential = self.authorization[: self._parts.start(3)]
+        headers["Authorization"] = f"{credential}{';'.join(names)}, Signature={signature}"
         return headers
 
     @property
@@ -56,10 +60,11 @@ class Signer:
         assert parts is not None
         return parts
 
-    def _signature(self, method: str, url: URL, headers: CIMultiDict[str], body: bytes) -> str:
-        scope, names = self._parts[2], self._parts[3]
+    def _signature(self, method: str, url: URL, headers: CIMultiDict[str], body: bytes, names: str) -> str:
+        scope = self._parts[2]
         pairs = sorted((quote(name, safe=""), quote(value, safe="")) for name, value in url.query.items())
-        values = (",".join(" ".join(each.split()) for each in headers.getall(name, ())) for name in names.split(";"))
+        given = (headers.getall(_header(name), ()) for name in names.split(";"))
+        values = (",".join(" ".join(each.split()) for each in lines) for lines in given)
         canonical = (
             method,
             quote(re.sub("/+", "/", url.raw_path)),
@@ -73,6 +78,11 @@ class Signer:
         for part in (*scope.split("/"), text):
             key = hmac.digest(key, _encoded(part), "sha256")
         return key.hex()
+
+
+def _header(name: str) -> str:
+    """A request that came over HTTP/2 goes on over HTTP/1.1."""
+    return "host" if name == ":authority" else name
 
 
 def _secrets(key_id: str) -> Iterator[str]:
