@@ -59,7 +59,8 @@ def memory(folder, arguments):
         file, store = write_lines(folder / "chats.jsonl", map(chat, range(count))), folder / f"chats{count}"
         peaks[count] = {"MB of JSON": file.stat().st_size / MEGABYTE}
         for command in ("import", file), ("diagnose", "--stored"), ("report",):
-            peaks[count][f"`{command[0]}`, peak MB"] = timed(*command, "--store", store)[1][2]
+            peak = peaks[count][f"`{command[0]}`, peak MB"] = timed(*command, "--store", store)[1][2]
+            print(f"{command[0]}, {count} chats: {peak:.0f} MB", file=sys.stderr)
         peaks[count]["MB stored"] = TraceStore(store).disk_bytes() / MEGABYTE
     few, many = (peaks[count] for count in arguments.chats)
     print(f"| | {arguments.chats[0]} chats | {arguments.chats[1]} chats | Ratio |\n|---|--:|--:|--:|")
@@ -143,8 +144,8 @@ if __name__ == "__main__":
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--chats", type=int, nargs=2, default=(10, 100), help="for memory")
     parser.add_argument("--store", type=Path, default=".chaostrace", help="for size: a store that `generate` made")
-    parser.add_argument("--traces", type=int, default=1000, help="for cores")
-    parser.add_argument("--rounds", type=int, default=3, help="for cores")
+    parser.add_argument("--traces", type=int, default=400, help="for cores")
+    parser.add_argument("--rounds", type=int, default=1, help="for cores")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         measures[given.measure](Path(scratch), given)

@@ -60,7 +60,7 @@ class TracesPart:
         return cls(store, sorted(listed, key=lambda each: not each.diagnosis.findings), len(clean.baseline), censor)
 
     def details(self) -> Iterator[Detail]:
-        readable = [each for each in self.listed if each.diagnosis.failure is None]
+        readable = [each for each in self.listed if each.summary.spans <= MAX_SPANS]
         traces = each_trace(self.store, [each.summary.trace_id for each in readable])
         for each, trace in zip(readable, traces, strict=True):
             yield Detail(

@@ -27,6 +27,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _DATA_SUFFIXES = {".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".protobuf", ".otlp", ".parquet"}
 _LOG_SUFFIXES = {".log", ".out", ".txt"}
 _OPENS_AS_JSON = re.compile(rb'[\s\xef\xbb\xbf\xff\xfe]*(\[\s*)?\{\s*"')
+_CSV_OF_SPANS = re.compile(rb'[^\n]*\b(span_id|run_type)"?[,;\t]')
 _TRACE_KEY = re.compile(rb'"(resource_?spans|batches|observations|span_?id|trace_?id)"\s*:', re.IGNORECASE)
 
 
@@ -128,6 +129,10 @@ def _read_file(path: Path) -> Iterator[Part]:
         except MalformedError:
             if is_trace_file:
                 raise
+            if _CSV_OF_SPANS.match(head):
+                raise _NotTracesError(
+                    "it is CSV, which cannot tell an empty result from none. Save the data frame with to_json"
+                ) from None
             raise _NotTracesError("it is neither JSON nor OTLP protobuf") from None
 
 

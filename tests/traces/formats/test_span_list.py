@@ -65,6 +65,11 @@ def test_a_data_frame_in_each_layout(tmp_path, orient):
     assert essentials(read(tmp_path, saved, "spans [1]?")) == EXPECTED
 
 
+def test_a_data_frame_saved_as_csv_is_refused_with_the_remedy(tmp_path):
+    with pytest.raises(TraceFileError, match=r"it is CSV.* to_json"):
+        read(tmp_path, "context.span_id,name\na4d1435416dcd3c7,weather\n", "spans.csv")
+
+
 def test_nested_attributes_are_read_as_dotted_ones(tmp_path):
     reply = [{"message.role": "assistant", "message.tool_calls": [{"tool_call.function.name": "weather"}]}]
     row = frame_rows()[0] | {"span_kind": "LLM", "attributes.llm.output_messages": reply}
