@@ -89,6 +89,8 @@ def cores(folder, arguments):
     baseline = write_lines(folder / "clean.jsonl", map(trace_spans, range(10**6, 10**6 + 12)))
     flags = ("--baseline", baseline, "--store", folder / "store")
     timed("import", file, *flags[2:])
+    one = write_lines(folder / "one.jsonl", [trace_spans(0)])
+    timed("diagnose", one, *flags)  # What is learnt is kept, so the first to be timed would otherwise pay for it.
     print("| | Wall s, 1 job | 2 jobs | Speed-up | CPU s, 1 job | 2 jobs |\n|---|--:|--:|--:|--:|--:|")
     for name, source in ("--stored", "--stored"), ("FILE", file):
         rounds = [[timed("diagnose", source, *flags, "--jobs", jobs) for jobs in "12"] for _ in range(arguments.rounds)]
@@ -144,7 +146,7 @@ if __name__ == "__main__":
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--chats", type=int, nargs=2, default=(10, 100), help="for memory")
     parser.add_argument("--store", type=Path, default=".chaostrace", help="for size: a store that `generate` made")
-    parser.add_argument("--traces", type=int, default=400, help="for cores")
+    parser.add_argument("--traces", type=int, default=200, help="for cores")
     parser.add_argument("--rounds", type=int, default=1, help="for cores")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,14 +1,19 @@
 import asyncio
+import gc
 import json
 import os
+import weakref
 
 import aiohttp
 import pytest
 
 from chaostrace import workers
 from chaostrace.detectors.diagnosis import Diagnosis
+from chaostrace.detectors.evidence import evidence
+from chaostrace.diagnoser.judge import Judge
 from chaostrace.diagnoser.live import LiveDiagnosis
 from chaostrace.errors import ChaostraceError
+from chaostrace.store.sources import CleanRuns
 from chaostrace.traces.collector import collect
 from chaostrace.traces.span import Span
 from chaostrace.traces.store import TraceStore
@@ -57,6 +62,21 @@ def test_workers_report_the_first_flaw_in_the_same_words(cli, tmp_path, flaw):
     alone, together = (cli("diagnose", "runs.json", "--jobs", jobs).refusal for jobs in (1, 2))
     assert alone == together
     assert "$[5].resourceSpans[0].scopeSpans[0].spans[1].spanId in the document at line 1" in together
+
+
+def test_long_traces_are_let_go_without_waiting_for_python_s_collector(monkeypatch):
+    monkeypatch.setattr("chaostrace.diagnoser.judge._MOST_UNCOLLECTED_CHARACTERS", 1000)
+    calls = (Span("1", kind, "1", kind, 0, 1, kind, input="x" * 999, output="{}") for kind in ("tool", "guardrail"))
+    trace = Trace([Span("1", "1", None, "run", 0, 1, "agent", attributes={"held": (marker := set())}), *calls])
+    held = weakref.ref(marker)
+    del marker
+    gc.disable()
+    try:
+        Judge(evidence, CleanRuns())(trace)
+        del trace
+        assert held() is None
+    finally:
+        gc.enable()
 
 
 async def test_a_trace_is_judged_once_it_is_quiet_and_has_its_root(tmp_path, monkeypatch):

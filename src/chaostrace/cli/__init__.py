@@ -13,7 +13,7 @@ from chaostrace.display import printable
 from chaostrace.errors import ChaostraceError
 from chaostrace.installation import release
 
-# We allocate many spans and they form no cycles, so frequent garbage collection only costs time.
+# We allocate many spans and few of them are garbage, so frequent garbage collection only costs time.
 GC_THRESHOLD = 50_000
 # The base class of usage errors is Click's in older releases of Typer, and Typer's own in newer ones.
 _UsageError: Any = [base for base in typer.BadParameter.__mro__ if hasattr(base, "format_message")][-1]

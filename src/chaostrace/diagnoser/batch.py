@@ -9,8 +9,7 @@ from chaostrace.diagnoser.judge import Judge, Method, open_judge
 from chaostrace.errors import ChaostraceError
 from chaostrace.store.sources import CleanRuns, Source, traces_from
 from chaostrace.traces.files import OnSkip
-from chaostrace.traces.span import span_characters
-from chaostrace.traces.trace import Trace
+from chaostrace.traces.trace import Trace, trace_characters
 from chaostrace.workers import spread
 
 
@@ -29,15 +28,13 @@ def diagnose_each(
     with open_judge(method, store, on_skip) as judge:
         traces = traces_from(sources, store, on_skip, every_stored=every_stored, jobs=jobs)
         # The others are quick, or wait for a model or for a process of their own.
-        yield from spread(partial(_judged, judge), traces, _characters, jobs if method.detector == "evidence" else 1)
+        yield from spread(
+            partial(_judged, judge), traces, trace_characters, jobs if method.detector == "evidence" else 1
+        )
 
 
 def _judged(judge: Judge, trace: Trace) -> list[Diagnosis]:
     return [judge(trace)]
-
-
-def _characters(trace: Trace) -> int:
-    return sum(span_characters(span) for span in trace.spans)
 
 
 def examine_each(

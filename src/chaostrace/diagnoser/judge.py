@@ -1,5 +1,6 @@
 """A detector together with the clean runs that it may see."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,8 +16,11 @@ from chaostrace.scoring.contenders import open_contenders
 from chaostrace.store.sources import CleanRuns, Source, clean_runs_from
 from chaostrace.traces.files import OnSkip
 from chaostrace.traces.span import TRANSCRIPT_ID
-from chaostrace.traces.trace import Trace
+from chaostrace.traces.trace import Trace, trace_characters
 from chaostrace.traces.values import as_text
+
+_MOST_UNCOLLECTED_CHARACTERS = 20_000_000
+_uncollected_characters = 0
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,18 @@ class Judge:
 
     def __call__(self, trace: Trace) -> Diagnosis:
         known = self.clean.apart_from(trace)
-        return in_terms_of_source(trace, self.detector(trace, baseline=known.baseline, reference=known.reference))
+        diagnosis = self.detector(trace, baseline=known.baseline, reference=known.reference)
+        _collect_garbage_after(trace)
+        return in_terms_of_source(trace, diagnosis)
+
+
+def _collect_garbage_after(trace: Trace) -> None:
+    """A detector's tree of calls is cyclic. Python collects by count, and would let many long prompts pile up."""
+    global _uncollected_characters
+    _uncollected_characters += trace_characters(trace)
+    if _uncollected_characters >= _MOST_UNCOLLECTED_CHARACTERS:
+        _uncollected_characters = 0
+        gc.collect()
 
 
 def in_terms_of_source(trace: Trace, diagnosis: Diagnosis) -> Diagnosis:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from chaostrace.errors import ChaostraceError
-from chaostrace.traces.span import UNREAD, UNTIMED, Kind, Span, span_values
+from chaostrace.traces.span import UNREAD, UNTIMED, Kind, Span, span_characters, span_values
 
 MAX_SPANS = 250_000
 """In one trace that is read from files or from the store, since a trace is held in memory whole."""
@@ -122,6 +122,10 @@ def group_traces(spans: Iterable[Span]) -> list[Trace]:
     for span in spans:
         groups[span.trace_id].append(span)
     return [Trace(group) for group in groups.values()]
+
+
+def trace_characters(trace: Trace) -> int:
+    return sum(map(span_characters, trace.spans))
 
 
 def _from_values(rows: list[tuple[Any, ...]]) -> Trace:

@@ -239,6 +239,18 @@ def once_per_run(derive: Callable[[Run], T]) -> Callable[[Run], T]:
     return remembered
 
 
+def once_per_call(derive: Callable[[TracedCall], T]) -> Callable[[TracedCall], T]:
+    """The result is kept on the call. A cache that held the call would keep its whole run in memory."""
+
+    @wraps(derive)
+    def remembered(call: TracedCall) -> T:
+        if derive.__name__ not in vars(call):
+            vars(call)[derive.__name__] = derive(call)
+        return cast(T, vars(call)[derive.__name__])
+
+    return remembered
+
+
 def _reported_effect(result: Any) -> Effect | None:
     """A tool whose name tells nothing may say itself that it has changed something."""
     values = result.values() if isinstance(result, dict) else [result]

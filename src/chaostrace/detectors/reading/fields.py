@@ -3,11 +3,10 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 from chaostrace.detectors.content import parsed
-from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
+from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_call, once_per_run
 
 Scalar = str | int | float | bool | None
 
@@ -56,7 +55,7 @@ def results_of(run: Run) -> dict[TracedCall, Fields]:
     }
 
 
-@lru_cache(maxsize=256)
+@once_per_call
 def given_values(call: TracedCall) -> frozenset[Scalar]:
     """Those in its arguments. A result that repeats one says nothing of its own."""
     return frozenset(value for values in flatten(call.arguments).values.values() for value in values)

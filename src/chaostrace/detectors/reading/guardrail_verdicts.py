@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 from chaostrace.detectors.content import canonical, parsed, readable
-from chaostrace.detectors.reading.calls import Run, TracedCall
+from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_call
 from chaostrace.detectors.reading.fields import flatten
 from chaostrace.detectors.reading.names import name_words
 
@@ -21,7 +20,7 @@ _MOST_BLOCKS = 20
 """Each is looked for in the whole run before it."""
 
 
-@lru_cache(maxsize=256)
+@once_per_call
 def blocks(call: TracedCall) -> bool | None:
     """Whether a check blocked its content, or None if that cannot be read."""
     readings: list[tuple[int, bool]] = []
@@ -40,7 +39,7 @@ def blocks(call: TracedCall) -> bool | None:
     return min(readings, key=lambda reading: reading[0])[1] if readings else (call.span.is_error or None)
 
 
-@lru_cache(maxsize=256)
+@once_per_call
 def verdict_details(call: TracedCall) -> Mapping[str, Any]:
     """What a check says of its verdict, in attributes or in its result."""
     stated = {key: value for key, value in call.span.attributes.items() if "guardrail" in key}
