@@ -24,17 +24,19 @@ def test_each_level_is_scored_on_the_labels_that_give_it(scored):
         {"trace_id": "c", "span_id": "AB"},
         {"id": "unanswered", "agent": "coder"},
         {"id": "fine", "step": None},
+        {"id": "fine in a data frame", "step": float("nan")},
     ]
     predictions = [
         {"id": "1", "step": 3.0, "agent": "coder"},
         {"id": 2, "findings": [{"step": 5}], "mistakes": [{"kind": "extra_action", "step": 3}]},
         {"trace_id": "c", "findings": [], "mistakes": [{"span_id": "ab"}]},
         {"id": "fine", "findings": [], "failure": "timed out"},
+        {"id": "fine in a data frame", "findings": []},
     ]
     mine, prior = scored(labels, predictions, "--json").json["attribution"]
     assert counts(mine["top1"]) == {"step": (1, 2), "span": (1, 1), "agent": (1, 2)}
     assert counts(mine["anywhere"])["step"] == (2, 2)
-    assert (mine["flagged"]["hits"], mine["false_alarms"]["rate"], mine["missing"]) == (3, 1, 2)
+    assert (mine["flagged"]["hits"], mine["false_alarms"]["rate"], mine["missing"]) == (3, 0.5, 2)
     assert counts(prior["top1"]) == {"step": (2, 2), "span": (0, 1), "agent": (2, 2)}
     assert 'mine,"step, top-1",1,2,0.5' in scored(labels, predictions, "--format", "csv").out
 
@@ -57,6 +59,7 @@ def test_what_diagnose_prints_for_a_transcript_is_scored_by_its_id_and_step(cli,
         ({"id": "b", "step": 1}, "no label has"),
         ({"id": "a", "stp": 1}, "it needs"),
         ({"id": "a", "step": [1]}, "one name"),
+        ({"id": "a", "step": "n/a"}, "a whole number"),
     ],
 )
 def test_bad_predictions(scored, prediction, cause):

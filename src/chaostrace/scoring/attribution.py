@@ -1,5 +1,6 @@
 """Scores for labels that say only where a run went wrong: at a step, in a span, or by an agent."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -100,13 +101,15 @@ def _places(record: Mapping[str, Any], key: str) -> list[Place]:
 def _place(claim: Mapping[str, Any]) -> Place:
     place = {}
     for level, key in LEVELS.items():
-        if (value := claim.get(key)) is None or value == "":
+        # A data frame writes a gap as NaN, and the whole numbers beside it as floats.
+        if (value := claim.get(key)) in (None, "") or (isinstance(value, float) and math.isnan(value)):
             continue
         if type(value) not in (int, float, str):
             raise ChaostraceError(f"`{key}` must be one name or number. List several places under `mistakes`")
         text = str(value).strip().casefold()
-        # A data frame writes whole numbers as floats if their column has a gap.
-        place[level] = text.removesuffix(".0") if level == "step" else text
+        if level == "step" and not (text := text.removesuffix(".0")).isdecimal():
+            raise ChaostraceError(f"`step` must be a whole number, or null if all went well, and is {value!r}")
+        place[level] = text
     return place
 
 
