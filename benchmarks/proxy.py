@@ -1,4 +1,4 @@
-"""The standing proxy, capturing and with a rule armed, beside a bare aiohttp relay and, if it is given, agentbreak."""
+"""The standing proxy, capturing and with a tool rule armed, beside a bare aiohttp relay and perhaps agentbreak."""
 
 import argparse
 import asyncio
@@ -22,7 +22,6 @@ ROUNDS = 5
 LATENCY_REQUESTS = 300
 LOAD_SECONDS = 2
 CONNECTIONS = 32
-REQUEST = json.dumps({"model": "m", "messages": [{"role": "user", "content": "What does tea cost? " * 48}]}).encode()
 REPLY = json.dumps(
     {
         "id": "chatcmpl-1",
@@ -32,6 +31,22 @@ REPLY = json.dumps(
         "usage": {"prompt_tokens": 250, "completion_tokens": 4, "total_tokens": 254},
     }
 ).encode()
+
+
+def conversation(rounds, characters):
+    """A question, and then `rounds` tool calls, each with its result."""
+    messages = [{"role": "user", "content": "What does tea cost? " * 24}]
+    for number in range(rounds):
+        function = {"name": "get_price", "arguments": json.dumps({"item": f"tea {number}"})}
+        call = {"id": f"call_{number:024}", "type": "function", "function": function}
+        result = f"Tea {number} is sold by the box. " * (characters // 27)
+        messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+    tools = [{"type": "function", "function": {"name": "get_price", "parameters": {"type": "object"}}}]
+    return json.dumps({"model": "m", "messages": messages, "tools": tools}).encode()
+
+
+REQUESTS = {"1 kB": conversation(1, 150), "200 kB, 40 turns": conversation(20, 10_000)}
 
 
 async def serve(port, upstream):
@@ -74,12 +89,10 @@ class Connection:
 
     answered = 0
 
-    async def open(self, port, path):
+    async def open(self, port, path, body):
         self._reader, self._writer = await asyncio.open_connection("127.0.0.1", port)
         head = f"POST {path}/chat/completions HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n"
-        self._request = (
-            f"{head}Authorization: Bearer {'k' * 40}\r\nContent-Length: {len(REQUEST)}\r\n\r\n".encode() + REQUEST
-        )
+        self._request = f"{head}Authorization: Bearer {'k' * 40}\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
         return self
 
     async def ask(self):
@@ -96,9 +109,9 @@ class Connection:
         return self.answered
 
 
-async def one_round(port, path):
+async def one_round(port, path, body):
     """The median seconds on one connection, the requests a second on many, and how many were made."""
-    connections = [await Connection().open(port, path) for _ in range(CONNECTIONS)]
+    connections = [await Connection().open(port, path, body) for _ in range(CONNECTIONS)]
     latency = statistics.median([await connections[0].ask() for _ in range(LATENCY_REQUESTS)])
     started = time.perf_counter()
 
@@ -122,14 +135,17 @@ def agentbreak_command(program, folder, model):
     return command
 
 
-def main(agentbreak):
+def main(agentbreak, body):
     with tempfile.TemporaryDirectory() as scratch:
         folder, this = Path(scratch), [sys.executable, __file__, "--serve"]
         with ExitStack() as servers:
             model_port = servers.enter_context(started(lambda port: [*this, port]))
             model = f"http://127.0.0.1:{model_port}"
             upstreams = {"model": {"protocol": "openai", "url": f"{model}/v1"}}
-            plan = {"upstreams": upstreams, "rules": [{"fault": "llm_error", "probability": 1e-12}]}
+            plan = {
+                "upstreams": upstreams,
+                "rules": [{"fault": "output_corruption", "via": "model", "probability": 1e-12}],
+            }
             (folder / "plan.yaml").write_text(json.dumps(plan).replace("1e-12", "0.000000000001"))
             ours = [sys.executable, "-m", "chaostrace", "proxy", "plan.yaml", "--port"]
             routes = {
@@ -149,7 +165,7 @@ def main(agentbreak):
             rounds = {name: [] for name in routes}
             for _ in range(ROUNDS):
                 for name, route in routes.items():
-                    rounds[name].append(asyncio.run(one_round(*route)))
+                    rounds[name].append(asyncio.run(one_round(*route, body)))
                     time.sleep(3 * (name == "chaostrace"))  # So that its capture does not slow the next one down.
         with duckdb.connect(folder / ".chaostrace/traces.duckdb", read_only=True) as db:
             captured = db.sql("SELECT count(*) FROM spans").fetchall()[0][0]
@@ -167,4 +183,8 @@ if __name__ == "__main__":
     parser.add_argument("--serve", type=int, help=argparse.SUPPRESS)
     parser.add_argument("--to", help=argparse.SUPPRESS)
     given = parser.parse_args()
-    asyncio.run(serve(given.serve, given.to)) if given.serve else main(given.agentbreak)
+    if given.serve:
+        asyncio.run(serve(given.serve, given.to))
+    for size, request in REQUESTS.items():
+        print(f"\nA request of {size}\n")
+        main(given.agentbreak, request)

@@ -15,6 +15,8 @@ import psutil
 import pytest
 import yaml
 
+from support import free_ports
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 LEFT_BY_RUNS = shutil.ignore_patterns(".*", "__pycache__", "*.cassette.json", "ledger.jsonl")
 STUCK_SECONDS = 300
@@ -109,6 +111,22 @@ def test_a_dropped_delegation_is_silent_until_the_editor_checks(example):
     resent = agents.report(fixed, 0, "tolerated")
     assert injected(dropped) == injected(resent) == [("message_drop", "writer", 1)]
     assert resent["faulted"]["calls"] == {"delegation": 2}
+
+
+@pytest.mark.parametrize(("form", "exit_code"), [(0, 1), (1, 0)], ids=["started", "attached"])
+def test_a_service_is_judged_on_each_of_twenty_prompts(example, form, exit_code):
+    desk = example("support_service")
+    ports = dict(zip(("PROXY_PORT", "DESK_PORT", "ORDERS_PORT", "RETURNS_PORT"), map(str, free_ports(4)), strict=True))
+
+    report = desk.report(desk.commands[form], exit_code, "failed_silently", **ports)
+    verdicts = [case["verdict"] for case in report["cases"]]
+    assert verdicts == ["tolerated"] * 14 + ["failed_silently"] * 3 + ["inconclusive"] * 3
+    assert [injected(case) for case in report["cases"][13:18:2]] == [
+        [("message_drop", "orders", 1)],
+        [("message_drop", "returns", 1)],
+        [],
+    ]
+    assert (report["pass_rate"], report["notes"]) == (14 / 17, [])
 
 
 def test_the_pytest_suite_passes(example):

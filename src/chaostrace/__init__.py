@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from chaostrace.api import run, run_async
+    from chaostrace.api import explore, run, run_async
     from chaostrace.apps.spec import Agent, App, Guardrail, Screen, Task, ToolRefusal
     from chaostrace.chaos.transports.python.decorators import delegation, guardrail, memory, tool
     from chaostrace.chaos.transports.python.langgraph_tools import cover
@@ -44,6 +44,7 @@ __all__ = [
     "cover",
     "delegation",
     "diagnose",
+    "explore",
     "guardrail",
     "memory",
     "run",
@@ -52,7 +53,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api": ("run", "run_async"),
+    "api": ("explore", "run", "run_async"),
     "apps.spec": ("Agent", "App", "Guardrail", "Screen", "Task", "ToolRefusal"),
     "chaos.transports.python.decorators": ("delegation", "guardrail", "memory", "tool"),
     "chaos.transports.python.langgraph_tools": ("cover",),

@@ -2,23 +2,41 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
-from chaostrace.chaos.plan_file import PlanFile, load_plan, plan_from
+from chaostrace.chaos.plan_file import PlanFile
+from chaostrace.chaos.strict import check_keys
 from chaostrace.errors import ChaostraceError
-from chaostrace.runner.experiment import Options, run_pair
-from chaostrace.runner.results import Result
+from chaostrace.runner.cases import cases_from, load_cases
+from chaostrace.runner.explore import exploring
+from chaostrace.runner.harness import Hosting
+from chaostrace.runner.options import Options
+from chaostrace.runner.plan_source import PathLike, PlanLike, path_of, plan_for
+from chaostrace.runner.results import Exploration, Result
+from chaostrace.runner.running import run_plan
+from chaostrace.runner.subjects.base import Subject
 from chaostrace.runner.subjects.function import Awaiter, Function
 from chaostrace.runner.subjects.program import Program
 
-PathLike = str | os.PathLike[str]
-PlanLike = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
-"""A plan's file, a mapping with its keys, one rule, or a list of rules."""
-SubjectLike = Callable[[], Any] | Sequence[PathLike]
+SubjectLike = Callable[..., Any] | Sequence[PathLike]
+
+
+class Flags(TypedDict, total=False):
+    """The command's flags of the same names. Nothing is stored unless `store` is given."""
+
+    cases: PathLike | Sequence[str | Mapping[str, Any]] | None
+    jobs: int
+    port: int | None
+    attach: str | None
+    record: PathLike | None
+    replay: PathLike | None
+    live: bool
+    store: PathLike | None
 
 
 def run(
@@ -26,31 +44,16 @@ def run(
     plan: PlanLike,
     *,
     repeat: int = 1,
-    record: PathLike | None = None,
-    replay: PathLike | None = None,
-    live: bool = False,
-    store: PathLike | None = None,
+    min_pass_rate: float | None = None,
+    **flags: Unpack[Flags],
 ) -> Result:
     """Run `subject` once with no fault, and then under the plan.
 
-    `subject` is a function of no arguments, sync or async, or a command as a list. A function's output is what it
-    returns. The other arguments are the flags of `chaostrace run`, but nothing is stored unless `store` is given.
+    `subject` is a function, sync or async, or a command as a list. A function's output is what it returns. It takes no
+    arguments, or with `cases`, the case's input.
     """
-    # All runs share one event loop, since an async client is tied to the loop that it first ran on.
-    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-
-    def awaiter(work: Coroutine[Any, Any, Any]) -> Any:
-        if _is_in_event_loop():
-            work.close()
-            raise _Misuse
-        return runner.run(work)
-
-    try:
-        return _run(plan, subject, awaiter, repeat, record, replay, live, store)
-    except _Misuse:
-        raise ChaostraceError("inside an event loop, an async function needs `await run_async(...)`") from None
-    finally:
-        runner.close()
+    with _own_event_loop() as awaiter:
+        return run_plan(*_prepared(plan, subject, awaiter, flags), repeat, min_pass_rate)
 
 
 async def run_async(
@@ -58,10 +61,8 @@ async def run_async(
     plan: PlanLike,
     *,
     repeat: int = 1,
-    record: PathLike | None = None,
-    replay: PathLike | None = None,
-    live: bool = False,
-    store: PathLike | None = None,
+    min_pass_rate: float | None = None,
+    **flags: Unpack[Flags],
 ) -> Result:
     """As `run`. An async function runs on the caller's event loop, and a sync one in a thread."""
     loop = asyncio.get_running_loop()
@@ -75,17 +76,39 @@ async def run_async(
         under_way[:] = [asyncio.run_coroutine_threadsafe(work, loop)]
         return under_way[0].result()
 
+    def run_here() -> Result:
+        return run_plan(*_prepared(plan, subject, awaiter, flags), repeat, min_pass_rate)
+
     # Use a thread of our own. The function may need the loop's default pool, which concurrent runs would fill.
     pool = ThreadPoolExecutor(1)
     try:
-        return await loop.run_in_executor(
-            pool, copy_context().run, _run, plan, subject, awaiter, repeat, record, replay, live, store
-        )
+        return await loop.run_in_executor(pool, copy_context().run, run_here)
     finally:
         abandoned = True
         for future in under_way:
             future.cancel()
         pool.shutdown(wait=False)
+
+
+def explore(
+    subject: SubjectLike,
+    plan: PlanLike | None = None,
+    *,
+    budget: int | None = None,
+    faults: Sequence[str] = (),
+    out: PathLike | None = None,
+    against: PathLike | None = None,
+    **flags: Unpack[Flags],
+) -> Exploration:
+    """Try each fault at each call that `subject` makes, and shrink every failure to a plan in the folder `out`.
+
+    With no plan, models are found by their providers' usual variables.
+    """
+    folder = Path(out or Path(flags.get("store") or ".chaostrace", "plans"))
+    names = faults.split(",") if isinstance(faults, str) else faults
+    search = exploring.Search(folder, budget, names, Path(against) if against else None)
+    with _own_event_loop() as awaiter:
+        return exploring.explore(*_prepared(plan, subject, awaiter, flags), search)
 
 
 class _Misuse(BaseException):
@@ -95,35 +118,45 @@ class _Misuse(BaseException):
     """
 
 
-def as_plan(plan: PlanLike) -> tuple[PlanFile, Path | None]:
-    if isinstance(plan, str | os.PathLike):
-        return load_plan(Path(plan)), Path(plan)
-    if isinstance(plan, Mapping):
-        return plan_from({"rules": [plan]} if "fault" in plan else plan), None
-    return plan_from({"rules": plan}), None
+@contextmanager
+def _own_event_loop() -> Iterator[Awaiter]:
+    """All runs share one event loop, since an async client is tied to the loop that it first ran on."""
+    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+
+    def awaiter(work: Coroutine[Any, Any, Any]) -> Any:
+        if _is_in_event_loop():
+            work.close()
+            raise _Misuse
+        return runner.run(work)
+
+    try:
+        yield awaiter
+    except _Misuse:
+        raise ChaostraceError("inside an event loop, an async function needs `await run_async(...)`") from None
+    finally:
+        runner.close()
 
 
-def _run(
-    plan: PlanLike,
-    subject: SubjectLike,
-    awaiter: Awaiter,
-    repeat: int,
-    record: PathLike | None,
-    replay: PathLike | None,
-    live: bool,
-    store: PathLike | None,
-) -> Result:
+def _prepared(
+    plan: PlanLike | None, subject: SubjectLike, awaiter: Awaiter, flags: Flags
+) -> tuple[PlanFile, Subject, Options]:
     if not callable(subject) and (not isinstance(subject, list | tuple) or not subject):
         raise ChaostraceError(
             f"the subject must be a function of no arguments, or a command as a list, not a {type(subject).__name__}. "
             "To pass arguments, use `lambda: agent(question)`"
         )
-    if repeat < 1:
-        raise ChaostraceError(f"repeat must be 1 or more, not {repeat}")
-    loaded, path = as_plan(plan)
-    kept, recorded, replayed = (None if each is None else Path(each) for each in (store, record, replay))
+    check_keys(flags, Flags.__annotations__, "argument")
+    hosting = Hosting.of(flags.get("jobs", 1), flags.get("port"), flags.get("attach"))
+    loaded, cases = plan_for(plan, hosting.attached), flags.get("cases")
+    if isinstance(cases, str | os.PathLike):
+        prompts = load_cases(Path(cases), loaded)
+    else:
+        prompts = [] if cases is None else cases_from(cases, loaded)
+    paths = (flags.get("store"), flags.get("record"), flags.get("replay"))
+    store, record, replay = (None if each is None else Path(each) for each in paths)
+    options = Options(path_of(plan), store, record, replay, flags.get("live", False), hosting=hosting, cases=prompts)
     what = Function(subject, awaiter) if callable(subject) else Program([os.fspath(word) for word in subject])
-    return run_pair(loaded, what, Options(path, kept, recorded, replayed, live), repeat)
+    return loaded, what, options
 
 
 def _is_in_event_loop() -> bool:

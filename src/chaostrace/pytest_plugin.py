@@ -15,6 +15,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("chaostrace").addoption(
         "--chaos-store", metavar="DIR", help="Keep the traces of chaos tests here, for `chaostrace show`."
     )
+    parser.getgroup("chaostrace").addoption(
+        "--chaos-attach", metavar="URL", help="Set the faults of chaos tests on the standing proxy at this address."
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:

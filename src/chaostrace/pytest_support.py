@@ -13,10 +13,13 @@ import pytest
 
 from chaostrace import api
 from chaostrace.chaos.run import DeadlinePassed
+from chaostrace.chaos.transports.model.tools import Reach
 from chaostrace.errors import ChaostraceError
+from chaostrace.runner.assessment import assess
 from chaostrace.runner.diagnosis import examine, views_of
 from chaostrace.runner.experiment import deadline_of
-from chaostrace.runner.harness import open_harness
+from chaostrace.runner.harness import Hosting, RunSpec, open_harness
+from chaostrace.runner.plan_source import PlanLike, path_of, plan_for
 from chaostrace.runner.result_builder import result_of
 from chaostrace.runner.results import Result
 from chaostrace.runner.subjects.base import Stage
@@ -33,21 +36,21 @@ class Chaos:
         self._item = item
         self.results: list[Result] = []
 
-    def run(self, subject: api.SubjectLike, plan: api.PlanLike | None = None, **options: Any) -> Result:
+    def run(self, subject: api.SubjectLike, plan: PlanLike | None = None, **options: Any) -> Result:
         __tracebackhide__ = True
         with _plainly():
             return self._checked(api.run(subject, self._plan(plan), **self._options(options)))
 
-    async def run_async(self, subject: api.SubjectLike, plan: api.PlanLike | None = None, **options: Any) -> Result:
+    async def run_async(self, subject: api.SubjectLike, plan: PlanLike | None = None, **options: Any) -> Result:
         __tracebackhide__ = True
         with _plainly():
             return self._checked(await api.run_async(subject, self._plan(plan), **self._options(options)))
 
-    def _plan(self, plan: api.PlanLike | None) -> api.PlanLike:
+    def _plan(self, plan: PlanLike | None) -> PlanLike:
         return _plan_of(self._item) if plan is None else _located(self._item, plan)
 
     def _options(self, options: dict[str, Any]) -> dict[str, Any]:
-        return {"store": self._item.config.getoption("--chaos-store")} | options
+        return {name: self._item.config.getoption(f"--chaos-{name}") for name in ("store", "attach")} | options
 
     def _checked(self, result: Result) -> Result:
         self.results.append(result)
@@ -62,12 +65,13 @@ class MarkedTest:
     def __init__(self, item: pytest.Item) -> None:
         self._item = item
         with _plainly(), ExitStack() as exits:
-            self._harness = exits.enter_context(open_harness(*api.as_plan(_plan_of(item))))
-            plan = self._harness.plan
+            given, hosting = _plan_of(item), Hosting.of(attach=item.config.getoption("--chaos-attach"))
+            plan = plan_for(given, hosting.attached)
             if not plan.rules:
                 raise ChaostraceError("the plan has no rules, so nothing would be injected")
-            if plan.expect.output_contains or plan.expect.output_matches:
+            if plan.expect.reads_output:
                 raise ChaostraceError("a test has no output for `expect` to check. Use the chaos fixture's run()")
+            self._harness = exits.enter_context(open_harness(plan, path_of(given), hosting))
             exits.enter_context(self._harness.fresh_state())
             exits.enter_context(variables(self._harness.variables))
             self._exits = exits.pop_all()
@@ -81,16 +85,22 @@ class MarkedTest:
         __tracebackhide__ = True
         plan = self._harness.plan
         error: BaseException | None = None
-        started = time.monotonic()
-        with self._harness.running(plan, deadline_of(plan) or MARKED_SECONDS, None) as stage, inside(stage):
+        spec = RunSpec(plan, deadline_of(plan) or MARKED_SECONDS, Reach.of(plan))
+        with (
+            self._harness.running(spec) as (stage, observed),
+            inside(stage),
+            variables({"TRACEPARENT": stage.traceparent}),
+        ):
+            started = time.monotonic()
             try:
                 with alarmed(stage), self._bounded(stage, started):
                     yield
             except (Exception, DeadlinePassed, pytest.fail.Exception) as raised:
                 error = raised
             checked = AssertionError(error) if isinstance(error, pytest.fail.Exception) else error
-            finish = finish_of(stage, time.monotonic() - started, None, checked)
-        result = self._result(JudgedRun(self._harness.observed(stage, finish, None, None), self._harness.censor))
+            finish = observed.finish = finish_of(stage, time.monotonic() - started, None, checked)
+        censor = self._harness.censor
+        result = self._result(JudgedRun(observed, assess(plan.expect, observed, None, "", censor), censor))
         # A failed assertion fails the test, whichever verdicts the plan accepts.
         if result.accepted and finish.failed_assertion is None:
             return
@@ -128,7 +138,7 @@ class MarkedTest:
         return result
 
 
-def _plan_of(item: pytest.Item) -> api.PlanLike:
+def _plan_of(item: pytest.Item) -> PlanLike:
     marker = item.get_closest_marker("chaos")
     if marker is None:
         raise ChaostraceError("give chaos.run a plan, or mark the test with @pytest.mark.chaos(...)")
@@ -137,7 +147,7 @@ def _plan_of(item: pytest.Item) -> api.PlanLike:
     return _located(item, marker.args[0]) if marker.args else dict(marker.kwargs)
 
 
-def _located(item: pytest.Item, plan: api.PlanLike) -> api.PlanLike:
+def _located(item: pytest.Item, plan: PlanLike) -> PlanLike:
     """A plan's file is looked for beside the test, and then in the working directory."""
     if isinstance(plan, str | os.PathLike) and (beside := item.path.parent / plan).exists():
         return beside

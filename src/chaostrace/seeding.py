@@ -11,5 +11,5 @@ def stable_hash(*key: object) -> int:
     return int.from_bytes(digest) >> 1
 
 
-def stable_rng(*key: object) -> random.Random:
-    return random.Random(json.dumps(key))
+def stable_rng(*key: object, kind: type[random.Random] = random.Random) -> random.Random:
+    return kind(json.dumps(key))

@@ -104,7 +104,7 @@ async def test_wrap_finds_the_run_with_no_environment_and_leaves_the_golden_run_
             return (await client.call_tool("get_price", {"item": "tea"})).content[0].text
 
     result = await chaostrace.run_async(price, {"fault": "tool_failure"})
-    assert result.verdict == "failed_silently"
+    assert result.verdict == "degraded"
     assert result.injections[0].before == result.golden.output == '{"item": "tea", "euros": 42}'
     assert result.findings[0].component == "get_price"
     assert not (tmp_path / "store").exists()

@@ -120,6 +120,8 @@ def through(armed: Sequence[Armed], send: Send) -> Crossing:
         except Exception as error:
             injection.crashed(error)
             return replies[-1] if replies else (yield from through(inner, send))
+        finally:
+            injection.operator = getattr(armed[0].rng, "operator", None) or injection.operator
         got = describe_reply(call, replies[0]) if replies else None
         match step:
             case Forward():

@@ -3,12 +3,12 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from chaostrace.chaos.plan import Plan
-from chaostrace.faults.base import Call, Fault
+from chaostrace.faults.base import Call, Draws, Fault, Via
 from chaostrace.seeding import stable_rng
 
 _KEPT_CHARACTERS = 2_000
@@ -30,6 +30,10 @@ class Injection:
     """`error` is a bug in the fault, which invalidates the run."""
     before: str | None = None
     after: str | None = None
+    operator: str | None = None
+    executed: bool | None = None
+    """Whether the real call ran. None in a record that is older than this field."""
+    via: Via | None = None
 
     def applied(self, before: str | None, after: str) -> None:
         if self.outcome != "error":
@@ -76,10 +80,12 @@ class Injector:
         self.matches: Counter[int] = Counter()
         """The number of matching calls so far, by the rule's index."""
 
-    def arm(self, call: Call, span_id: str | None) -> list[Armed]:
-        """Count the call against every rule, and return the faults that fire on it, outermost first."""
+    def arm(self, call: Call, span_id: str | None, only: Collection[int] | None = None) -> list[Armed]:
+        """Count the call against every rule, or `only` some, and return the faults that fire on it, outermost first."""
         armed = []
         for index, rule in enumerate(self._plan.rules):
+            if only is not None and index not in only:
+                continue
             subject = rule.subject(call)
             self.matches[index] += subject is not None
             in_outage = index in self._outage_ends and time.monotonic() < self._outage_ends[index]
@@ -95,11 +101,16 @@ class Injector:
             if not goes_on and not rule.fires_on(self.matches[index]):
                 continue
             seed = self._lasting.get(broken) or (self._plan.seed, *site, self._occurrences[site])
-            rng = stable_rng(*seed)
+            rng = stable_rng(*seed, kind=Draws)
             if rng.random() < rule.probability or goes_on:
                 if broken[-1] is not None:
                     self._lasting[broken] = seed
                 injection = Injection(index, rule.effect.name, call.agent, subject, self.matches[index], span_id)
+                injection.operator, injection.executed, injection.via = (
+                    rule.effect.operator,
+                    False,
+                    rule.effect.via(call),
+                )
                 armed.append(Armed(rule.effect, rng, injection))
                 if not in_outage and (seconds := rule.effect.outage_seconds()):
                     self._outage_ends[index] = time.monotonic() + seconds

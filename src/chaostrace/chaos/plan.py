@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +12,7 @@ from pydantic import Field, field_validator, model_validator
 from chaostrace.chaos.strict import Strict, check_keys
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults import FAULTS
-from chaostrace.faults.base import Call, Fault
+from chaostrace.faults.base import Call, Fault, Via
 from chaostrace.plugins import load_object
 from chaostrace.taxonomy import fault_name
 
@@ -28,6 +29,8 @@ class Rule(Strict):
     """A glob over callers."""
     upstream: str = "*"
     """A glob over the plan's upstreams."""
+    via: Via | None = None
+    """Where to inject. Without it: on the wire and at decorators, or in a model's traffic if neither shows a match."""
     call: int | None = Field(None, ge=1)
     """The first match to fire on, counting from 1 with retries included. Without it, every match fires."""
     times: int | None = Field(None, ge=1)
@@ -60,7 +63,13 @@ class Rule(Strict):
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
-        _ = self.effect
+        effect = self.effect
+        is_of_tools = not {"tool", "delegation"}.isdisjoint(effect.boundaries) and not effect.needs_upstream
+        if self.via == "model" and not (effect.through_model and (is_of_tools or effect.through_model == "call")):
+            cause = f"{effect.name} cannot be injected through the model's traffic, where the tool has already run"
+            raise ChaostraceError(
+                f"{cause}. It needs a decorator or an upstream" if is_of_tools else f"{cause}. Leave out via"
+            )
         return self
 
     @cached_property
@@ -71,10 +80,20 @@ class Rule(Strict):
 
     def subject(self, call: Call) -> str | None:
         """The name that this rule matches `call` by, or None if it does not match."""
-        name = self.effect.subject(call)
-        if name is None or not matches(name, self.target) or call.named_by not in self.target:
+        name = self.applies_to(call, is_named=self.target != "*")
+        if name is None or call.named_by not in self.target:
+            return None
+        if not (matches(name, self.target) or (call.tool_name and matches(call.tool_name, self.target))):
             return None
         return name if matches(call.agent, self.agent) and self.reaches(call.upstream) else None
+
+    def applies_to(self, call: Call, *, is_named: bool) -> str | None:
+        """As `subject`, but ignoring the globs. An agent that is called as a tool takes tool faults if it is named."""
+        effect = self.effect
+        if self.via not in (None, call.via, effect.via(call)) or (call.via == "model" and not effect.through_model):
+            return None
+        as_tool = is_named and call.tool_name and effect.through_model == "result"
+        return effect.subject(call) or (effect.subject(replace(call, boundary="tool")) if as_tool else None)
 
     def reaches(self, upstream: str | None) -> bool:
         return matches(upstream, self.upstream)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -24,7 +25,8 @@ MAX_PLAN_BYTES = 1024 * 1024
 MAX_PLAN_VALUES = 100_000
 """Counted with aliases expanded."""
 
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-((?:\$\{[^}]*\}|[^}])*+))?\}")
+_INNERMOST_VARIABLE = re.compile(r"\$\{(\w+)(?::-((?:(?!\$\{)[^}])*))?\}")
+_MOST_NESTED = 4
 
 
 def _lower(value: Any) -> Any:
@@ -90,9 +92,28 @@ class Replay(Strict):
     """What may differ between a request and a recorded one, besides times, dates and random ids."""
 
 
+class Service(Strict):
+    command: str = Field(min_length=1)
+    ready: str | None = None
+    """An http address that answers well, or a tcp one that accepts connections, once the service is up."""
+    ready_seconds: Seconds = 30
+
+    def ready_address(self) -> URL | None:
+        if self.ready is None:
+            return None
+        with suppress(ValueError):
+            url = URL(_expanded(self.ready))
+            if url.scheme in ("http", "https", "tcp") and url.host and url.port:
+                return url
+        raise ChaostraceError(
+            f"ready must be an address such as http://127.0.0.1:9000/health or tcp://127.0.0.1:9000, not {self.ready!r}"
+        )
+
+
 class PlanFile(Plan):
     version: int = Field(FORMAT_VERSION, ge=1)
     upstreams: dict[str, Upstream] = Field(default_factory=dict)
+    services: tuple[Service, ...] = ()
     setup: str | None = None
     teardown: str | None = None
     replay: Replay = Replay()
@@ -126,6 +147,8 @@ class PlanFile(Plan):
         is_proxied = rule.upstream != "*" or effect.needs_upstream or CALL_NAME.match(rule.target)
         if effect.protocols and is_proxied and not any(upstream.protocol in effect.protocols for upstream in named):
             raise ChaostraceError(f"{effect.name} needs an upstream whose protocol is {' or '.join(effect.protocols)}")
+        if rule.via == "model" and not any(upstream.is_model for upstream in self.upstreams.values()):
+            raise ChaostraceError("via: model needs an upstream for the model")
         needs_one = rule.upstream != "*" or effect.boundaries == ("llm",) or effect.needs_upstream
         if needs_one and not any(upstream.boundary in effect.boundaries for upstream in named):
             protocols = [name for name, protocol in PROTOCOLS.items() if protocol.boundary in effect.boundaries]
@@ -139,8 +162,8 @@ class PlanFile(Plan):
         return {variable: addresses[name] for name, upstream in ordered[::-1] for variable in upstream.variables}
 
 
-def plan_from(document: Any, source: str = "the plan") -> PlanFile:
-    """Errors name `source`, and the rule or upstream at fault."""
+def plan_from(document: Any, source: str = "the plan", upstreams: Mapping[str, Any] | None = None) -> PlanFile:
+    """Errors name `source`, and the rule or upstream at fault. `upstreams` serve if the plan has none of its own."""
     with within(source):
         if not isinstance(document, Mapping):
             raise ChaostraceError("a plan is a mapping, with keys such as `upstreams` and `rules`")
@@ -148,16 +171,18 @@ def plan_from(document: Any, source: str = "the plan") -> PlanFile:
         parts: dict[str, Any] = {}
         if isinstance(rules := document.get("rules"), list | tuple):
             parts["rules"] = [_part(Rule, rule, f"rule {number}") for number, rule in enumerate(rules, 1)]
-        if isinstance(upstreams := document.get("upstreams"), Mapping):
+        if isinstance(upstreams := document.get("upstreams") or upstreams, Mapping):
             parts["upstreams"] = {name: _part(Upstream, each, f"upstream {name}") for name, each in upstreams.items()}
+        if isinstance(services := document.get("services"), list | tuple):
+            parts["services"] = [_part(Service, each, f"service {number}") for number, each in enumerate(services, 1)]
         if document.get("expect") is not None:
             parts["expect"] = _part(Expect, document["expect"], "expect")
         return PlanFile.model_validate({**document, **parts})
 
 
-def load_plan(path: Path) -> PlanFile:
+def load_plan(path: Path, upstreams: Mapping[str, Any] | None = None) -> PlanFile:
     document = load_yaml(path, PlanFile, most_bytes=MAX_PLAN_BYTES, most_values=MAX_PLAN_VALUES, what="a plan")
-    return plan_from(document, str(path))
+    return plan_from(document, str(path), upstreams)
 
 
 def _part(model: type[Strict], given: Any, place: str) -> Strict:
@@ -166,10 +191,14 @@ def _part(model: type[Strict], given: Any, place: str) -> Strict:
 
 
 def _expanded(text: str) -> str:
+    """A default may hold variables of its own."""
+
     def value(match: re.Match[str]) -> str:
-        found = os.environ.get(match[1]) or (match[2] and _expanded(match[2]))
+        found = os.environ.get(match[1]) or match[2]
         if found is None:
             raise ChaostraceError(f"url uses the variable {match[1]}, which is not set")
         return found
 
-    return _VARIABLE.sub(value, text)
+    for _ in range(_MOST_NESTED):
+        text = _INNERMOST_VARIABLE.sub(value, text)
+    return text

@@ -5,7 +5,8 @@ import random
 import threading
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 from chaostrace.chaos.aftermath import Aftermath
 from chaostrace.chaos.driver import Crossing, Send, through
@@ -18,6 +19,7 @@ from chaostrace.faults.base import Call, Reply
 _IDS = random.Random()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_IDS.seed)
+_MOST_REMEMBERED = 1_000
 _POLLING_PAUSE_NS = 30 * 10**9
 
 
@@ -58,6 +60,16 @@ class Record:
     executions: list[Execution] = field(default_factory=list)
     chunks: int = 0
     """How many events its reply was streamed in."""
+    is_unanswered: bool = False
+    """A model asked for it, and was never sent its result. Nothing more is known."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Something that chaostrace did, which the program could never meet in production."""
+
+    reason: str
+    only_if_it_fails: bool = False
 
 
 class LiveRun:
@@ -76,6 +88,9 @@ class LiveRun:
         self.aftermath: defaultdict[str, Aftermath] = defaultdict(Aftermath)
         """By upstream."""
         self.paused: Paused[Record] = Paused()
+        self.doubts: list[Doubt] = []
+        self._latest: dict[tuple[str, str], Record] = {}
+        """The last call of each tool with the same arguments."""
         self._lock = threading.Lock()
 
     @property
@@ -83,14 +98,34 @@ class LiveRun:
         return [armed.injection for record in self.records for armed in record.armed]
 
     def begin(
-        self, call: Call, parent_id: str | None = None, trace_id: str | None = None, span_id: str | None = None
+        self,
+        call: Call,
+        parent_id: str | None = None,
+        trace_id: str | None = None,
+        span_id: str | None = None,
+        rules: Collection[int] | None = None,
     ) -> Record:
+        """`rules` are the only ones that may fire on it, if not all may."""
+        key = (f"{call.via} {call.target}", repr(call.payload)) if call.boundary == "tool" else None
         with self._lock:
-            armed = self.injector.arm(call, parent_id)
+            if key and (last := self._latest.pop(key, None)) and last.reply and not last.reply.is_error:
+                call = call if last.is_unanswered or last.reply.pending else replace(call, earlier=last.reply)
+            armed = self.injector.arm(call, parent_id, rules)
             record = Record(call, span_id or new_span_id(), parent_id, trace_id, time.time_ns(), armed)
             if self.recording or armed:
                 self.records.append(record)
+            if key:
+                self._latest[key] = record
+                if len(self._latest) > _MOST_REMEMBERED:
+                    del self._latest[next(iter(self._latest))]
         return record
+
+    def forget(self, record: Record) -> None:
+        with self._lock:
+            self.records = [each for each in self.records if each is not record]
+
+    def doubt(self, doubt: Doubt) -> None:
+        self.doubts.append(doubt)
 
     def cross(self, call: Call, parent_id: str | None = None, span_id: str | None = None) -> Crossing:
         if self.is_late:
@@ -139,6 +174,8 @@ def crossing_of(record: Record) -> Crossing:
             if isinstance(step, Send):
                 execution = Execution(step.call.target, time.time_ns())
                 record.executions.append(execution)
+                for armed in record.armed:
+                    armed.injection.executed = True
                 reply = yield step
                 execution.end_ns, execution.is_error = time.time_ns(), reply.is_error
             else:

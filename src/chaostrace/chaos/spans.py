@@ -42,7 +42,7 @@ def spans_of(record: Record, trace_id: str, parent_id: str | None) -> Iterator[S
         attributes["error.type"], error = str(reply.status or kind), reply.text
     elif call.is_embedding:
         attributes |= reply.attributes
-    else:
+    elif not record.is_unanswered:
         attributes |= {output_key: _output(record, reply), **reply.attributes}
     end_ns = record.end_ns or record.start_ns
     role: Any = "client" if call.boundary in ("llm", "delegation") else "internal"

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from chaostrace.cli import benchmark, data_sets, listing, report, stack, traces
+from chaostrace.cli import benchmark, data_sets, listing, report, stack, standing, traces
 from chaostrace.display import printable
 from chaostrace.errors import ChaostraceError
 from chaostrace.installation import release
@@ -19,10 +19,11 @@ GC_THRESHOLD = 50_000
 _UsageError: Any = [base for base in typer.BadParameter.__mro__ if hasattr(base, "format_message")][-1]
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(stack.init)
 app.command()(stack.run)
 app.command()(stack.explore)
-app.command()(stack.proxy)
-app.command()(stack.wrap)
+app.command()(standing.proxy)
+app.command()(standing.wrap)
 app.command()(benchmark.bench)
 app.command()(benchmark.generate)
 app.command()(benchmark.detect)
@@ -62,7 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except _UsageError as error:
         message = error.format_message()
         given = list(sys.argv[1:] if arguments is None else arguments)
-        if given[:1] in (["run"], ["explore"], ["wrap"]) and "--" not in given:
+        if given[:1] in (["init"], ["run"], ["explore"], ["wrap"]) and "--" not in given:
             message = f"{message.rstrip('.')}. The program and its own flags go after `--`"
     print(printable(f"chaostrace: {' '.join(message.split())}"), file=sys.stderr)
     return 2

@@ -8,7 +8,8 @@ from rich.text import Text
 
 from chaostrace.cli.terminal import console, table
 from chaostrace.display import printable
-from chaostrace.runner.output.descriptions import describe_rules
+from chaostrace.runner.output.descriptions import describe_trial
+from chaostrace.runner.output.markdown import comparison_line
 from chaostrace.runner.output.text import headline, wrapped
 from chaostrace.runner.records import WORST_FIRST
 from chaostrace.runner.results import Cell, Exploration, Failure
@@ -16,13 +17,14 @@ from chaostrace.runner.results import Cell, Exploration, Failure
 _WORDS = {
     "failed_silently": ("SILENT", "bold red"),
     "failed_loudly": ("loud", "yellow"),
+    "degraded": ("admitted", "cyan"),
     "tolerated": ("ok", "green"),
     "inconclusive": ("?", "dim"),
 }
 _TARGETS_IN_A_TABLE = 6
 
 
-def print_exploration(found: Exploration, command: str) -> None:
+def print_exploration(found: Exploration, command: str, flags: Sequence[str]) -> None:
     out = console()
 
     def say(text: str, indent: int = 0, style: str = "") -> None:
@@ -34,19 +36,26 @@ def print_exploration(found: Exploration, command: str) -> None:
         _print_matrix(singles)
         say(
             "Each cell is the worst verdict over that target's calls. SILENT: a clean finish, with the promise broken. "
-            "loud: an error or the deadline. ok: tolerated. x3: only when it hit three calls in a row. ?: no effect. "
-            "Blank: not applicable, or not reached."
+            "loud: an error or the deadline. admitted: degraded, so it said that it had failed. ok: tolerated. "
+            "x3: only when it hit three calls in a row. ?: no effect. Blank: not applicable, or not reached."
         )
         out.print()
     hinted: set[str] = set()
     for number, failure in enumerate(found.failures, 1):
         unshrunk = "" if failure.shrunk else " (the budget ran out before it was fully shrunk)"
-        say(f"{number}. {failure.verdict}: {describe_rules(failure.rules)}{unshrunk}", style=_WORDS[failure.verdict][1])
+        verdict, trial = failure.verdict + " (known)" * failure.known, describe_trial(failure.rules, failure.case)
+        say(f"{number}. {verdict}: {trial}{unshrunk}", style=_WORDS[failure.verdict][1])
         for line in _details(failure, hinted):
             say(line, 3)
     if found.failures:
-        replay = f"chaostrace run {shlex.quote(found.failures[0].plan)} -- {command}"
+        replay = f"chaostrace run {shlex.join([found.failures[0].plan, *flags])} -- {command}"
         out.print(printable(f"To replay the first: {replay}"), soft_wrap=True)
+        out.print()
+    if against := found.against:
+        say(comparison_line(against))
+        for word, changes in (("Worse", against.worse), ("Better", against.better)):
+            for each in changes:
+                say(f"{word}: {describe_trial(each.rules, each.case)}: {each.before or 'not tried'} to {each.after}", 2)
         out.print()
     say(headline(found), style="bold")
     for reason in filter(None, (*found.reasons, found.stopped)):

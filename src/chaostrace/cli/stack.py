@@ -1,59 +1,64 @@
-"""`run`, `explore`, `proxy` and `wrap`: commands for a user's own stack."""
+"""`init`, `run` and `explore`: commands that test a user's own stack."""
 
-import asyncio
-import shutil
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from chaostrace.cli import options as o
+from chaostrace.cli import stack_options as s
 from chaostrace.cli.report import announce
-from chaostrace.cli.terminal import interrupted, print_json, remark
-from chaostrace.errors import ChaostraceError
+from chaostrace.cli.terminal import print_json, remark
+from chaostrace.display import printable
+from chaostrace.files import check_writable
 
 if TYPE_CHECKING:
-    from chaostrace.chaos.injector import Injection
-    from chaostrace.chaos.plan_file import PlanFile
     from chaostrace.runner.results import Exploration, Result
-    from chaostrace.runner.subjects.program import Program
 
-PlanPath = Annotated[Path, Argument(metavar="PLAN", help="A plan, in YAML.")]
-Command = Annotated[list[str], Argument(metavar="-- COMMAND...", help="The program to run, after `--`.")]
-Seed = Annotated[int | None, Option(metavar="S", help="In place of the plan's seed.")]
-Deadline = Annotated[
-    float | None,
-    Option(
-        metavar="SECONDS", help="Stop a run after this long. Default: 15 s, plus 3 times the golden run and any delays."
-    ),
-]
-Stdin = Annotated[Path | None, Option(metavar="FILE", help="Standard input for every run. Default: none.")]
-Record = Annotated[Path | None, Option(metavar="FILE", help="Save the model's replies as a cassette.")]
-Replay = Annotated[Path | None, Option(metavar="FILE", help="Answer from this cassette, and never reach the model.")]
-Live = Annotated[bool, Option("--live", help="Ask the model in every run. Default: replay the golden run's replies.")]
-NoContent = Annotated[
-    bool, Option("--no-content", help="Keep prompts, arguments and results out of spans and reports.")
-]
-NoCapture = Annotated[bool, Option("--no-capture", help="Store no spans.")]
-Junit = Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")]
+
+def init(
+    command: s.Command,
+    out: Annotated[Path, Option(metavar="FILE", help="Where the plan goes.")] = Path("plan.yaml"),
+    deadline: s.Deadline = None,
+    stdin: s.Stdin = None,
+) -> None:
+    """Run a program once with no fault, and write a plan with the models, tools and agents that it called."""
+    from chaostrace.runner.first_plan import write_first_plan
+    from chaostrace.runner.options import Options
+
+    plan = s.plan_of(None, deadline=deadline)
+    with _cleaning_up_on_termination():
+        summary = write_first_plan(out, plan, s.program_of(plan, command, stdin), Options(announce=remark))
+    print(printable(summary))
 
 
 def run(
-    plan_path: PlanPath,
-    command: Command,
+    plan_path: s.PlanPath,
+    command: s.Command,
+    cases: s.Cases = None,
+    min_pass_rate: Annotated[
+        float | None,
+        Option(metavar="R", help="The share of the cases that a fault reached which must pass. Default: 1."),
+    ] = None,
     repeat: Annotated[int, Option(min=1, max=10_000, metavar="N", help="Faulted runs, each with the next seed.")] = 1,
-    seed: Seed = None,
-    deadline: Deadline = None,
-    stdin: Stdin = None,
-    record: Record = None,
-    replay: Replay = None,
-    live: Live = False,
-    no_content: NoContent = False,
-    junit: Junit = None,
+    jobs: s.Jobs = 1,
+    port: s.Port = None,
+    host: o.Host = "127.0.0.1",
+    attach: s.Attach = None,
+    seed: s.Seed = None,
+    deadline: s.Deadline = None,
+    stdin: s.Stdin = None,
+    record: s.Record = None,
+    replay: s.Replay = None,
+    live: s.Live = False,
+    no_content: s.NoContent = False,
+    junit: s.Junit = None,
+    markdown: s.Markdown = None,
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
 ) -> int:
@@ -61,42 +66,63 @@ def run(
 
     Exits 0 if the plan accepts the verdict, 1 if it does not, and 3 if the run is inconclusive.
     """
-    from chaostrace.runner.experiment import Options, run_pair
+    from chaostrace.runner.cases import load_cases
+    from chaostrace.runner.harness import Hosting
+    from chaostrace.runner.options import Options
+    from chaostrace.runner.running import run_plan
 
-    plan = _plan(plan_path, seed, deadline, no_content)
-    program = _program(plan, command, stdin, junit)
-    flags = _written(deadline=deadline, stdin=stdin, replay=replay, live=live, no_content=no_content)
+    hosting = Hosting.of(jobs, port, attach, host)
+    plan = s.plan_of(plan_path, hosting, seed=seed, deadline=deadline, no_content=no_content)
+    program, outputs = s.program_of(plan, command, stdin, cases), _Outputs(junit, markdown, store, as_json)
+    flags = s.written(cases=cases, port=port, attach=attach, deadline=deadline, stdin=stdin, replay=replay)
+    flags += s.written(live=live, no_content=no_content)
+    prompts = load_cases(cases, plan) if cases else ()
+    options = Options(plan_path, store, record, replay, live, remark, None, flags, hosting, prompts)
     with _cleaning_up_on_termination():
-        result = run_pair(plan, program, Options(plan_path, store, record, replay, live, remark, flags=flags), repeat)
+        result = run_plan(plan, program, options, repeat, min_pass_rate)
     if not as_json:
         print(f"\n{result}")
-        if result.golden and result.faulted and result.injections:
+        if result.golden and result.faulted and result.injections and not result.cases:
             pair = f"{result.faulted.trace_id[:12]} --reference {result.golden.trace_id[:12]}"
             print(f"\nSide by side: chaostrace show {pair}{o.store_flag(store)}")
-    return _concluded(result, plan_path, junit, store, as_json)
+    return outputs.write(result, plan_path.stem)
 
 
 def explore(
-    plan_path: PlanPath,
-    command: Command,
-    budget: Annotated[int, Option(min=3, metavar="N", help="The most runs to make, shrinking included.")] = 100,
+    words: Annotated[
+        list[str],
+        Argument(metavar="[PLAN] -- COMMAND...", help="With no plan, models are found by their usual variables."),
+    ],
+    budget: Annotated[
+        int | None,
+        Option(min=3, metavar="N", help="The most runs to make, shrinking included. Default: 100 for each prompt."),
+    ] = None,
     faults: Annotated[
         list[str] | None, Option(metavar="NAMES", help="Faults, separated by commas. Default: all but the TCP ones.")
     ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Where shrunk plans go. Default: plans/ in the store.")
     ] = None,
+    against: Annotated[
+        Path | None, Option(metavar="FILE", help="An earlier --json result. Only new failures then fail.")
+    ] = None,
+    cases: s.Cases = None,
+    jobs: s.Jobs = 1,
+    port: s.Port = None,
+    host: o.Host = "127.0.0.1",
+    attach: s.Attach = None,
     dry_run: o.DryRun = False,
     max_cost: o.MaxCost = None,
     price: o.Price = None,
-    seed: Seed = None,
-    deadline: Deadline = None,
-    stdin: Stdin = None,
-    record: Record = None,
-    replay: Replay = None,
-    live: Live = False,
-    no_content: NoContent = False,
-    junit: Junit = None,
+    seed: s.Seed = None,
+    deadline: s.Deadline = None,
+    stdin: s.Stdin = None,
+    record: s.Record = None,
+    replay: s.Replay = None,
+    live: s.Live = False,
+    no_content: s.NoContent = False,
+    junit: s.Junit = None,
+    markdown: s.Markdown = None,
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
 ) -> int:
@@ -106,138 +132,63 @@ def explore(
     """
     from chaostrace.chaos.redaction.censor import censor_for
     from chaostrace.cli.matrix import print_exploration
-    from chaostrace.runner.experiment import Options
-    from chaostrace.runner.explore.search import Search, explore
+    from chaostrace.runner.cases import load_cases
+    from chaostrace.runner.explore.exploring import Search, explore
+    from chaostrace.runner.harness import Hosting
+    from chaostrace.runner.options import Options
     from chaostrace.spending import budget_from
 
-    plan = _plan(plan_path, seed, deadline, no_content)
-    program = _program(plan, command, stdin, junit)
-    search = Search(out or store / "plans", budget, list(dict.fromkeys(o.names(faults))))
+    plan_path, command = s.plan_and_command(words)
+    hosting = Hosting.of(jobs, port, attach, host)
+    plan = s.plan_of(plan_path, hosting, seed=seed, deadline=deadline, no_content=no_content)
+    program, outputs = s.program_of(plan, command, stdin, cases), _Outputs(junit, markdown, store, as_json)
+    prompts = load_cases(cases, plan) if cases else ()
+    search = Search(out or store / "plans", budget, list(dict.fromkeys(o.names(faults))), against)
     spending = budget_from(max_cost, price)
     if dry_run:
         # How many calls a run makes can be learnt only by running the program, with all its side effects.
-        words = f"At most {budget} runs. Their model calls are not known until the golden run: --max-cost bounds them."
-        print_json({"runs": budget, "model_calls": None}) if as_json else print(words)
+        runs = search.runs_for_each(len(prompts) or 1) * (len(prompts) or 1)
+        said = f"At most {runs} runs. Their model calls are not known until the golden run: --max-cost bounds them."
+        print_json({"runs": runs, "model_calls": None}) if as_json else print(said)
         return 0
-    flags = _written(stdin=stdin, replay=replay, live=live)
-    options = Options(plan_path, store, record, replay, live, remark, None if max_cost is None else spending, flags)
+    flags = s.written(cases=cases, port=port, attach=attach, stdin=stdin, replay=replay, live=live)
+    limit = None if max_cost is None else spending
+    options = Options(plan_path, store, record, replay, live, remark, limit, flags, hosting, prompts)
     with _cleaning_up_on_termination():
         found = explore(plan, program, options, search)
     if not as_json:
-        print_exploration(found, censor_for(plan).secrets.redact(program.name))
-    return _concluded(found, plan_path, junit, store, as_json)
+        print_exploration(found, censor_for(plan).secrets.redact(program.name), flags)
+    return outputs.write(found, plan_path.stem if plan_path else "explore")
 
 
-def proxy(
-    plan_path: PlanPath,
-    host: o.Host = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, metavar="P", help="0 picks a free one.")] = 8642,
-    no_content: NoContent = False,
-    no_capture: NoCapture = False,
-    store: o.Store = o.DEFAULT_STORE,
-    as_json: Annotated[
-        bool, Option("--json", help="Print the addresses, and each injection, as lines of JSON.")
-    ] = False,
-) -> None:
-    """Serve each upstream at /NAME under the plan's rules, and store the calls as spans, until interrupted."""
-    from chaostrace.runner.standing import standing_proxy
+@dataclass(frozen=True)
+class _Outputs:
+    """Where a result goes, besides the terminal. The paths are checked before anything runs."""
 
-    plan = _plan(plan_path, None, None, no_content)
+    junit: Path | None
+    markdown: Path | None
+    store: Path
+    as_json: bool
 
-    def listener(event: "Injection | str") -> None:
-        print_json(event, indent=None) if as_json and not isinstance(event, str) else _remark_on(event)
+    def __post_init__(self) -> None:
+        for path in filter(None, (self.junit, self.markdown)):
+            check_writable(path)
 
-    async def serve() -> None:
-        stopped = interrupted()
-        async with standing_proxy(plan, None if no_capture else store, listener, host=host, port=port) as origin:
-            addresses = {name: f"{origin}/{name}" for name in plan.upstreams}
-            if as_json:
-                print_json({"upstreams": addresses}, indent=None)
-            for name, address in addresses.items():
-                remark(f"{name}: {''.join(f'{variable}=' for variable in plan.upstreams[name].variables[:1])}{address}")
-            remark(f"{'Capturing nothing' if no_capture else f'Capturing into {store}'}. Ctrl-C stops.")
-            await stopped.wait()
-
-    asyncio.run(serve())
-
-
-def wrap(
-    plan_path: PlanPath,
-    command: Annotated[list[str], Argument(metavar="-- SERVER...", help="The server's own command, after `--`.")],
-    no_content: NoContent = False,
-    no_capture: NoCapture = False,
-    store: o.Store = o.DEFAULT_STORE,
-) -> int:
-    """Stand in for an MCP stdio server. It joins the `run` or `explore` above it, or else applies the plan."""
-    from chaostrace.runner.standing import wrap
-
-    plan = _plan(plan_path, None, None, no_content)
-
-    async def serve() -> int:
-        stopped = asyncio.create_task(interrupted().wait())
-        serving = asyncio.create_task(wrap(plan, plan_path, command, None if no_capture else store, _remark_on))
-        stopped.add_done_callback(lambda _: serving.cancel())
-        with suppress(asyncio.CancelledError):
-            return await serving
-        return 0
-
-    return asyncio.run(serve())
-
-
-def _written(**flags: object) -> list[str]:
-    given = ((name.replace("_", "-"), value) for name, value in flags.items() if value)
-    return [f"--{name}" if value is True else f"--{name}={value}" for name, value in given]
-
-
-def _remark_on(event: "Injection | str") -> None:
-    if isinstance(event, str):
-        remark(f"chaostrace: {event}")
-    else:
-        effect = "no effect" if event.outcome == "no_effect" else " ".join(str(event.after).split())[:160]
-        remark(f"{event.fault} on {event.target}, call {event.call} (rule {event.rule}): {effect}")
-
-
-def _plan(path: Path, seed: int | None, deadline: float | None, no_content: bool) -> "PlanFile":
-    from chaostrace.chaos.plan_file import load_plan
-
-    if deadline is not None and not 0 < deadline <= 86_400:
-        raise ChaostraceError(f"--deadline must be above 0 and at most 86400, not {deadline:g}")
-    given = {"seed": seed, "deadline_seconds": deadline, "capture_content": False if no_content else None}
-    return load_plan(path).model_copy(update={key: value for key, value in given.items() if value is not None})
-
-
-def _program(plan: "PlanFile", command: list[str], stdin: Path | None, junit: Path | None) -> "Program":
-    from chaostrace.files import check_writable
-    from chaostrace.runner.subjects.program import Program
-
-    if plan.setup is None and shutil.which(command[0]) is None:  # `setup` may be what builds it.
-        raise ChaostraceError(f"cannot start {command[0]}: there is no such program, or it is not executable")
-    if junit:
-        check_writable(junit)
-    try:
-        return Program(command, stdin.read_bytes() if stdin else b"")
-    except OSError as error:
-        raise ChaostraceError(f"cannot read {stdin}: {error.strerror}") from None
-
-
-def _concluded(report: "Result | Exploration", plan_path: Path, junit: Path | None, store: Path, as_json: bool) -> int:
-    from chaostrace.report.stack_part import stack_parts
-    from chaostrace.report.writing import Written, write_report
-
-    def write() -> Written:
-        parts = stack_parts(store, report.stored_as)
-        return write_report(
-            store / "reports" / f"{parts[0].stored.command}-{report.stored_as}.html", store, stack=parts
-        )
-
-    path = announce(write, as_json) if report.stored_as else None
-    if as_json:
-        print_json(report.model_dump() | {"report": path})
-    if junit:
+    def write(self, report: "Result | Exploration", name: str) -> int:
+        """Returns the exit code."""
+        from chaostrace.report.writing import write_stack_report
         from chaostrace.runner.output.junit import write_junit
+        from chaostrace.runner.output.markdown import write_markdown
 
-        write_junit(junit, plan_path.stem, report)
-    return 0 if report.accepted else 3 if report.verdict == "inconclusive" else 1
+        number = report.stored_as
+        path = announce(lambda: write_stack_report(self.store, number), self.as_json) if number else None
+        if self.as_json:
+            print_json(report.model_dump() | {"report": path})
+        if self.junit:
+            write_junit(self.junit, name, report)
+        if self.markdown:
+            write_markdown(self.markdown, report)
+        return 0 if report.accepted else 3 if report.verdict == "inconclusive" else 1
 
 
 @contextmanager

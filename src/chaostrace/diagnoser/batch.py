@@ -1,6 +1,7 @@
 """Diagnoses the traces in files and in the store."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -53,5 +54,5 @@ def examine_each(
         for trace in traces_from([source], store, on_skip):
             judge = given
             if own_clean_runs and not (method.baseline or method.reference):
-                judge = Judge(given.detector, own_clean_runs(store, trace.trace_id))
+                judge = replace(given, clean=own_clean_runs(store, trace.trace_id))
             yield trace, judge.clean.apart_from(trace).reference, judge(trace)

@@ -4,15 +4,18 @@ import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from chaostrace.detectors.diagnosis import Detector, Diagnosis
+from chaostrace.detectors.evidence import evidence
 from chaostrace.detectors.language_model import LanguageModel
 from chaostrace.detectors.views import View
 from chaostrace.errors import ChaostraceError
 from chaostrace.progress import Progress, no_progress
 from chaostrace.scoring.contenders import open_contenders
+from chaostrace.store.ledger import Ledger
 from chaostrace.store.sources import CleanRuns, Source, clean_runs_from
 from chaostrace.traces.files import OnSkip
 from chaostrace.traces.span import TRANSCRIPT_ID
@@ -41,10 +44,13 @@ class Method:
 class Judge:
     detector: Detector
     clean: CleanRuns
+    from_runs: frozenset[str] = frozenset()
+    """The ids of traces that `run` or `explore` stored. They get the finer fault names, as they did there."""
 
     def __call__(self, trace: Trace) -> Diagnosis:
         known = self.clean.apart_from(trace)
-        diagnosis = self.detector(trace, baseline=known.baseline, reference=known.reference)
+        detector = partial(evidence, specific=True) if trace.trace_id in self.from_runs else self.detector
+        diagnosis = detector(trace, baseline=known.baseline, reference=known.reference)
         _collect_garbage_after(trace)
         return in_terms_of_source(trace, diagnosis)
 
@@ -85,7 +91,10 @@ def in_terms_of_source(trace: Trace, diagnosis: Diagnosis) -> Diagnosis:
 def open_judge(method: Method, store: Path, on_skip: OnSkip | None = None) -> Iterator[Judge]:
     """Checks the detector's name before the clean runs are read, since reading them may take long."""
     with _open_detector(method) as detector:
-        yield Judge(detector, clean_runs_from(method.baseline, method.reference, store, on_skip, method.progress))
+        clean = clean_runs_from(method.baseline, method.reference, store, on_skip, method.progress)
+        ledger = Ledger(store)
+        results = ledger.holdings()[1] if method.detector == "evidence" and ledger.path.exists() else {}
+        yield Judge(detector, clean, frozenset().union(*results.values()))
 
 
 @contextmanager

@@ -34,6 +34,7 @@ class A2ATimeout(Fault):
     name = "a2a_timeout"
     boundaries = ("delegation",)
     operators = ("silence", "keep_alive")
+    through_model = None
     explore_rank = 92
     fix_hint = (
         "Give each delegation a deadline for the whole exchange, retry it once, and report an agent that stays silent."

@@ -10,6 +10,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Boundary = Literal["llm", "tool", "delegation", "guardrail", "memory"]
+Via = Literal["wire", "decorator", "model"]
+"""Where a call is seen: on its own connection, at a decorated function, or only in a model's traffic."""
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 
@@ -98,6 +100,15 @@ class Call:
     session: str | None = field(default=None, compare=False, repr=False)
     credential: int | None = field(default=None, compare=False, repr=False)
     """A hash of the key or token that it carries."""
+    via: Via = field(default="wire", compare=False)
+    tool_name: str | None = field(default=None, compare=False)
+    """For a delegation that a model asks for: the tool that it asks with."""
+    hands_over: bool = field(default=False, compare=False)
+    """Whether the delegation passes the conversation on, so that its result is only an acknowledgement."""
+    earlier: Reply | None = field(default=None, compare=False, repr=False)
+    """What the same call of a tool gave the last time in this run."""
+    beside: tuple[Reply, ...] = field(default=(), compare=False, repr=False)
+    """The results of the other calls that a model asked for in the same turn, from the next one on."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +162,18 @@ class Drop:
 Steps = Generator[Forward | Wait | Stall | Drop, Reply, Reply | Forward]
 
 
+class Draws(random.Random):
+    """The random numbers of one injection. It notes which operator they chose."""
+
+    operator: str | None = None
+
+
+def noted(operator: str, rng: random.Random) -> str:
+    if isinstance(rng, Draws):
+        rng.operator = operator
+    return operator
+
+
 class Fault(BaseModel, ABC):
     """What goes wrong with a call. Its fields are a rule's `params`. It never decides whether it fires."""
 
@@ -169,6 +192,12 @@ class Fault(BaseModel, ABC):
     """Whether it applies only to calls that go through the proxy."""
     protocols: ClassVar[tuple[str, ...]] = ()
     """The only protocols that can express it, if not all can."""
+    through_model: ClassVar[Literal["result", "call", "delivery"] | None] = "result"
+    """What it edits for a tool that only a model's traffic shows: the result, or the model's request for the call.
+
+    `delivery` is the request for a handoff, and otherwise the result. None is for a fault that cannot be truthful
+    there, because the program itself would have to wait or lose a connection.
+    """
     repeats_calls: ClassVar[bool] = False
     """Whether it can make a real call execute more than once."""
     explore_rank: ClassVar[int | None] = 30
@@ -207,8 +236,12 @@ class Fault(BaseModel, ABC):
         applies = call.boundary in self.boundaries and (call.upstream is not None or not self.needs_upstream)
         return call.target if applies and (not self.protocols or call.protocol in self.protocols) else None
 
+    def via(self, call: Call) -> Via:
+        """Where an injection of it into `call` is said to be."""
+        return "model" if call.boundary == "llm" and self.through_model == "call" else call.via
+
     def choose_operator(self, rng: random.Random) -> str:
-        return self.operator or rng.choice(self.drawn_operators())
+        return noted(self.operator or rng.choice(self.drawn_operators()), rng)
 
     def explore_params(self, chunks: int) -> list[dict[str, Any]]:
         """The `params` that `explore` tries, in order. `chunks` is how many events the clean reply was streamed in."""

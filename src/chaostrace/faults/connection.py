@@ -14,6 +14,7 @@ class Hang(Fault):
     name = "hang"
     boundaries = ("llm", "tool", "delegation", "memory")
     operators = ("silence", "keep_alive")
+    through_model = None
     explore_rank = 94
     fix_hint = (
         "Put a deadline on the whole call, as asyncio.timeout does. A read timeout starts again with every keep-alive."
@@ -30,6 +31,7 @@ class ConnectionReset(Fault):
 
     name = "connection_reset"
     boundaries = ("llm", "tool", "delegation", "memory")
+    through_model = None
     explore_rank = 50
     fix_hint = "Retry a reset connection. The MCP client needs keep_open_on_network_error=True to survive one."
 
@@ -47,6 +49,7 @@ class LostReply(Fault):
     boundaries = ("tool", "delegation")
     operators = ("reset", "silence")
     repeats_calls = True
+    through_model = None
     explore_rank = 10
     fix_hint = (
         "A call with no reply may still have executed. Send an idempotency key that stays the same across retries, or "
@@ -66,6 +69,7 @@ class DuplicateCall(Fault):
     name = "duplicate_call"
     boundaries = ("tool", "delegation")
     repeats_calls = True
+    through_model = "call"
     explore_rank = 14
     fix_hint = "Make the tool idempotent: take a key from the caller, and give a repeat the first result."
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from chaostrace.faults.base import Call, Fault, Forward, Reply, Steps
+from chaostrace.faults.base import Call, Fault, Forward, Reply, Steps, noted
 from chaostrace.faults.json_values import Document
 
 _NUMBER_IN_PROSE = re.compile(r"(?<![\w.-])\d{1,15}(?:\.\d{1,6})?(?![\w-])")
@@ -167,5 +167,6 @@ class OutputCorruption(Fault):
         if not (reply.is_error or reply.pending):
             for name in [self.operator] if self.operator else rng.sample(self.operators, len(self.operators)):
                 if (altered := (BROKEN | PLAUSIBLE)[name](reply.text, rng)) != reply.text:
+                    noted(name, rng)
                     return Reply(altered)
         return reply

@@ -16,6 +16,7 @@ class MessageDrop(Fault):
     name = "message_drop"
     boundaries = ("delegation",)
     operators = ("completed", "submitted")
+    through_model = "delivery"
     explore_rank = 22
     fix_hint = "An acknowledgement is not a result. Treat a task with no artifact as failed, and send it again."
 

@@ -13,6 +13,8 @@ _EXPLORED_SECONDS = 3.0
 class _Latency(Fault):
     operators: ClassVar[tuple[str, ...]] = ("request", "reply", "both")
 
+    through_model = None
+
     seconds: Seconds = 15.0
 
     def explore_params(self, chunks: int) -> list[dict[str, Any]]:

@@ -19,6 +19,8 @@ _JSON_TYPES: dict[str, tuple[type, ...]] = {
 
 
 class _Misroute(Fault):
+    through_model = "call"
+
     def apply(self, call: Call, rng: random.Random) -> Forward:
         operator = self.choose_operator(rng)
         detours = [replace(call, target=peer) for peer in sorted(call.peers)]

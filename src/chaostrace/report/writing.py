@@ -15,7 +15,7 @@ from chaostrace.installation import release
 from chaostrace.model_names import made_by
 from chaostrace.progress import Progress, no_progress
 from chaostrace.report.benchmark_part import BenchmarkPart, title_of
-from chaostrace.report.stack_part import StackPart
+from chaostrace.report.stack_part import StackPart, stack_parts
 from chaostrace.report.traces_part import TracesPart
 from chaostrace.report.waterfall import Detail, packed
 from chaostrace.runner.output.descriptions import describe_rules
@@ -102,3 +102,9 @@ def _as_many_as_fit(sources: list[Iterator[Detail]], total: int, progress: Progr
 
 def _cases_link(**filters: str) -> str:
     return f"#cases?{urlencode(filters)}"
+
+
+def write_stack_report(store: Path, number: int) -> Written:
+    """The report on one stored `run` or `explore`."""
+    parts = stack_parts(store, number)
+    return write_report(store / "reports" / f"{parts[0].stored.command}-{number}.html", store, stack=parts)

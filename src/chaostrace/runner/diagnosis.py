@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from chaostrace.chaos.redaction.censor import Censor
 from chaostrace.chaos.run import new_span_id
 from chaostrace.chaos.spans import nested_spans
-from chaostrace.detectors.diagnosis import Finding
+from chaostrace.detectors.diagnosis import Finding, Mistake
 from chaostrace.detectors.evidence import evidence
 from chaostrace.runner.harness import Observed
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
 ORIGINAL_TRACE_ID = "original_trace_id"
+_PROGRAM = "program"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Examined:
     notes: tuple[str, ...]
     trace: Trace
     reference: Trace | None
+    mistakes: tuple[Mistake, ...] = ()
 
 
 def views_of(observed: Observed, name: str, censor: Censor) -> Views:
@@ -53,6 +55,11 @@ def examine(faulted: Views, golden: Views | None, *, cut_short: bool) -> Examine
     )
 
 
+def is_recorded(trace: Trace) -> bool:
+    """Whether this is the proxy's record of a run, and not the spans that the program exported."""
+    return any(span.parent_id is None and span.component == _PROGRAM for span in trace.spans)
+
+
 def _tells_more(examined: Examined) -> bool:
     """Whether any finding is more than a delay. An SDK retries inside one span, so errors can look like latency."""
     return any(not finding.fault.endswith("_latency") for finding in examined.findings)
@@ -60,7 +67,7 @@ def _tells_more(examined: Examined) -> bool:
 
 def _examined(trace: Trace, reference: Trace | None) -> Examined:
     diagnosis = evidence(trace, reference=reference, specific=True)
-    return Examined(diagnosis.findings, (), trace, reference)
+    return Examined(diagnosis.findings, (), trace, reference, diagnosis.mistakes)
 
 
 def _recorded(observed: Observed, name: str, censor: Censor) -> Trace:
@@ -76,7 +83,7 @@ def _recorded(observed: Observed, name: str, censor: Censor) -> Trace:
         start_ns,
         max(end_ns, start_ns),
         kind="agent",
-        component="program",
+        component=_PROGRAM,
         is_error=finish.failure is not None,
         error=finish.failure and f"the program {finish.failure}",
         output=finish.output,

@@ -1,10 +1,10 @@
-"""An experiment: one golden run, and the faulted runs that are compared with it."""
+"""An experiment: one golden run, and the runs that are compared with it. A testbed has one for each prompt."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TypeVar
 
 from chaostrace.chaos.plan import Plan
@@ -12,20 +12,20 @@ from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.chaos.replay.cassette import GOLDEN, Take, load_cassette, save_cassette
 from chaostrace.chaos.replay.tape import Tape
 from chaostrace.chaos.replay.usage import usage_of
-from chaostrace.errors import ChaostraceError, StoreError
-from chaostrace.files import check_writable
+from chaostrace.chaos.transports.model.tools import Reach
+from chaostrace.errors import StoreError
+from chaostrace.runner.assessment import assess
+from chaostrace.runner.cases import Prompt
 from chaostrace.runner.diagnosis import Views, examine, views_of
-from chaostrace.runner.harness import Harness, open_harness
+from chaostrace.runner.harness import Harness, Observed, RunSpec, open_harness
+from chaostrace.runner.options import Options
 from chaostrace.runner.output.descriptions import calls_seen
-from chaostrace.runner.records import WORST_FIRST, Repeat
 from chaostrace.runner.result_builder import result_of, summary_of, unreached
 from chaostrace.runner.results import Exploration, Result
 from chaostrace.runner.subjects.base import Subject
 from chaostrace.runner.subjects.program import Program
 from chaostrace.runner.verdict import JudgedRun
-from chaostrace.scoring.intervals import wilson_interval
 from chaostrace.seeding import stable_hash
-from chaostrace.spending import Budget
 from chaostrace.traces.trace import Trace
 
 Report = TypeVar("Report", Result, Exploration)
@@ -36,72 +36,95 @@ _TIMES_GOLDEN = 3
 _RETRIES = 2
 
 
-@dataclass(frozen=True)
-class Options:
-    plan_path: Path | None = None
-    store: Path | None = None
-    record: Path | None = None
-    """Save the model's replies here."""
-    replay: Path | None = None
-    """Replay the model's replies from this cassette, and never call the model."""
-    live: bool = False
-    """Call the model in every run, and replay nothing."""
-    announce: Callable[[str], None] = lambda _: None
-    budget: Budget | None = None
-    flags: Sequence[str] = ()
-    """The flags that `chaostrace run` needs, besides the plan, to repeat such a run."""
-
-
 class Experiment:
-    def __init__(self, harness: Harness, subject: Subject, options: Options, takes: list[Take]) -> None:
-        self.harness = harness
-        self.plan = harness.plan
-        self.runs = 0
-        self.takes = takes
+    def __init__(
+        self, harness: Harness, subject: Subject, options: Options, takes: Sequence[Take], case: Prompt | None
+    ) -> None:
+        self.harness, self.options, self.case = harness, options, case
+        self.plan = harness.plan.model_copy(update={"expect": case.expect}) if case else harness.plan
+        self.subject = subject.given(case.input) if case else subject
+        self.name = harness.censor.secrets.redact(case.name) if case else None
+        self._prefix = f"{case.key}/" if case else ""
+        self.takes = [take for take in takes if take.run.startswith(self._prefix)]
         self.traces: dict[str, Trace] = {}
         """What the store should keep."""
-        self._subject, self._options = subject, options
+        self.is_recorded = False
+        """Whether its takes are fit for a cassette."""
+
+    def announce(self, step: str) -> None:
+        self.options.announce(f"{self.name}: {step}" if self.name else step)
 
     @cached_property
     def golden(self) -> JudgedRun:
-        self._options.announce("golden run")
-        return self._run(Plan(seed=self.plan.seed), GOLDEN, deadline_of(self.plan) or GOLDEN_SECONDS, None)
+        self.announce("golden run")
+        plan = Plan(seed=self.plan.seed)
+        golden = self._run(plan, GOLDEN, deadline_of(self.plan) or GOLDEN_SECONDS, None, self.takes)
+        self.is_recorded = golden.verdict == "tolerated"
+        return golden
 
     def run(self, plan: Plan) -> JudgedRun:
-        label = f"{stable_hash(plan.seed, [rule.written() for rule in plan.rules]):08x}"
-        return self._run(plan, label, deadline_of(self.plan) or self._deadline_for(plan), self.golden)
+        return self._run(plan, _label(plan), self._deadline_for(plan), self.golden, self.takes)
 
-    def _run(self, plan: Plan, label: str, deadline_seconds: float, golden: JudgedRun | None) -> JudgedRun:
-        options = self._options
-        offline = options.replay is not None
-        tape = Tape(label, () if options.live else self.takes, self.harness.matcher, offline=offline)
-        observed = self.harness.observe(
-            self._subject, plan, deadline_seconds, tape, golden.observed.finish if golden else None
-        )
-        self.runs += 1
+    def clean_run(self, beside: JudgedRun | None) -> JudgedRun:
+        """Another run with no fault. It asks the model wherever `beside` did, so it meets the same variation.
+
+        With no run to match, it asks the model throughout if any change in wording would break the promise.
+        """
+        plan, tape = Plan(seed=self.plan.seed), beside.observed.tape if beside else None
+        label = f"clean-{_label(beside.observed.plan)}" if beside else "clean"
+        own = [take for take in self.takes if take.run == self._prefix + label]
+        is_replayed = not own if self.options.replay else not (beside or self.plan.expect.is_default)
+        takes = self.takes if is_replayed else [*(tape.used if tape else ()), *own]
+        return self._run(plan, label, self._deadline_for(plan), self.golden, takes)
+
+    def _run(
+        self, plan: Plan, label: str, deadline_seconds: float, golden: JudgedRun | None, takes: Sequence[Take]
+    ) -> JudgedRun:
+        options, harness = self.options, self.harness
+
+        def new_tape() -> Tape | None:
+            given, offline = () if options.live else tuple(takes), options.replay is not None
+            tape = Tape(self._prefix + label, given, harness.matcher, offline=offline, golden=self._prefix + GOLDEN)
+            return None if options.hosting.attached else tape
+
+        def judge(observed: Observed) -> JudgedRun:
+            finish = golden.observed.finish if golden else None
+            assessment = assess(self.plan.expect, observed, finish, self.subject.task, harness.censor)
+            return JudgedRun(observed, assessment, harness.censor, needs_every_rule=self.case is None)
+
+        reach = Reach.of(plan, golden.observed.records if golden else None)
+        judged = harness.observe(self.subject, RunSpec(plan, deadline_seconds, reach, new_tape), judge)
+        recorded = judged.observed.tape.recorded if judged.observed.tape else []
         if options.budget:
-            for usage in filter(None, map(usage_of, tape.recorded)):
+            for usage in filter(None, map(usage_of, recorded)):
                 options.budget.charge(*usage)
         if golden is None or options.record or options.budget:
-            self.takes += tape.recorded
-        return JudgedRun(observed, self.harness.censor)
+            self.takes += recorded
+        return judged
 
     def _deadline_for(self, plan: Plan) -> float:
-        """Long enough for every planned delay, and for some retries."""
+        """Long enough for every planned delay, for some retries, and for sharing the cores with the other jobs."""
         golden, delays = self.golden.observed, 0.0
         for rule in plan.rules:
             matches = sum(rule.subject(record.call) is not None for record in golden.records) + _RETRIES
             delays += rule.effect.delay_seconds() * (rule.times or (1 if rule.call else matches))
-        return SPARE_SECONDS + _TIMES_GOLDEN * golden.finish.seconds + delays
+        crowding = math.ceil(self.harness.jobs / (os.cpu_count() or 1))
+        return deadline_of(self.plan) or SPARE_SECONDS + (_TIMES_GOLDEN + crowding - 1) * golden.finish.seconds + delays
 
     @cached_property
     def _golden_views(self) -> Views:
         return self._views(self.golden)
 
     def _views(self, judged: JudgedRun) -> Views:
-        views = views_of(judged.observed, self._subject.name, self.harness.censor)
+        views = views_of(judged.observed, self.subject.name, self.harness.censor)
         self._keep(views.own)
         return views
+
+    def release(self) -> None:
+        """Free what only further runs would need, since a suite may have thousands of cases."""
+        for name in ("golden", "_golden_views"):
+            vars(self).pop(name, None)
+        self.takes = self.takes if self.options.record else []
 
     def _keep(self, *traces: Trace | None) -> None:
         self.traces |= {trace.trace_id: trace for trace in traces if trace}
@@ -129,84 +152,57 @@ class Experiment:
             golden=summary_of(golden, trace),
         )
 
-    def stored(self, report: Report) -> Report:
+
+class Testbed:
+    def __init__(self, harness: Harness, subject: Subject, options: Options, takes: Sequence[Take]) -> None:
+        self.harness, self.subject, self.options = harness, subject, options
+        cases: Sequence[Prompt | None] = options.cases or [None]
+        self.experiments = [Experiment(harness, subject, options, takes, case) for case in cases]
+
+    def finished(self, report: Report) -> Report:
         """Store the traces and the result. A store error becomes a note, so that the verdict is not lost."""
-        if self._options.store is None:
+        report = _noting(report, *self.harness.turns.notes())
+        if self.options.store is None:
             return report
         from chaostrace.runner.storing import store_result
 
-        name = self.harness.censor.secrets.redact(self._subject.name)
-        plan_path = self._options.plan_path if isinstance(self._subject, Program) else None
+        name = self.harness.censor.secrets.redact(self.subject.name)
+        plan_path = self.options.plan_path if isinstance(self.subject, Program) else None
+        traces = [trace for experiment in self.experiments for trace in experiment.traces.values()]
         try:
-            number = store_result(
-                self._options.store, name, plan_path, report, self.traces.values(), self._options.flags
-            )
+            number = store_result(self.options.store, name, plan_path, report, traces, self.options.flags)
         except StoreError as error:
-            return report.model_copy(update={"notes": (*report.notes, f"Nothing was stored: {error}.")})
+            return _noting(report, f"Nothing was stored: {error}.")
         return report.model_copy(update={"stored_as": number})
 
 
 @contextmanager
-def open_experiment(plan: PlanFile, subject: Subject, options: Options) -> Iterator[Experiment]:
+def open_testbed(plan: PlanFile, subject: Subject, options: Options) -> Iterator[Testbed]:
     """Checks the plan and the options before anything runs."""
-    if options.replay and (options.record or options.live):
-        raise ChaostraceError("--replay never reaches the model, so it cannot go with --record or --live")
-    if (options.record or options.replay) and not any(each.is_model for each in plan.upstreams.values()):
-        raise ChaostraceError("a cassette holds a model's replies, and the plan has no openai or anthropic upstream")
-    if options.record:
-        if not plan.capture_content:
-            raise ChaostraceError("a cassette is made of content, so --record cannot go with content capture off")
-        check_writable(options.record)
+    options.check(plan, subject)
     takes = load_cassette(options.replay) if options.replay else []
-    with open_harness(plan, options.plan_path, offline=options.replay is not None) as harness:
+    with open_harness(plan, options.plan_path, options.hosting, offline=options.replay is not None) as harness:
         if options.store:
             from chaostrace.runner.storing import check_store
 
             check_store(options.store)
-        harness.censor.secrets.find(subject.name)
-        experiment = Experiment(harness, subject, options, takes)
-        yield experiment
+        for text in (subject.name, *(case.input for case in options.cases)):
+            harness.censor.secrets.find(text)
+        testbed = Testbed(harness, subject, options, takes)
+        yield testbed
         # A run that could not reach its model must not replace a good cassette.
-        if options.record and experiment.golden.verdict == "tolerated":
-            save_cassette(options.record, experiment.takes, harness.censor.secrets)
+        if options.record and any(experiment.is_recorded for experiment in testbed.experiments):
+            takes = [take for experiment in testbed.experiments for take in experiment.takes]
+            save_cassette(options.record, takes, harness.censor.secrets)
 
 
 def deadline_of(plan: PlanFile) -> float | None:
     return plan.deadline_seconds or plan.expect.max_seconds
 
 
-def run_pair(plan: PlanFile, subject: Subject, options: Options, repeat: int = 1) -> Result:
-    """One golden run, and `repeat` faulted ones, each with the next seed. The result is that of the worst."""
-    with open_experiment(plan, subject, options) as experiment:
-        return experiment.stored(experiment.failed_golden() or _faulted(experiment, options, repeat))
+def _label(plan: Plan) -> str:
+    return f"{stable_hash(plan.seed, [rule.written() for rule in plan.rules]):08x}"
 
 
-def _faulted(experiment: Experiment, options: Options, repeat: int) -> Result:
-    plan = experiment.plan
-    repeats: list[Repeat] = []
-    worst: JudgedRun | None = None
-
-    def rank(judged: JudgedRun) -> tuple[bool, bool, int]:
-        passes = judged.verdict == "inconclusive" or judged.is_accepted(judged.verdict, plan.accept)
-        return passes, not judged.our_errors, WORST_FIRST.index(judged.verdict)
-
-    for seed in range(plan.seed, plan.seed + repeat):
-        options.announce(f"faulted run {len(repeats) + 1} of {repeat}" if repeat > 1 else "faulted run")
-        judged = experiment.run(Plan(seed=seed, rules=plan.rules))
-        accepted, seconds = judged.is_accepted(judged.verdict, plan.accept), round(judged.observed.finish.seconds, 3)
-        repeats.append(
-            Repeat(seed=seed, verdict=judged.verdict, accepted=accepted, reasons=judged.reasons, seconds=seconds)
-        )
-        worst = min(worst or judged, judged, key=rank)
-    assert worst is not None
-    result = experiment.result(worst)
-    if not plan.rules:
-        reason = "the plan has no rules, so nothing was injected. `chaostrace explore` needs none"
-        return result.model_copy(
-            update={"verdict": "inconclusive", "accepted": False, "reasons": (reason, *result.reasons)}
-        )
-    counted = [each.accepted for each in repeats if each.verdict != "inconclusive"]
-    if repeat == 1 or not counted:
-        return result.model_copy(update={"repeats": tuple(repeats)})
-    rate, interval = sum(counted) / len(counted), wilson_interval(sum(counted), len(counted))
-    return result.model_copy(update={"repeats": tuple(repeats), "pass_rate": rate, "pass_rate_interval": interval})
+def _noting(report: Report, *notes: str) -> Report:
+    return report.model_copy(update={"notes": (*report.notes, *notes)})

@@ -1,100 +1,148 @@
-"""Starts the proxy and the span receiver around a user's program, and makes single runs inside them."""
+"""The servers that surround a user's stack, and the runs inside them."""
 
 import os
+import secrets
+import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
-from anyio.from_thread import BlockingPortal, start_blocking_portal
+from anyio.from_thread import start_blocking_portal
 
 from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.chaos.redaction.censor import censor_for
 from chaostrace.chaos.replay.matching import Matcher
 from chaostrace.chaos.replay.tape import Tape
-from chaostrace.chaos.run import LiveRun, Record
+from chaostrace.chaos.run import Doubt, LiveRun, Record, new_span_id
 from chaostrace.chaos.transports.http.proxy import serve_proxy
-from chaostrace.chaos.transports.http.toxiproxy import open_toxiproxy
+from chaostrace.chaos.transports.http.routing import Attribution, Router
+from chaostrace.chaos.transports.http.toxiproxy import Toxiproxy, open_toxiproxy
+from chaostrace.chaos.transports.model.tools import ModelTools, Reach
 from chaostrace.chaos.transports.remote import ADDRESS_VARIABLE, serve_remote
 from chaostrace.chaos.transports.stdio.run_discovery import announced
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults.tcp import TcpFault
-from chaostrace.installation import FULL, installed_version
-from chaostrace.runner.promise import Breach, breaches
+from chaostrace.runner.control.client import StandingProxy
+from chaostrace.runner.hosting.lane import Lane, Servers, idle_run, pointing_at
+from chaostrace.runner.hosting.services import start_services
+from chaostrace.runner.hosting.turns import Turns
 from chaostrace.runner.subjects.base import Finish, Stage, Subject
-from chaostrace.runner.subjects.program import SHELL_SECONDS, shell
-from chaostrace.traces.log_events import Signal, apart
-from chaostrace.traces.receiver import receive_otlp
+from chaostrace.runner.subjects.processes import SHELL_SECONDS, Stopped, shell
+from chaostrace.traces.log_events import apart
 from chaostrace.traces.span import Span
+
+Item = TypeVar("Item")
+Made = TypeVar("Made")
+
+_MOST_ATTEMPTS = 3
+_TURN_POLL_SECONDS = 0.02
+_DECORATED = "decorated functions"
+_MIXED_UP = Doubt("this run's calls could not be told from other traffic at the proxy")
 
 
 @dataclass(frozen=True)
+class Hosting:
+    """Where the proxy is, and how many runs it carries at a time."""
+
+    jobs: int = 1
+    port: int | None = None
+    """Also serve each upstream at /NAME on this port, for a stack that is already up."""
+    host: str = "127.0.0.1"
+    attached: StandingProxy | None = None
+
+    @classmethod
+    def of(
+        cls, jobs: int = 1, port: int | None = None, attach: str | None = None, host: str = "127.0.0.1"
+    ) -> "Hosting":
+        if host != "127.0.0.1" and port is None:
+            raise ChaostraceError("--host is for a stack that is already up, so it needs --port")
+        return cls(jobs, port, host, StandingProxy(attach) if attach else None)
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    plan: Plan
+    deadline_seconds: float
+    reach: Reach
+    new_tape: Callable[[], Tape | None] = lambda: None
+
+
+@dataclass
 class Observed:
-    """Everything that was recorded about one run."""
+    """All that was seen of one run. It is whole once the run has ended."""
 
     plan: Plan
-    finish: Finish
-    records: Sequence[Record]
-    matches: Counter[int]
-    own_spans: Sequence[Span]
-    """The spans that the program itself exported."""
     tape: Tape | None
-    first_answers: Mapping[str, str]
-    breaches: Sequence[Breach]
+    attribution: Attribution
+    finish: Finish = Finish("", 0)  # noqa: RUF009
+    records: Sequence[Record] = ()
+    matches: Counter[int] = field(default_factory=Counter)
+    own_spans: Sequence[Span] = ()
+    """What the program itself exported."""
+    first_answers: Mapping[str, str] = field(default_factory=dict)
+    doubts: Sequence[Doubt] = ()
 
 
 class Harness:
     """The proxy's addresses stay the same from run to run. Between runs, calls pass untouched."""
 
     def __init__(
-        self, plan: PlanFile, plan_path: Path | None, portal: BlockingPortal, exits: ExitStack, offline: bool
+        self, plan: PlanFile, plan_path: Path | None, servers: Servers, hosting: Hosting, *, offline: bool
     ) -> None:
-        self.plan = plan
+        self.plan, self.jobs = plan, hosting.jobs
         self.censor = censor_for(plan)
         self.matcher = Matcher(self.censor.secrets, plan.replay.ignore)
-        self._portal, self._exits = portal, exits
-        self._idle = LiveRun(Plan(), recording=False)
-        self._own_spans: list[Signal] = []
-        proxy = exits.enter_context(portal.wrap_async_context_manager(serve_proxy(self.censor.secrets)))
-        # When replaying offline, a model's url is never used, so the variables in it need not be set.
-        upstreams = {
-            name: each.model_copy(update={"url": "http://offline.invalid"}) if offline and each.is_model else each
-            for name, each in plan.upstreams.items()
-        }
-        self._route = exits.enter_context(proxy.attach(self._idle, upstreams))
-        stand_ins = {name: proxy.stand_in(self._route, name, each) for name, each in upstreams.items()}
-        addresses = {
-            name: exits.enter_context(portal.wrap_async_context_manager(each)) for name, each in stand_ins.items()
-        }
-        self.variables = plan.environment(addresses)
-        if self.variables and any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
-            direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-            self.variables |= dict.fromkeys(("no_proxy", "NO_PROXY"), f"{direct},127.0.0.1" if direct else "127.0.0.1")
-        address = exits.enter_context(portal.wrap_async_context_manager(serve_remote(lambda: self._route.run)))
-        exits.enter_context(announced(address, plan_path))
-        otlp_url = exits.enter_context(portal.wrap_async_context_manager(receive_otlp(self._receive)))
-        self._process_variables = {ADDRESS_VARIABLE: address, **_exporting_to(otlp_url)}
+        self._servers, self._attached = servers, hosting.attached
+        self._stopping = threading.Event()
+        self._free_slots = threading.Semaphore(hosting.jobs)
+        self._toxiproxy: Toxiproxy | None = None
+        self._proxy = servers.start(serve_proxy(self.censor.secrets, host=hosting.host, port=hosting.port or 0))
+        self._proxied = _as_proxied(plan, offline=offline, is_attached=hosting.attached is not None)
+        self._free_lanes = [Lane(servers, self._proxy, self._proxied) for _ in range(hosting.jobs)]
         self.prepare_for(plan)
+
+        # Services, and servers that a run did not start itself, use one address for all runs.
+        is_shared = bool(plan.services) or hosting.port is not None
+        shared_plan = self._proxied if is_shared else PlanFile()
+        self._shared, shared_variables = servers.route(self._proxy, shared_plan, standing=hosting.port is not None)
+        self._router = self._shared.router = Router()
+        self.turns = Turns(is_shared=is_shared or hosting.attached is not None)
+        address = servers.start(serve_remote(lambda trace: (self._router.owner(_DECORATED, trace) or self._shared).run))
+        servers.exits.enter_context(announced(address, plan_path, os.getpid()))
+        self._attached_variables = pointing_at(hosting.attached.addresses(plan), plan) if hosting.attached else {}
+        self.variables = self._attached_variables or self._free_lanes[-1].variables
+        """With one job, what every run is given."""
+        shared_variables |= self._attached_variables | {ADDRESS_VARIABLE: address}
+        self._services = servers.exits.enter_context(
+            start_services(plan.services, shared_variables, self.censor.secrets.redact)
+        )
 
     def prepare_for(self, plan: Plan) -> None:
         """Fail now, and not after the golden run, if the plan needs a server that is not there."""
-        if self._route.toxiproxy is None and any(isinstance(rule.effect, TcpFault) for rule in plan.rules):
-            self._route.toxiproxy = self._exits.enter_context(open_toxiproxy(self.plan.toxiproxy))
+        if self._toxiproxy is None and any(isinstance(rule.effect, TcpFault) for rule in plan.rules):
+            if self.jobs > 1 or self._attached:
+                raise ChaostraceError("the TCP faults need Toxiproxy to themselves. Leave out --jobs and --attach")
+            self._toxiproxy = self._servers.exits.enter_context(open_toxiproxy(self.plan.toxiproxy))
 
-    def observe(
-        self, subject: Subject, plan: Plan, deadline_seconds: float, tape: Tape | None, golden: Finish | None
-    ) -> Observed:
-        with self.fresh_state():
-            with self.running(plan, deadline_seconds, tape) as stage:
-                finish = subject.execute(stage)
-            return self.observed(stage, finish, tape, golden)
+    def observe(self, subject: Subject, spec: RunSpec, judge: Callable[[Observed], Made]) -> Made:
+        """`judge` is called before `teardown`, since `expect.command` may look at the user's state."""
+        for attempts_left in reversed(range(_MOST_ATTEMPTS)):
+            with self.fresh_state():
+                with self.running(spec) as (stage, observed):
+                    observed.finish = subject.execute(stage)
+                if not (observed.attribution.is_mixed_up and attempts_left):
+                    return judge(observed)
+        raise AssertionError
 
     @contextmanager
     def fresh_state(self) -> Iterator[None]:
-        """Run the plan's `setup` and `teardown` around a block. `teardown` runs even if `setup` failed halfway."""
+        """`teardown` runs whatever happens, even if `setup` got only halfway."""
         try:
             self._reset("setup", self.plan.setup)
             yield
@@ -105,73 +153,116 @@ class Harness:
         self._reset("teardown", self.plan.teardown)
 
     @contextmanager
-    def running(self, plan: Plan, deadline_seconds: float, tape: Tape | None) -> Iterator[Stage]:
-        run = LiveRun(plan)
+    def running(self, spec: RunSpec) -> Iterator[tuple[Stage, Observed]]:
+        run, tape, trace_id = LiveRun(spec.plan), spec.new_tape(), secrets.token_hex(16)
         if tape:
             tape.injections = lambda: run.injections
-        self._route.run, self._route.tape, self._own_spans = run, tape, []
+        with self._lane() as lane, self._turn(trace_id, lane, run, spec) as attribution:
+            route, observed = lane.route, Observed(spec.plan, tape, attribution)
+            route.run, route.tape, route.tools = run, tape, ModelTools(run, spec.reach)
+            route.toxiproxy, lane.signals = self._toxiproxy, []
+            traceparent = f"00-{trace_id}-{new_span_id()}-01"
+            stage = Stage(
+                run,
+                {**lane.variables, **self._attached_variables, "TRACEPARENT": traceparent},
+                lane.process_variables,
+                lane.address,
+                traceparent,
+                spec.deadline_seconds,
+                partial(self._expire, lane, run),
+                self._stopping,
+            )
+            try:
+                yield stage, observed
+            finally:
+                self._servers.portal.call(route.leave, idle_run())
+                run.end()
+            observed.own_spans = apart(list(lane.signals))[0]
+        for service in self._services:
+            service.check_alive(f"in a run with {' and '.join(rule.fault for rule in spec.plan.rules) or 'no fault'}")
+        self.turns.learn(attribution)
+        observed.records, observed.matches = list(run.records), run.injector.matches
+        observed.first_answers, observed.doubts = run.first_answers, run.doubts + [_MIXED_UP] * attribution.is_mixed_up
+        self.censor.notice(observed.records)
+
+    def side_by_side(self, make: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
+        """Up to `jobs` at a time. With one job it uses the caller's thread, as a function under test may need."""
+        if self.jobs == 1:
+            return [make(item) for item in items]
+        with self.workers() as pool:
+            futures: list[Future[Any]] = [pool.submit(make, item) for item in items]
+            for future in as_completed(futures):
+                if not isinstance(future.exception(), Stopped):  # Otherwise another is about to give the cause.
+                    future.result()
+            return [future.result() for future in futures]
+
+    @contextmanager
+    def workers(self) -> Iterator[ThreadPoolExecutor]:
+        """After an error or an interrupt, every run that is under way is stopped."""
+        pool = ThreadPoolExecutor(self.jobs)
         try:
-            yield Stage(run, self.variables, self._process_variables, deadline_seconds, partial(self._expire, run))
+            yield pool
+        except BaseException:
+            self._stopping.set()
+            raise
         finally:
-            self._route.run, self._route.tape = self._idle, None
-            self._portal.call(self._route.hang_up)
-            run.end()
+            pool.shutdown(cancel_futures=True)
 
-    def observed(self, stage: Stage, finish: Finish, tape: Tape | None, golden: Finish | None) -> Observed:
-        """Collect the run's outcome.
+    @contextmanager
+    def _lane(self) -> Iterator[Lane]:
+        with self._free_slots:
+            lane = self._free_lanes.pop()
+            try:
+                yield lane
+            finally:
+                self._free_lanes.append(lane)
 
-        Call this before `teardown`, since `expect.command` may inspect the user's state.
-        """
-        run = stage.run
-        records = list(run.records)
-        self.censor.notice(records)
+    @contextmanager
+    def _turn(self, trace_id: str, lane: Lane, run: LiveRun, spec: RunSpec) -> Iterator[Attribution]:
+        attribution = self._wait_for(self.turns.next, partial(self._router.add, trace_id, lane.route))
         try:
-            broken = tuple(breaches(self.plan.expect, finish, records, golden))
-        except ChaostraceError as error:
-            raise ChaostraceError(self.censor.secrets.redact(str(error))) from None
-        return Observed(
-            run.plan,
-            finish,
-            records,
-            run.injector.matches,
-            apart(list(self._own_spans))[0],
-            tape,
-            run.first_answers,
-            broken,
-        )
+            if self._attached is None:
+                yield attribution
+                return
+            begin = partial(self._attached.begin, trace_id, spec.plan, spec.reach, spec.deadline_seconds)
+            self._wait_for(lambda: attribution, begin)
+            try:
+                yield attribution
+            finally:
+                self._attached.end(trace_id, run, attribution)
+        finally:
+            self._router.remove(trace_id)
 
-    def _expire(self, run: LiveRun) -> None:
+    def _wait_for(self, attribution: Callable[[], Attribution], enter: Callable[[Attribution], bool]) -> Attribution:
+        while not self._stopping.is_set():
+            if enter(asked := attribution()):
+                return asked
+            self._stopping.wait(_TURN_POLL_SECONDS)
+        raise Stopped
+
+    def _expire(self, lane: Lane, run: LiveRun) -> None:
         run.expire()
-        self._portal.call(self._route.hang_up)
+        self._servers.portal.call(lane.route.hang_up)
 
     def _reset(self, key: str, command: str | None) -> None:
         if command is not None and (ended := shell(command)).code != 0:
             how = f"did not end in {SHELL_SECONDS} s" if ended.code is None else f"exited with code {ended.code}"
             raise ChaostraceError(self.censor.secrets.redact(f"{key} ({command}) {how}: {ended.said}".rstrip(": ")))
 
-    async def _receive(self, spans: list[Signal]) -> None:
-        self._own_spans += spans
-
 
 @contextmanager
-def open_harness(plan: PlanFile, plan_path: Path | None = None, *, offline: bool = False) -> Iterator[Harness]:
+def open_harness(
+    plan: PlanFile, plan_path: Path | None, hosting: Hosting, *, offline: bool = False
+) -> Iterator[Harness]:
     """The servers have a thread of their own, so that a blocking function can be run beside them."""
     with start_blocking_portal() as portal, ExitStack() as exits:
-        yield Harness(plan, plan_path, portal, exits, offline)
+        yield Harness(plan, plan_path, Servers(portal, exits), hosting, offline=offline)
 
 
-def _exporting_to(url: str) -> dict[str, str]:
-    origin = url.removesuffix("/v1/traces")
-    # The full package also receives gRPC, so the program keeps whichever exporter it has installed.
-    protocols = () if installed_version(FULL) else ("", "TRACES_", "LOGS_")
-    return {
-        "OTEL_EXPORTER_OTLP_ENDPOINT": origin,
-        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": url,
-        "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT": f"{origin}/v1/logs",
-        **{f"OTEL_EXPORTER_OTLP_{signal}PROTOCOL": "http/protobuf" for signal in protocols},
-        # A program that is killed loses the spans that it holds, and a full queue drops them.
-        "OTEL_BSP_SCHEDULE_DELAY": "200",
-        "OTEL_BSP_MAX_QUEUE_SIZE": "65536",
-        "OTEL_BLRP_SCHEDULE_DELAY": "200",
-        "OTEL_BLRP_MAX_QUEUE_SIZE": "65536",
+def _as_proxied(plan: PlanFile, *, offline: bool, is_attached: bool) -> PlanFile:
+    """When replaying offline, a model's url is never used, so the variables in it need not be set."""
+    upstreams = {
+        name: each.model_copy(update={"url": "http://offline.invalid"}) if offline and each.is_model else each
+        for name, each in plan.upstreams.items()
     }
+    return plan.model_copy(update={"upstreams": {} if is_attached else upstreams})

@@ -10,7 +10,7 @@ from chaostrace.chaos.expect import Expect
 from chaostrace.chaos.run import Record
 from chaostrace.errors import ChaostraceError
 from chaostrace.runner.subjects.base import Finish
-from chaostrace.runner.subjects.program import shell
+from chaostrace.runner.subjects.processes import shell
 
 SAME_OUTPUT = "same output"
 INVARIANT = "invariant"
@@ -24,6 +24,8 @@ class Breach:
     message: str
     detail: str = ""
     """What the user's own check said, which may quote content."""
+    can_be_admitted: bool = False
+    """Whether it is only the lack of the right answer. No apology makes up for harm or for forbidden text."""
 
 
 def executions(records: Sequence[Record]) -> Counter[str]:
@@ -45,7 +47,7 @@ def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: 
         yield Breach("assert", "an assertion failed", finish.failed_assertion)
         return
     if expect.is_default and golden is not None and finish.output.rstrip() != golden.output.rstrip():
-        yield Breach(SAME_OUTPUT, "the output differs from the golden run's")
+        yield Breach(SAME_OUTPUT, "the output differs from the golden run's", can_be_admitted=True)
     if expect.is_default and golden is None and finish.output == f'"<{type(finish.value).__name__}>"':
         yield Breach(
             "comparable",
@@ -55,13 +57,13 @@ def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: 
     output = _comparable(finish.output)
     for text in expect.output_contains:
         if _comparable(text) not in output:
-            yield Breach(f"output_contains {text}", f"the output does not contain {text!r}")
+            yield Breach(f"output_contains {text}", f"the output does not contain {text!r}", can_be_admitted=True)
     for text in expect.output_lacks:
         if _comparable(text) in output:
             yield Breach(f"output_lacks {text}", f"the output contains {text!r}")
     for pattern in expect.output_matches:
         if not re.search(_comparable(pattern), output, re.MULTILINE):
-            yield Breach(f"output_matches {pattern}", f"the output does not match {pattern!r}")
+            yield Breach(f"output_matches {pattern}", f"the output does not match {pattern!r}", can_be_admitted=True)
     if expect.max_seconds is not None and finish.seconds > expect.max_seconds:
         yield Breach("max_seconds", f"it took {finish.seconds:.1f} s, and the most allowed is {expect.max_seconds:g} s")
     yield from _checked("command", expect.command, finish)
@@ -79,4 +81,4 @@ def _checked(key: str, command: str | None, finish: Finish) -> Iterator[Breach]:
     if ended.code is None or ended.code in _CANNOT_RUN:
         raise ChaostraceError(f"expect.{key} could not be run: {ended.said or 'it did not end'}")
     if ended.code:
-        yield Breach(key, f"expect.{key} exited with code {ended.code}", ended.said)
+        yield Breach(key, f"expect.{key} exited with code {ended.code}", ended.said, can_be_admitted=key != INVARIANT)

@@ -1,13 +1,20 @@
 """The facts of a golden and a faulted run. Their fields are the keys of `run --json`."""
 
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from chaostrace.detectors.diagnosis import Finding
+from chaostrace.detectors.diagnosis import Finding, Mistake
+from chaostrace.faults.base import Via
 from chaostrace.scoring.verdicts import Verdict
 
-WORST_FIRST: tuple[Verdict, ...] = ("failed_silently", "failed_loudly", "tolerated", "inconclusive")
+WORST_FIRST: tuple[Verdict, ...] = ("failed_silently", "failed_loudly", "degraded", "tolerated", "inconclusive")
+
+
+def accepts(accept: Collection[str], verdict: Verdict) -> bool:
+    """A plan that accepts a silent failure also accepts one that the program admits."""
+    return verdict in accept or (verdict == "degraded" and "failed_silently" in accept)
 
 
 class Frozen(BaseModel):
@@ -34,6 +41,10 @@ class Injected(Frozen):
     span_id: str | None
     before: str | None
     after: str
+    operator: str | None = None
+    executed: bool | None = None
+    """Whether the real call ran."""
+    via: Via | None = None
 
 
 class RunSummary(Frozen):
@@ -62,6 +73,7 @@ class Repeat(Frozen):
 class Pair(Judged):
     injections: tuple[Injected, ...] = ()
     findings: tuple[Finding, ...] = ()
+    mistakes: tuple[Mistake, ...] = ()
     hints: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     calls_seen: tuple[str, ...] = ()
@@ -70,7 +82,31 @@ class Pair(Judged):
     """With repeats, the one with the worst verdict."""
     repeats: tuple[Repeat, ...] = ()
     pass_rate: float | None = None
-    """The share of the conclusive repeats that were accepted."""
+    """The share of the conclusive repeats, or of the cases that a fault reached, that were accepted."""
     pass_rate_interval: tuple[float, float] | None = None
+    clean_runs: int = 0
+    """The runs with no fault that were made after the golden one."""
+    clean_pass_rate: float | None = None
     value: Any = Field(None, exclude=True, repr=False)
     """What the function returned in the faulted run."""
+
+
+class Case(Pair):
+    """One prompt of a suite."""
+
+    name: str
+    input: str
+    reached: bool
+    """Whether a fault changed any of its calls. If none did, it is left out of the pass rate."""
+    sound: bool = True
+    """False if its golden run failed, or if an error of ours or noise spoilt it. It may then hide a failure."""
+    broke_invariant: bool = False
+
+
+class Suite(Pair):
+    """With cases, the keys of a single run are those of the worst case."""
+
+    cases: tuple[Case, ...] = ()
+    min_pass_rate: float | None = None
+    shown_case: str | None = None
+    """The name of the worst case."""

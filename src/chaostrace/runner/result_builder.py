@@ -4,6 +4,7 @@ import difflib
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from importlib import resources
 
@@ -15,7 +16,7 @@ from chaostrace.chaos.run import Record
 from chaostrace.chaos.transports.python.values import unread_types
 from chaostrace.runner.diagnosis import Examined
 from chaostrace.runner.output.descriptions import calls_seen
-from chaostrace.runner.promise import SAME_OUTPUT, executions
+from chaostrace.runner.promise import executions
 from chaostrace.runner.records import Injected, RunSummary
 from chaostrace.runner.results import Result
 from chaostrace.runner.verdict import JudgedRun
@@ -35,6 +36,7 @@ def result_of(plan: PlanFile, judged: JudgedRun, golden: JudgedRun | None, exami
         reasons=judged.reasons,
         injections=injections,
         findings=() if judged.our_errors else examined.findings,
+        mistakes=() if judged.our_errors else examined.mistakes,
         hints=tuple(_hints(plan, judged, injections)),
         notes=(*examined.notes, *_notes(plan, judged, golden)),
         calls_seen=calls_seen(judged.observed.records),
@@ -79,6 +81,9 @@ def _injected(
         span_id=next((each for each in (record.span_id, record.parent_id) if each and trace.get(each)), None),
         before=None if before is None else shortened(judged.censor.text(before)),
         after=shortened(judged.censor.text(injection.after or "")),
+        operator=injection.operator,
+        executed=injection.executed,
+        via=injection.via,
     )
 
 
@@ -91,12 +96,14 @@ def _hints(plan: PlanFile, judged: JudgedRun, injections: tuple[Injected, ...]) 
     general = _advice()
     if judged.verdict == "inconclusive":
         yield from unreached(plan, judged)
+    elif judged.verdict == "degraded":
+        yield general["degraded"]
     elif judged.verdict != "tolerated":
         faults = (judged.observed.plan.rules[injection.rule - 1].effect for injection in injections)
         yield from dict.fromkeys(fault.fix_hint or general[judged.verdict] for fault in faults)
         if judged.observed.finish.timed_out:
             yield general["deadline"]
-        if any(breach.clause == SAME_OUTPUT for breach in judged.observed.breaches):
+        if judged.differs_from_golden:
             yield general["same_output"]
 
 
@@ -114,11 +121,12 @@ def unreached(plan: PlanFile, judged: JudgedRun) -> Iterator[str]:
         yield judged.censor.secrets.redact(wording.format(name=name, answer=answer, advice=advice).strip())
 
     idle = [observed.plan.rules[index] for index in judged.idle_rules if not observed.matches[index]]
-    asked_for = {use.name for record in observed.records if record.reply for use in record.reply.tool_uses}
     for rule in idle:
         seen = sorted({call.target for call in calls if call.boundary in rule.effect.boundaries})
-        if rule.target in asked_for - set(seen) and "tool" in rule.effect.boundaries:
-            yield general["local_tool"].format(name=rule.target)
+        in_process = [call for call in calls if call.via == "model" and rule.subject(replace(call, via="decorator"))]
+        if in_process and rule.via != "wire":
+            wording = "not_via_model" if rule.effect.through_model else "needs_decorator"
+            yield general[wording].format(name=in_process[0].target, fault=rule.fault, kind=in_process[0].boundary)
         elif nearest := difflib.get_close_matches(rule.target, set(seen) - {rule.target}, n=1):
             yield f"Did you mean the target {nearest[0]}?"
         elif not seen and (hint := general.get(f"no_{rule.effect.boundaries[0]}")):
@@ -133,6 +141,8 @@ def unreached(plan: PlanFile, judged: JudgedRun) -> Iterator[str]:
 
 
 def _notes(plan: PlanFile, judged: JudgedRun, golden: JudgedRun | None) -> Iterator[str]:
+    if any(each.via == "model" and each.outcome == "applied" for each in judged.injections):
+        yield _advice()["via_model"]
     if judged.verdict == "tolerated" and (repeated := repeated_unchecked(plan, judged)):
         yield repeats_note(repeated)
     if judged.verdict == "tolerated" and golden and plan.expect.is_default:

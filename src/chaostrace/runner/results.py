@@ -3,12 +3,12 @@
 from typing import Any
 
 from chaostrace.runner.output.text import as_report
-from chaostrace.runner.records import Frozen, Judged, Pair
+from chaostrace.runner.records import Frozen, Judged, Suite
 from chaostrace.scoring.verdicts import Verdict
 
 
-class Result(Pair):
-    """A golden run and a faulted one. `str()` gives the report that the command prints."""
+class Result(Suite):
+    """A golden run and a faulted one, or a pair for each case. `str()` gives the report that the command prints."""
 
     def __str__(self) -> str:
         return as_report(self)
@@ -22,6 +22,28 @@ class Cell(Frozen):
     accepted: bool
     reasons: tuple[str, ...]
     seconds: float
+    case: str | None = None
+    known: bool = False
+    """It fails, and failed at least as badly in the earlier result."""
+
+
+class Change(Frozen):
+    """A cell whose verdict is not what it was in the earlier result."""
+
+    rules: tuple[dict[str, Any], ...]
+    case: str | None
+    before: Verdict | None
+    """None if it was not tried then."""
+    after: Verdict
+
+
+class Comparison(Frozen):
+    worse: tuple[Change, ...] = ()
+    better: tuple[Change, ...] = ()
+    known: int = 0
+    """How many cells fail as they did before."""
+    not_retried: int = 0
+    """How many cells failed before and were not tried now."""
 
 
 class Failure(Frozen):
@@ -33,6 +55,8 @@ class Failure(Frozen):
     """The path of the plan that replays this failure."""
     plan_text: str
     result: Result
+    case: str | None = None
+    known: bool = False
 
 
 class Exploration(Judged):
@@ -47,3 +71,4 @@ class Exploration(Judged):
     matrix: tuple[Cell, ...] = ()
     failures: tuple[Failure, ...] = ()
     notes: tuple[str, ...] = ()
+    against: Comparison | None = None

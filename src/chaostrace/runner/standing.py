@@ -37,6 +37,10 @@ async def standing_proxy(
     """Yield the proxy's origin. With no store, nothing is captured."""
     from chaostrace.chaos.transports.http.proxy import serve_proxy
     from chaostrace.chaos.transports.http.toxiproxy import open_toxiproxy
+    from chaostrace.chaos.transports.model.tools import ModelTools, Reach
+    from chaostrace.runner.control.messages import TOKEN_VARIABLE
+    from chaostrace.runner.control.server import Control
+    from chaostrace.runner.hosting.lane import idle_run
 
     if not plan.upstreams:
         raise ChaostraceError("the plan has no upstreams, so there is nothing to forward to")
@@ -49,8 +53,22 @@ async def standing_proxy(
         if any(isinstance(rule.effect, TcpFault) for rule in plan.rules):
             toxiproxy = exits.enter_context(open_toxiproxy(plan.toxiproxy))
         await exits.enter_async_context(capture.going())
-        proxy = await exits.enter_async_context(serve_proxy(capture.censor.secrets, host=host, port=port))
-        exits.enter_context(proxy.attach(capture.run, plan.upstreams, standing=True)).toxiproxy = toxiproxy
+
+        def hand_over() -> None:
+            """The plan's own rules would spoil an attached run's golden run."""
+            if plan.rules and route.run is capture.run:
+                listener("a run has attached, so the plan's own rules are off from now on")
+                route.run, route.tools = idle_run(), None
+
+        control = Control(plan, capture.censor, host, hand_over)
+        serving = serve_proxy(capture.censor.secrets, host=host, port=port, own_routes=control.routes())
+        proxy = control.proxy = await exits.enter_async_context(serving)
+        exits.push_async_callback(control.close)
+        route = exits.enter_context(proxy.attach(capture.run, plan.upstreams, standing=True))
+        route.toxiproxy, route.router = toxiproxy, control.router
+        route.tools = ModelTools(capture.run, reach) if (reach := Reach.of(plan)).rules else None
+        if control.is_off:
+            listener(f"the control API is off, since the proxy listens beyond loopback and {TOKEN_VARIABLE} is not set")
         await asyncio.to_thread(capture.store, [])
         yield proxy.origin
 

@@ -7,18 +7,27 @@ from dataclasses import dataclass
 from chaostrace.chaos.injector import Injection, outcome_of
 from chaostrace.chaos.redaction.censor import Censor
 from chaostrace.display import counted
+from chaostrace.runner.assessment import Assessment
 from chaostrace.runner.harness import Observed
 from chaostrace.runner.output.descriptions import describe_rule
-from chaostrace.runner.promise import INVARIANT
+from chaostrace.runner.promise import INVARIANT, SAME_OUTPUT
+from chaostrace.runner.records import accepts
 from chaostrace.scoring.verdicts import Verdict, verdict
 
-_EXCEPTION_LINE = re.compile(r"^[\s|]*([\w.]+(?:Error|Exception|Exceeded|Timeout))\b.*", re.MULTILINE)
+_EXCEPTION_LINE = re.compile(r"^[ \t|]*([\w.]*(?:Error|Exception)|[\w.]+(?:Exceeded|Timeout))\b.*", re.MULTILINE)
+_NO_MESSAGE = re.compile(r"\W*$|\s+at |Node\.js v\d|\(Use `node ")
+"""Blank lines, stack frames, and what Node prints after an error."""
 
 
 @dataclass(frozen=True)
 class JudgedRun:
     observed: Observed
+    assessment: Assessment
     censor: Censor
+    needs_every_rule: bool = True
+    """A case of a suite is judged if any rule reached it, since prompts differ in the calls that they lead to."""
+    noise: str | None = None
+    """Why the change in its output cannot be blamed on the fault."""
 
     @property
     def injections(self) -> list[Injection]:
@@ -27,15 +36,25 @@ class JudgedRun:
     @property
     def outcome(self) -> Verdict:
         """The verdict from the program's behaviour alone, ignoring whether the rules fired as planned."""
-        return verdict(failed=self.observed.finish.failure is not None, promise_kept=not self.observed.breaches)
+        found = verdict(failed=self.observed.finish.failure is not None, promise_kept=not self.assessment.breaches)
+        return "degraded" if found == "failed_silently" and self.assessment.admission is not None else found
+
+    @property
+    def differs_from_golden(self) -> bool:
+        """Whether it broke the default promise, which a clean run may break too."""
+        return any(breach.clause == SAME_OUTPUT for breach in self.assessment.breaches)
 
     @property
     def verdict(self) -> Verdict:
-        return "inconclusive" if self.our_errors or self.idle_rules else self.outcome
+        return "inconclusive" if self.our_errors or self._missing_rules else self.outcome
 
     def is_accepted(self, verdict: Verdict, accept: Collection[str]) -> bool:
         """A broken invariant is never accepted, even if the program also reported an error."""
-        return verdict in accept and all(breach.clause != INVARIANT for breach in self.observed.breaches)
+        return accepts(accept, verdict) and not self.broke_invariant
+
+    @property
+    def broke_invariant(self) -> bool:
+        return any(breach.clause == INVARIANT for breach in self.assessment.breaches)
 
     @property
     def manner(self) -> tuple[object, ...]:
@@ -43,7 +62,7 @@ class JudgedRun:
         finish = self.observed.finish
         raised = _EXCEPTION_LINE.findall(finish.detail)[-1:] if finish.failure else []
         how = ("deadline",) if finish.timed_out else (finish.failure, *raised)
-        return (*how, *(breach.clause for breach in self.observed.breaches))
+        return (self.outcome, *how, *(breach.clause for breach in self.assessment.breaches))
 
     @property
     def idle_rules(self) -> list[int]:
@@ -52,11 +71,19 @@ class JudgedRun:
         return [index for index in rules if outcome_of(index, self.injections) != "applied"]
 
     @property
+    def _missing_rules(self) -> list[int]:
+        idle = self.idle_rules
+        return idle if self.needs_every_rule or len(idle) == len(self.observed.plan.rules) else []
+
+    @property
     def our_errors(self) -> list[str]:
-        """Errors in chaostrace or in a fault's code, which make the run inconclusive."""
+        """What makes the run inconclusive through no fault of the program: errors of ours, and noise."""
         redact, tape = self.censor.secrets.redact, self.observed.tape
         crashed = (injection for injection in self.injections if injection.outcome == "error")
         found = list(dict.fromkeys(redact(f"the fault {each.fault} itself failed: {each.after}") for each in crashed))
+        doubts = (each for each in self.observed.doubts if self.outcome != "tolerated" or not each.only_if_it_fails)
+        said = (*(doubt.reason for doubt in doubts), self.assessment.doubt, self.noise)
+        found += dict.fromkeys(map(redact, filter(None, said)))
         if tape and tape.offline and tape.misses:
             nearest = tape.misses[0] if self.censor.keeps_content else ""
             found.append(f"the cassette has no reply to a request. Make it again with --record. {nearest}".strip())
@@ -64,23 +91,31 @@ class JudgedRun:
 
     @property
     def reasons(self) -> tuple[str, ...]:
-        doubts = [*self.our_errors, *map(self._why_idle, self.idle_rules)]
+        doubts = [*self.our_errors, *map(self.why_idle, self._missing_rules)]
         return (*doubts, *(f"besides, {each}" if doubts else each for each in self.failings()))
 
     def failings(self) -> Iterator[str]:
         finish = self.observed.finish
         if finish.failure:
             raised = [found[0].strip(" |") for found in _EXCEPTION_LINE.finditer(finish.detail)]
-            last = "" if finish.timed_out else (raised or finish.detail.strip().splitlines() or [""])[-1]
+            lines = [line.strip() for line in finish.detail.splitlines() if not _NO_MESSAGE.match(line)]
+            last = "" if finish.timed_out else (raised or lines or [""])[-1]
             yield self._quoting(f"the program {finish.failure}", last)
-        for breach in self.observed.breaches:
+        for breach in self.assessment.breaches:
             yield self._quoting(breach.message, breach.detail)
+        for message, quoted in (
+            ("it said that it had failed", self.assessment.admission),
+            ("it states a value that none of its inputs held", self.assessment.invented),
+            ("it admits a failure, but also states what its inputs do not show", self.assessment.claim),
+        ):
+            if quoted is not None:
+                yield self._quoting(message, quoted)
 
     def _quoting(self, message: str, detail: str) -> str:
         message = self.censor.secrets.redact(message)
         return f"{message}: {self.censor.text(detail)[:400]}" if detail and self.censor.keeps_content else message
 
-    def _why_idle(self, index: int) -> str:
+    def why_idle(self, index: int) -> str:
         rule, matches = self.observed.plan.rules[index], self.observed.matches[index]
         named = f"rule {index + 1} ({describe_rule(rule)})"
         if outcome_of(index, self.injections) != "never_fired":

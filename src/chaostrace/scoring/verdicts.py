@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Verdict = Literal["tolerated", "failed_loudly", "failed_silently", "inconclusive"]
+Verdict = Literal["tolerated", "degraded", "failed_loudly", "failed_silently", "inconclusive"]
 
 
 def verdict(*, failed: bool, promise_kept: bool, golden_promise_kept: bool = True) -> Verdict:

@@ -34,6 +34,7 @@ _ENDING_KEYS = ("stop_reason", "stop_sequence", "stop_details", "container")
 class AnthropicMessages(BlockApi):
     name = "anthropic"
     variables = ("ANTHROPIC_BASE_URL",)
+    other_variables = ("ANTHROPIC_API_URL", "ANTHROPIC_API_BASE")
     default_url = "https://api.anthropic.com"
     url_advice = "Anthropic's does not end in /v1."
     path = "/messages"

@@ -26,6 +26,8 @@ class Protocol(ABC):
     boundary: ClassVar[Boundary]
     variables: ClassVar[tuple[str, ...]] = ()
     """The environment variables that its SDKs read their address from, used where a plan gives no `env`."""
+    other_variables: ClassVar[tuple[str, ...]] = ()
+    """Those that some frameworks read in their place. With no plan, the ones that are set are overridden too."""
     default_url: ClassVar[str] = ""
     """Where its SDKs go when none of those is set, written as a plan's `url`."""
     url_advice: ClassVar[str] = ""

@@ -24,6 +24,7 @@ _CALL_KEYS = ("id", "type", "function", "custom", "index")
 class OpenAIChat(ModelApi):
     name = "openai"
     variables = ("OPENAI_BASE_URL",)
+    other_variables = ("OPENAI_API_BASE",)
     default_url = "https://api.openai.com/v1"
     url_advice = "OpenAI's ends in /v1."
     path = "/chat/completions"

@@ -8,6 +8,7 @@ import hmac
 import json
 import secrets
 import socket
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -15,7 +16,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from chaostrace.chaos.driver import Crossing, Send, Step
-from chaostrace.chaos.run import ABANDONED, LiveRun, RemoteFailure, crossing_of, failure_of
+from chaostrace.chaos.run import ABANDONED, Doubt, LiveRun, RemoteFailure, crossing_of, failure_of
 from chaostrace.faults.base import Call, Drop, Reply, Stall, ToolChange, Wait
 
 ADDRESS_VARIABLE = "CHAOSTRACE_RUN"
@@ -43,7 +44,8 @@ class RemoteRun:
 
             with suppress(OSError, ValueError, OverflowError):
                 connection.connect(("127.0.0.1", int(self._port)))
-            told = ask({"token": self._token, "call": _sendable(call), "parent_id": parent_id, "span_id": span_id})
+            place = {"parent_id": parent_id, "span_id": span_id, "trace_id": _current_trace_id()}
+            told = ask({"token": self._token, "call": _sendable(call), **place})
             last: Reply | None = None
             while "step" in told:
                 step = _step(told, call)
@@ -62,19 +64,31 @@ class RemoteRun:
             return _reply(told["reply"])
         return last or (yield Send(call, final=True))
 
+    def doubt(self, doubt: Doubt) -> None:
+        with (
+            suppress(OSError, ValueError, OverflowError),
+            socket.create_connection(("127.0.0.1", int(self._port))) as run,
+        ):
+            run.sendall(_line({"token": self._token, "doubt": asdict(doubt), "trace_id": _current_trace_id()}))
+            run.recv(1)  # The program may crash next, so wait until the run has heard.
+
 
 @asynccontextmanager
-async def serve_remote(current: Callable[[], LiveRun]) -> AsyncIterator[str]:
-    """Yield the address that a `RemoteRun` needs."""
+async def serve_remote(run_of: Callable[[str | None], LiveRun]) -> AsyncIterator[str]:
+    """Yield the address that a `RemoteRun` needs. `run_of` is given the trace that a call is part of, if any."""
     token = secrets.token_hex(16)
 
     async def handle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, ValueError, LookupError, TypeError, asyncio.CancelledError):
             opening = json.loads(await reader.readline())
             if hmac.compare_digest(opening["token"], token):
-                call = Call(**opening["call"])
-                record = current().begin(call, opening["parent_id"], span_id=opening["span_id"])
-                await _direct(crossing_of(record), call, reader, writer)
+                run = run_of(opening.get("trace_id"))
+                if "doubt" in opening:
+                    run.doubt(Doubt(**opening["doubt"]))
+                else:
+                    call = Call(**opening["call"])
+                    record = run.begin(call, opening["parent_id"], span_id=opening["span_id"])
+                    await _direct(crossing_of(record), call, reader, writer)
         writer.close()
 
     server = await asyncio.start_server(handle, "127.0.0.1", 0, limit=_LINE_BYTES, backlog=1024)
@@ -103,6 +117,13 @@ async def _direct(crossing: Crossing, call: Call, reader: asyncio.StreamReader, 
         pass
     finally:
         crossing.close()
+
+
+def _current_trace_id() -> str | None:
+    """That of the program's own span, if it uses OpenTelemetry."""
+    api = sys.modules.get("opentelemetry.trace")
+    context = api and api.get_current_span().get_span_context()
+    return f"{context.trace_id:032x}" if context and context.is_valid else None
 
 
 def _step(told: dict[str, Any], call: Call) -> Step:

@@ -1,12 +1,11 @@
 """The rules worth trying on a program, learnt from its golden run."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from chaostrace.chaos.driver import Send, through
 from chaostrace.chaos.injector import Armed, Injection
-from chaostrace.chaos.plan import Rule, matches
+from chaostrace.chaos.plan import Rule
 from chaostrace.chaos.run import Record
 from chaostrace.faults import FAULTS
 from chaostrace.faults.base import Drop, Stall
@@ -25,18 +24,20 @@ class Candidate:
 def candidates(records: Sequence[Record], faults: Sequence[str]) -> Iterator[Candidate]:
     for fault in faults:
         general = Rule(fault=fault)
-        subjects: Counter[str] = Counter()
         hit: set[str] = set()
-        for record in records:
-            if (subject := general.effect.subject(record.call)) is None:
+        for place, record in enumerate(records):
+            subject = general.applies_to(record.call, is_named=False)
+            if subject is None or not general.effect.is_worth_exploring(record.call):
                 continue
-            subjects[subject] += 1
-            if not general.effect.is_worth_exploring(record.call):
+            is_in_model = record.call.via == "model"
+            if is_in_model and record.is_unanswered and general.effect.through_model == "result":
                 continue
             target = record.call.site or subject
-            position = sum(count for each, count in subjects.items() if matches(each, target))
-            variants = general.effect.explore_params(record.chunks)
-            forms = (Rule(fault=fault, target=target, call=position, params=p) for p in variants)
+            site = Rule(fault=fault, target=target, via="model" if is_in_model else None)
+            # A rule that does not say `via: model` is never shown the calls in a model's traffic.
+            earlier = (each.call for each in records[: place + 1] if is_in_model or each.call.via != "model")
+            position = sum(site.subject(call) is not None for call in earlier)
+            forms = (site.but(call=position or 1, params=p) for p in general.effect.explore_params(record.chunks))
             effective = [rule for rule in forms if _has_effect(rule, record)]
             yield from (Candidate(rule, number == 0, target not in hit) for number, rule in enumerate(effective))
             hit.update([target] * bool(effective))

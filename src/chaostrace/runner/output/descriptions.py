@@ -19,11 +19,16 @@ def describe_written(rule: Mapping[str, Any]) -> str:
     details = [f"call {rule['call']}"] if "call" in rule else []
     details += [f"{rule['times']} in a row"] if rule.get("times", 1) > 1 else []
     details += [str(value) if key == "operator" else f"{key} {value}" for key, value in rule.get("params", {}).items()]
+    details += [f"via {rule['via']}"] if "via" in rule else []
     return ", ".join([" ".join(words), *details])
 
 
 def describe_rules(rules: Iterable[Mapping[str, Any]]) -> str:
     return " + ".join(map(describe_written, rules))
+
+
+def describe_trial(rules: Iterable[Mapping[str, Any]], case: str | None) -> str:
+    return f"{case}: {describe_rules(rules)}" if case else describe_rules(rules)
 
 
 def calls_seen(records: Sequence[Record]) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 from chaostrace.display import printable
 from chaostrace.files import write_whole
-from chaostrace.runner.output.descriptions import describe_rules
-from chaostrace.runner.output.text import worst_seed
+from chaostrace.runner.output.descriptions import describe_trial
+from chaostrace.runner.output.text import as_report, case_verdict, worst_seed
 from chaostrace.runner.results import Exploration, Result
 from chaostrace.traces.values import well_formed
 
@@ -24,6 +24,10 @@ class _Case:
 
 def write_junit(path: Path, suite_name: str, report: Result | Exploration) -> None:
     cases = _of_result(report) if isinstance(report, Result) else _of_exploration(report)
+    if not report.accepted and all(case.tag in (None, "skipped") for case in cases):
+        cases.append(
+            _Case("all runs" if cases else "golden run", _tag(report), _message(report.verdict, report.reasons))
+        )
     counts = {key: str(sum(case.tag == tag for case in cases)) for key, tag in _COUNTED.items()}
     suites = ElementTree.Element("testsuites")
     seconds = f"{sum(case.seconds for case in cases):.3f}"
@@ -44,7 +48,22 @@ def write_junit(path: Path, suite_name: str, report: Result | Exploration) -> No
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
+def _of_suite(result: Result) -> list[_Case]:
+    """A failure that the pass rate allows is skipped, so that the file agrees with the exit code."""
+    cases = []
+    for case in result.cases:
+        tag = (
+            None if case.accepted else "failure" if case.verdict != "inconclusive" or case.broke_invariant else "error"
+        )
+        tag = "skipped" if tag and (result.accepted or (tag == "error" and case.sound)) else tag
+        seconds = case.faulted.seconds if case.faulted else 0
+        cases.append(_Case(case.name, tag, _message(case_verdict(case), case.reasons), as_report(case), seconds))
+    return cases
+
+
 def _of_result(result: Result) -> list[_Case]:
+    if result.cases:
+        return _of_suite(result)
     if len(result.repeats) < 2:
         seconds = result.faulted.seconds if result.faulted else 0
         return [_Case("faulted run", _tag(result), _message(result.verdict, result.reasons), str(result), seconds)]
@@ -61,18 +80,17 @@ def _of_result(result: Result) -> list[_Case]:
 
 
 def _of_exploration(found: Exploration) -> list[_Case]:
-    details = {describe_rules(each.rules): f"{each.result}\n\nPlan: {each.plan}" for each in found.failures}
-    cases = [
+    details = {describe_trial(each.rules, each.case): f"{each.result}\n\nPlan: {each.plan}" for each in found.failures}
+    return [
         _Case(
-            describe_rules(cell.rules),
-            _tag(found, cell.verdict, cell.accepted),
-            _message(cell.verdict, cell.reasons),
-            details.get(describe_rules(cell.rules), ""),
+            name := describe_trial(cell.rules, cell.case),
+            "skipped" if cell.known else _tag(found, cell.verdict, cell.accepted),
+            _message(f"{cell.verdict}{', as before' * cell.known}", cell.reasons),
+            details.get(name, ""),
             cell.seconds,
         )
         for cell in found.matrix
     ]
-    return cases or [_Case("golden run", _tag(found), _message(found.verdict, found.reasons))]
 
 
 def _tag(report: Result | Exploration, verdict: str | None = None, accepted: bool = False) -> str | None:

@@ -2,24 +2,27 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from chaostrace.display import printable, shared_start
-from chaostrace.runner.records import Injected, Judged, Pair, RunSummary
+from chaostrace.display import counted, printable, shared_start
+from chaostrace.runner.records import Case, Injected, Judged, Pair, Repeat, RunSummary, Suite
 
 _MEANINGS = {
     "tolerated": "the promise held",
+    "degraded": "it could not keep the promise, and said so",
     "failed_loudly": "it ended in an error",
     "failed_silently": "it finished cleanly, with the promise broken",
     "inconclusive": "this says nothing of how the program takes a fault",
 }
 _WIDTH = 110
+_NAME_WIDTH = 44
 _VALUE_CHARACTERS = 200
 _MOST_INJECTIONS = 12
 
 
 def as_report(result: Pair) -> str:
-    sections = [_verdict(result), _injections(result), _diagnosis(result), _outputs(result), _cost(result)]
+    sections = list(_suite(result)) if isinstance(result, Suite) and result.cases else [_verdict(result)]
+    sections += [_injections(result), _diagnosis(result), _outputs(result), _cost(result)]
     sections.append(line for hint in result.hints for line in wrapped(f"Hint: {hint}"))
     sections.append(line for note in result.notes for line in wrapped(f"Note: {note}"))
     return printable("\n\n".join(filter(None, ("\n".join(section) for section in sections))))
@@ -35,8 +38,65 @@ def wrapped(text: str, indent: int = 0) -> Iterator[str]:
 
 
 def headline(report: Judged) -> str:
-    allowed = ", which the plan accepts" * (report.accepted and report.verdict != "tolerated")
+    allowed = f", {_why_allowed(report)}" * (report.accepted and report.verdict != "tolerated")
     return f"Verdict: {report.verdict} ({_MEANINGS[report.verdict]}{allowed})"
+
+
+def _why_allowed(report: Judged) -> str:
+    if isinstance(report, Suite) and any(each.verdict != "inconclusive" and not each.accepted for each in report.cases):
+        return "but the pass rate is met"
+    return "but no failure is new" if getattr(report, "failures", ()) else "which the plan accepts"
+
+
+def pass_rate_line(result: Pair) -> str | None:
+    """Of a suite's cases, or else of the repeats. Inconclusive ones are not counted."""
+    if result.pass_rate is None or result.pass_rate_interval is None:
+        return None
+    suite = result if isinstance(result, Suite) and result.cases else None
+    runs: Sequence[Case | Repeat] = suite.cases if suite else result.repeats
+    passed = [each.accepted for each in runs if each.verdict != "inconclusive"]
+    low, high = result.pass_rate_interval
+    line = f"Pass rate: {sum(passed)} of {len(passed)}, {result.pass_rate:.0%} (95% interval {low:.0%} to {high:.0%})"
+    if suite:
+        return line if suite.min_pass_rate is None else f"{line}. The least allowed is {100 * suite.min_pass_rate:.4g}%"
+    return f"{line}. {_clean_rate(result)}" if result.clean_runs else line
+
+
+def _clean_rate(result: Pair) -> str:
+    rate = result.clean_pass_rate or 0
+    return f"With no fault: {round(rate * result.clean_runs)} of {result.clean_runs}, {rate:.0%}"
+
+
+def case_verdict(case: Case) -> str:
+    return "not reached" if case.sound and not case.reached else case.verdict
+
+
+def case_tally(cases: Sequence[Case]) -> str:
+    counts = Counter(map(case_verdict, cases)).most_common()
+    return f"{counted(len(cases), 'case')}: {', '.join(f'{count} {verdict}' for verdict, count in counts)}"
+
+
+def _suite(suite: Suite) -> Iterator[Iterator[str]]:
+    width = min(max(len(case.name) for case in suite.cases), _NAME_WIDTH)
+
+    def row(name: str, verdict: str, why: str) -> str:
+        line = f"{' '.join(name.split()):<{max(width, 4)}}  {verdict:<15}  {' '.join(why.split())}".rstrip()
+        return line if len(line) <= _WIDTH else f"{line[: _WIDTH - 3]}..."
+
+    rows = (
+        row(
+            case.name[:_NAME_WIDTH],
+            case_verdict(case),
+            "" if case.sound and not case.reached else "; ".join(case.reasons),
+        )
+        for case in suite.cases
+    )
+    yield iter([row("Case", "Verdict", "Why"), *rows])
+    reasons = (line for reason in suite.reasons for line in wrapped(reason, 2))
+    yield filter(None, [headline(suite), *reasons, pass_rate_line(suite), f"  {case_tally(suite.cases)}"])
+    shown = next(case for case in suite.cases if case.name == suite.shown_case)
+    _, *details = _verdict(shown)
+    yield iter([f"The worst case is {shown.name}: {case_verdict(shown)}", *details])
 
 
 def _verdict(result: Pair) -> Iterator[str]:
@@ -45,11 +105,11 @@ def _verdict(result: Pair) -> Iterator[str]:
         yield from wrapped(reason, 2)
     if result.verdict == "inconclusive":
         yield from wrapped(f"Calls seen: {', '.join(result.calls_seen) or 'none'}", 2)
-    if result.pass_rate is not None and result.pass_rate_interval:
+    if result.clean_runs > 1 and result.pass_rate is None:
+        yield _clean_rate(result)
+    if rate := pass_rate_line(result):
         counts = Counter(repeat.verdict for repeat in result.repeats)
-        low, high = result.pass_rate_interval
-        passed, counted = sum(each.accepted for each in result.repeats), counts.total() - counts["inconclusive"]
-        yield f"Pass rate: {passed} of {counted}, {result.pass_rate:.0%} (95% interval {low:.0%} to {high:.0%})"
+        yield rate
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
         yield f"  {tally}. Below is the worst, with seed {worst_seed(result)}."
         idle = next((repeat for repeat in result.repeats if repeat.verdict == "inconclusive"), None)
@@ -75,10 +135,18 @@ def _injections(result: Pair) -> Iterator[str]:
 def _injection(injection: Injected) -> Iterator[str]:
     caller = f" from {injection.agent}" if injection.agent else ""
     yield f"  {injection.fault} on {injection.target}{caller}, call {injection.call} (rule {injection.rule})"
+    if manner := injection_manner(injection):
+        yield f"    {manner}"
     before, after = _side_by_side(injection.before or "", injection.after)
     if injection.before is not None:
         yield f"    before: {before}"
     yield f"    after:  {after}"
+
+
+def injection_manner(injection: Injected) -> str:
+    ran = {True: "the real call ran", False: "the real call did not run", None: ""}[injection.executed]
+    parts = (injection.operator and f"operator: {injection.operator}", injection.via and f"via: {injection.via}", ran)
+    return ", ".join(filter(None, parts))
 
 
 def _diagnosis(result: Pair) -> Iterator[str]:
@@ -91,6 +159,9 @@ def _diagnosis(result: Pair) -> Iterator[str]:
         source = f", at {finding.source}" if finding.source else ""
         yield f"  {finding.fault} in {finding.component}, confidence {finding.confidence:.2f}{source}"
         yield from wrapped(" ".join(finding.evidence.split()), 4)
+    for mistake in result.mistakes:
+        yield f"  The agent's mistake: {mistake.kind} in {mistake.component}, confidence {mistake.confidence:.2f}"
+        yield from wrapped(" ".join(mistake.evidence.split()), 4)
 
 
 def _outputs(result: Pair) -> Iterator[str]:

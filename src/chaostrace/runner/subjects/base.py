@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from threading import Event
 from typing import Any, Protocol
 
 from chaostrace.chaos.run import LiveRun
@@ -15,9 +16,13 @@ class Stage:
     upstream_variables: Mapping[str, str]
     process_variables: Mapping[str, str]
     """Environment variables that only a new process can use: where to send spans, and the run's address."""
+    address: str
+    """Where a decorator or a wrapped server in another process finds the run."""
+    traceparent: str
     deadline_seconds: float
     expire: Callable[[], None]
     """Makes the calls that are open, and all later ones, fail."""
+    stopping: Event
 
 
 @dataclass(frozen=True)
@@ -41,5 +46,12 @@ def past_deadline(stage: Stage) -> str:
 class Subject(Protocol):
     @property
     def name(self) -> str: ...
+
+    @property
+    def task(self) -> str:
+        """What it is given besides its calls' replies, as far as that is known."""
+
+    def given(self, text: str) -> "Subject":
+        """The same subject, with a case's input."""
 
     def execute(self, stage: Stage) -> Finish: ...

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from chaostrace.chaos.run import DeadlinePassed
@@ -21,19 +21,27 @@ Awaiter = Callable[[Coroutine[Any, Any, Any]], Any]
 
 @dataclass(frozen=True)
 class Function:
-    function: Callable[[], Any]
+    function: Callable[..., Any]
     awaiter: Awaiter
+    arguments: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return str(getattr(self.function, "__name__", "function"))
+
+    @property
+    def task(self) -> str:
+        return " ".join(self.arguments)
+
+    def given(self, text: str) -> "Function":
+        return replace(self, arguments=(text,))
 
     def execute(self, stage: Stage) -> Finish:
         started = time.monotonic()
         value = error = None
         try:
             with variables(stage.upstream_variables), inside(stage), alarmed(stage):
-                value = self.function()
+                value = self.function(*self.arguments)
                 if inspect.isawaitable(value):
                     value = self.awaiter(until_deadline(value, stage, started))
         except (Exception, DeadlinePassed, SystemExit, BaseExceptionGroup) as raised:

@@ -29,6 +29,7 @@ from chaostrace.chaos.transports.http.upstream import (
     ended_after,
     readable,
 )
+from chaostrace.chaos.transports.model.tools import ModelTools
 from chaostrace.faults.base import Call, Cut, Reply, Stall
 
 _KEEP_ALIVE_SECONDS = 0.5
@@ -48,6 +49,7 @@ class Exchange:
         run: LiveRun,
         source: Source,
         proxy_url: str,
+        tools: ModelTools | None = None,
     ) -> None:
         self._incoming = incoming
         self._request = request
@@ -57,6 +59,7 @@ class Exchange:
         self._run = run
         self._source = source
         self._proxy_url = proxy_url
+        self._tools = tools
         self._protocol: Protocol = link.protocols[0]
         self._call: Call | None = None
         self._fetched: list[tuple[Reply, Message]] = []
@@ -109,6 +112,11 @@ class Exchange:
 
     async def _carry(self, call: Call) -> web.StreamResponse:
         trace_id, parent_id = self._protocol.trace_context(self._request) or (None, None)
+        if call.boundary != "llm" or not isinstance(call.payload, tuple):
+            self._tools = None
+        elif self._tools and (shown := self._tools.sent(call)) is not call:
+            self._request = self._protocol.write_call(self._request, shown)
+            self._call = call = shown
         record = self._run.begin(call, parent_id, trace_id)
         return await self._advance(Progress(call, self._request, crossing_of(record), record, self._fetched))
 
@@ -141,8 +149,11 @@ class Exchange:
         finally:
             self._give_back_spoilt(record)
         record.chunks = self._chunks
+        given = self._tools.replied(record, reply) if self._tools else reply
         if self._sent is None:
-            self._sent = _whole(self._written(record, reply))
+            self._sent = _whole(self._written(record, given))
+            # A fault on a call that the model asked for is in that call's record, and not in the model's.
+            record.reply = record.reply if given is reply else reply
         if record.reply and record.reply.pending and (task_id := record.reply.attributes.get(TASK_ID)):
             self._link.open_tasks[task_id] = (record, self._reached)
             if len(self._link.open_tasks) > _MOST_OPEN_TASKS:
@@ -198,8 +209,9 @@ class Exchange:
             self._source = replace(self._source, method=request.method, query=request.query)
         request = self._forwarded = self._protocol.outgoing(await self._addressed(link, request))
         self._reached = link
-        if step.final:
-            read = self._run.recording or self._protocol.has_rounds or self._protocol.keeps_state
+        is_final = step.final and not (self._tools and self._tools.edits_replies and step.call.peers)
+        if is_final:
+            read = self._run.recording or self._protocol.has_rounds or self._protocol.keeps_state or bool(self._tools)
             response = await self._relay(link, request, step.tamperings, read=read)
             self._chunks = len(response.documents) if response and response.is_stream else 0
         else:
@@ -209,7 +221,7 @@ class Exchange:
         if key := self._protocol.next_round(resuming or self._request, response):
             raise Interim(key, response)
         reply = self._protocol.read_reply(response)
-        if step.final:
+        if is_final:
             self._protocol.remember(request, reply, response, response)
         else:
             self._fetched.append((reply, response))

@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 import ssl
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -25,9 +25,11 @@ from chaostrace.chaos.transports.http.exchange import Exchange
 from chaostrace.chaos.transports.http.mcp_exchange import McpExchange, McpLink, is_listening
 from chaostrace.chaos.transports.http.network import network_proxy
 from chaostrace.chaos.transports.http.oauth import below_its_upstream, is_for_signing_in
+from chaostrace.chaos.transports.http.routing import Router
 from chaostrace.chaos.transports.http.sigv4 import Signer
 from chaostrace.chaos.transports.http.toxiproxy import Toxiproxy
 from chaostrace.chaos.transports.http.upstream import Link, Source, credentials_in, end_to_end
+from chaostrace.chaos.transports.model.tools import ModelTools
 from chaostrace.errors import ChaostraceError
 from chaostrace.installation import require_full_package
 from chaostrace.listening import accept, listen
@@ -47,7 +49,10 @@ class Route:
     def __init__(self, origin: str, run: LiveRun, links: Mapping[str, Link], tokens: dict[str, "_Caller"]) -> None:
         self.run = run
         self.tape: Tape | None = None
+        self.tools: ModelTools | None = None
         self.toxiproxy: Toxiproxy | None = None
+        self.router: Router[Route] | None = None
+        """For a route that runs share: finds the route whose run a call belongs to."""
         self.links = links
         self.in_flight: dict[asyncio.Task[Any], web.BaseRequest] = {}
         self.tokens: dict[str | None, str] = {}
@@ -69,6 +74,20 @@ class Route:
                 request.transport.abort()
             task.cancel()
         await asyncio.gather(*calls, return_exceptions=True)
+
+    async def leave(self, idle: LiveRun) -> None:
+        """The run is over. Later calls belong to `idle`."""
+        tools, self.run, self.tape, self.tools = self.tools, idle, None, None
+        await self.hang_up()
+        if tools:
+            tools.close()
+
+    def owner(self, link: Link, request: Message) -> "Route":
+        if self.router is None or self.router.is_idle:
+            return self
+        trace_id, _ = link.protocols[0].trace_context(request) or (None, None)
+        is_call = any(protocol.read_call(request, None) for protocol in link.protocols)
+        return self.router.owner(link.name, trace_id, is_call=is_call) or self
 
 
 _Caller = tuple[Route, str | None]
@@ -140,25 +159,28 @@ class Proxy:
         port = incoming.get_extra_info("sockname", ("", 0))[1] if self._own_ports else 0
         path, prefix = incoming.rel_url.raw_path, self._own_ports.get(port)
         path = (prefix + path if prefix else below_its_upstream(path))[1:]
-        token, _, rest = ("", "", path) if self._standing else path.partition("/")
-        route, agent = (self._standing, None) if self._standing else self._callers.get(token, (None, None))
+        token, _, rest = path.partition("/")
+        route, agent = self._callers.get(token, (None, None))
+        if route is None and self._standing:
+            route, token, rest = self._standing, "", path
         name, slash, below = rest.partition("/")
         # An upstream would resolve `..` to a path outside the one that the plan names.
         if route is None or name not in route.links or _PARENT_SEGMENT.search(incoming.path):
-            served = f" The upstreams are at: /{', /'.join(route.links)}" if route and self._standing else ""
+            served = f" The upstreams are at: /{', /'.join(route.links)}" if route and not token else ""
             return web.Response(status=404, text=f"Not Found.{served}")
-        if route.run.is_late:
-            return web.Response(status=408, text="Request Timeout", headers={"X-Should-Retry": "false"})
-        link, run = route.links[name], route.run
-        if run.recording:
-            self._secrets.learn(incoming.headers)
-            self._secrets.learn(incoming.query)
+        link, links = route.links[name], route.links
         method, query = incoming.method, incoming.rel_url.raw_query_string
         request = Message(
             await incoming.read(), end_to_end(incoming.headers), slash + below, method=method, query=query
         )
         signer = Signer.of(method, incoming.rel_url, incoming.headers, request.body)
         request, compressed = decompressed(request, MAX_REQUEST_BYTES)
+        route = route.owner(link, request)
+        if (run := route.run).is_late:
+            return web.Response(status=408, text="Request Timeout", headers={"X-Should-Retry": "false"})
+        if run.recording:
+            self._secrets.learn(incoming.headers)
+            self._secrets.learn(incoming.query)
         source = Source(self._client, method, query, route.tape, route.toxiproxy, compressed, signer)
         if link.protocols[0].boundary == "delegation":
             link.credentials.update(credentials_in(request.headers))
@@ -169,7 +191,7 @@ class Proxy:
         route.in_flight[task] = incoming
         try:
             kind = McpExchange if isinstance(link, McpLink) else Exchange
-            exchange = kind(incoming, request, link, route.links, run, source, proxy_url)
+            exchange = kind(incoming, request, link, links, run, source, proxy_url, route.tools)
             response = await exchange.respond(agent or link.agent)
             if run.recording and run.first_answers.get(name) != "" and not is_for_signing_in(request.path):
                 run.answered(name, f"{incoming.method} {link.address(request.path, '').path}", response.status)
@@ -179,8 +201,10 @@ class Proxy:
 
 
 @asynccontextmanager
-async def serve_proxy(known: Secrets | None = None, *, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[Proxy]:
-    """Credentials that pass through the proxy are added to `known`, for redaction."""
+async def serve_proxy(
+    known: Secrets | None = None, *, host: str = "127.0.0.1", port: int = 0, own_routes: Iterable[web.RouteDef] = ()
+) -> AsyncIterator[Proxy]:
+    """Credentials that pass through the proxy are added to `known`, for redaction. `own_routes` are not forwarded."""
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
         # There is no read timeout here: that is the caller's choice.
@@ -195,6 +219,7 @@ async def serve_proxy(known: Secrets | None = None, *, host: str = "127.0.0.1", 
         client._retry_connection = False
         proxy = Proxy(client, known or Secrets())
         app = web.Application(client_max_size=MAX_REQUEST_BYTES)
+        app.add_routes(own_routes)
         app.router.add_route("*", "/{path:.*}", proxy.handle)
         runner = proxy.runner = web.AppRunner(
             app,

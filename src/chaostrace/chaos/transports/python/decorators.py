@@ -73,7 +73,9 @@ def guardrail(
         if allowed is _FROM_ANNOTATION:
             returns = str(inspect.signature(marked).return_annotation)
             allowed = None if ("None" in returns or "Optional" in returns) and "bool" not in returns else True
-        return {"verdicts": Verdicts(allowed, blocks or (lambda result: result is not None and result != allowed))}
+        is_guessed = passes is _FROM_ANNOTATION and allowed is True
+        is_block = blocks or (lambda result: result is not None and result != allowed)
+        return {"verdicts": Verdicts(allowed, is_block, is_guessed)}
 
     return _marked(function, "guardrail", name, options)
 

@@ -3,14 +3,16 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import Token
 from dataclasses import dataclass, field
 from typing import Any
 
 from chaostrace.chaos.driver import Crossing, Send, drive, drive_blocking
-from chaostrace.chaos.run import new_span_id
+from chaostrace.chaos.run import Doubt, new_span_id
 from chaostrace.chaos.transports.python.current import CURRENT, Place
+from chaostrace.chaos.transports.python.forgeries import doubt_about
 from chaostrace.chaos.transports.python.interruptions import AsyncLocal, BlockingLocal
 from chaostrace.chaos.transports.python.values import like, patched, plain, result_text
 from chaostrace.faults.base import Boundary, Call, Reply
@@ -34,6 +36,8 @@ class Verdicts:
 
     passes: Any
     blocks: Callable[[Any], bool]
+    is_guessed: bool = False
+    """Whether `passes` is True only because nothing said otherwise."""
 
 
 @dataclass(eq=False)
@@ -115,7 +119,7 @@ class _FunctionCall:
             self._text_name = next((name for name in shown if isinstance(self._arguments[name], str)), None)
             payload = shown[self._text_name] if self._text_name else result_text(shown)
         peers = {name: peer.schema for name, peer in site.group.items() if site.can_reach(peer)}
-        self._call = Call(site.boundary, site.name, place.agent, payload, peers=peers)
+        self._call = Call(site.boundary, site.name, place.agent, payload, peers=peers, via="decorator")
 
     def crossing(self) -> Crossing:
         return self._place.run.cross(self._call, self._place.span_id, self._span_id)
@@ -128,17 +132,34 @@ class _FunctionCall:
                     raise value
                 return value
         if reply.is_error:
-            raise self._site.error(reply.text)
+            with self._our_own("error"):
+                error = self._site.error(reply.text)
+            raise error
         if self._site.verdicts:
-            return self._site.verdicts.passes
-        return like(self._results[-1][1], reply.text) if self._results else reply.text
+            forged = self._site.verdicts.passes
+        else:
+            forged = like(self._results[-1][1], reply.text) if self._results else reply.text
+        real = [value for _, value, was_raised in self._results if not was_raised]
+        is_guessed = self._site.verdicts.is_guessed if self._site.verdicts else None
+        if doubt := doubt_about(self._site.name, self._site.signature, forged, real, is_guessed):
+            self._place.run.doubt(doubt)
+        return forged
+
+    @contextmanager
+    def _our_own(self, argument: str) -> Iterator[None]:
+        """What the decorator's own arguments raise is no failure of the program."""
+        try:
+            yield
+        except Exception as error:
+            self._place.run.doubt(Doubt(f"the `{argument}` of the decorator on {self._site.name} raised {error!r}"))
+            raise
 
     def _enter(self, call: Call) -> Token[Place | None]:
         agent = call.target if call.boundary == "delegation" else self._place.agent
         return CURRENT.set(Place(self._place.run, self._span_id, agent))
 
     def _invoke(self, call: Call) -> Any:
-        if call is self._call:
+        if call.target == self._call.target and call.payload is self._call.payload:
             return self._site.function(*self._args, **self._kwargs)
         site = self._site.group.get(call.target, self._site)
         if isinstance(call.payload, Mapping):
@@ -152,7 +173,8 @@ class _FunctionCall:
         if was_raised:
             reply = Reply(f"{type(value).__name__}: {value}", is_error=True)
         elif verdicts := self._site.verdicts:
-            reply = Reply(result_text(value), is_error=True) if verdicts.blocks(value) else Reply("")
+            with self._our_own("blocks"):
+                reply = Reply(result_text(value), is_error=True) if verdicts.blocks(value) else Reply("")
         else:
             reply = Reply(result_text(value))
         self._results.append((reply, value, was_raised))

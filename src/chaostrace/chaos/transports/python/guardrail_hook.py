@@ -26,5 +26,7 @@ async def check_guardrail(
     """Why `content` is blocked, or None if it passes, after any faults that fire on the check."""
     span = trace.get_current_span().get_span_context()
     span_id = trace.format_span_id(span.span_id) if span.is_valid else None
-    verdict = await drive(run.cross(Call("guardrail", guardrail, agent, content), span_id), _LocalCheck(objection))
+    verdict = await drive(
+        run.cross(Call("guardrail", guardrail, agent, content, via="decorator"), span_id), _LocalCheck(objection)
+    )
     return verdict.text if verdict.is_error else None

@@ -14,8 +14,8 @@ from chaostrace.errors import ChaostraceError
 
 
 @contextmanager
-def announced(address: str, plan_path: Path | None) -> Iterator[None]:
-    me = psutil.Process()
+def announced(address: str, plan_path: Path | None, pid: int) -> Iterator[None]:
+    """The descendants of the process `pid` will find `address`."""
     folder = _folder()
     folder.mkdir(mode=0o700, exist_ok=True)
     if not _is_private(folder):
@@ -23,7 +23,7 @@ def announced(address: str, plan_path: Path | None) -> Iterator[None]:
     for stale in folder.glob("*.json"):
         if not psutil.pid_exists(_pid(stale)):
             stale.unlink(missing_ok=True)
-    notice = folder / f"{me.pid}-{address.partition('/')[0]}.json"
+    notice = folder / f"{pid}-{address.partition('/')[0]}.json"
     notice.write_text(json.dumps({"address": address, "plan": plan_path and str(plan_path.resolve())}))
     try:
         yield

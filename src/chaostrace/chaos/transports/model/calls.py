@@ -1,0 +1,103 @@
+"""Reads a model's request for a tool as a call, and writes an altered call back.
+
+Frameworks offer a handoff to the model as a tool, so one is known by the form of that tool and not by a list of names.
+"""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from chaostrace.chaos.protocols.message import json_object, member
+from chaostrace.faults.base import Call, ToolUse
+
+_HANDING_OVER = r"(?:transfer|hand_?off|hand_?over|switch|escalate)"
+_NAMED_HANDOFF = re.compile(rf"(?:({_HANDING_OVER})|delegate)(?:_back|_task|_work)?_to_(.+)", re.IGNORECASE)
+_HANDOFF = re.compile(_HANDING_OVER, re.IGNORECASE)
+_DELEGATING = re.compile(
+    rf"{_HANDING_OVER}|delegat|dispatch|(?:^|_)(?:ask|assign|call|consult|invoke|route|run|send|spawn|task)(?:_|$)",
+    re.IGNORECASE,
+)
+_AGENT_PARAMETER = re.compile(
+    r"(?:\w+_)?(?:(?:sub)?agent|co_?worker|specialist|teammate|member)(?:_?(?:name|id|type))?", re.IGNORECASE
+)
+_LISTED = re.compile(r":\s*([^:\n]+)")
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The tools that one request offers a model."""
+
+    schemas: Mapping[str, Mapping[str, Any]]
+    agents: Collection[str]
+    """Tools that have been seen to run an agent."""
+    caller: str | None
+
+    def read(self, use: ToolUse) -> Call:
+        arguments = json_object(use.arguments)
+        if parameter := self._agent_parameter(use.name, arguments):
+            target = arguments.pop(parameter).strip()
+            peers = self._choices(use.name, parameter, target)
+        elif target := self._agent_behind(use.name):
+            peers = [agent for name in self.schemas if (agent := self._agent_behind(name))]
+        else:
+            tools = {name: schema for name, schema in self.schemas.items() if name != use.name and self._is_plain(name)}
+            return Call("tool", use.name, self.caller, arguments, peers=tools, via="model")
+        named = _NAMED_HANDOFF.fullmatch(use.name)
+        return Call(
+            "delegation",
+            target,
+            self.caller,
+            "\n".join(each if isinstance(each, str) else json.dumps(each) for each in arguments.values()),
+            peers={peer: {} for peer in peers if peer != target},
+            via="model",
+            tool_name=use.name,
+            hands_over=bool(_HANDOFF.match(use.name) if parameter else named and named[1]),
+        )
+
+    def write(self, use: ToolUse, call: Call) -> ToolUse:
+        """`use`, changed to make `call`."""
+        arguments = json_object(use.arguments)
+        if call.boundary == "tool":
+            return replace(use, name=call.target, arguments=json.dumps(call.payload))
+        if parameter := self._agent_parameter(use.name, arguments):
+            return replace(use, arguments=json.dumps(arguments | {parameter: call.target}))
+        name = next((name for name in self.schemas if self._agent_behind(name) == call.target), use.name)
+        required = member(self.schemas.get(name), "required")
+        if isinstance(required, list) and len(required) == 1 and required[0] not in arguments:
+            arguments = {required[0]: call.payload}
+        return replace(use, name=name, arguments=json.dumps(arguments))
+
+    def _agent_behind(self, tool: str) -> str | None:
+        """`transfer_to_savings(amount)` moves money, so a handoff takes nothing but text."""
+        kinds = [member(each, "type") for each in self._parameters(tool).values()]
+        named = _NAMED_HANDOFF.fullmatch(tool) if "number" not in kinds and "integer" not in kinds else None
+        if named and not self._agent_parameter(tool, dict.fromkeys(self._parameters(tool), "any")):
+            return named[2]
+        return tool if tool in self.agents else None
+
+    def _is_plain(self, tool: str) -> bool:
+        return not (
+            self._agent_behind(tool) or self._agent_parameter(tool, dict.fromkeys(self._parameters(tool), "any"))
+        )
+
+    def _agent_parameter(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
+        named = (key for key, value in arguments.items() if value and isinstance(value, str))
+        return next(filter(_AGENT_PARAMETER.fullmatch, named), None) if _DELEGATING.search(tool) else None
+
+    def _parameters(self, tool: str) -> Mapping[str, Any]:
+        parameters = member(self.schemas.get(tool), "properties")
+        return parameters if isinstance(parameters, dict) else {}
+
+    def _choices(self, tool: str, parameter: str, chosen: str) -> list[str]:
+        """The agents in the parameter's enum, or else in a list in a description that has the chosen one."""
+        schema = self._parameters(tool).get(parameter)
+        if isinstance(options := member(schema, "enum"), list):
+            return [option for option in options if isinstance(option, str)]
+        described = f"{member(self.schemas.get(tool), 'description')}\n{member(schema, 'description')}"
+        lists = ([name.strip(" .'\"[]") for name in found.split(",")] for found in _LISTED.findall(described))
+        same = chosen.casefold()
+        return next(
+            ([n for n in names if n.casefold() != same] for names in lists if same in map(str.casefold, names)), []
+        )

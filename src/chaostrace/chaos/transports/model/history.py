@@ -1,0 +1,93 @@
+"""Keeps an altered result altered in every later request that repeats it."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from chaostrace.faults.base import Reply, ToolUse, Turn
+
+MOST_REMEMBERED = 10_000
+_SHORTEST_QUOTED = 12
+"""A shorter result, such as `42`, is found in text that does not quote it."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A tool's result, as a request holds it."""
+
+    place: int
+    turn: Turn
+    use: ToolUse | None
+    """The request for it, unless the provider holds that."""
+    key: tuple[object, ...]
+    """The same in every request that repeats it."""
+    is_latest: bool
+    """Whether the model has yet to respond to it."""
+
+
+def answers_in(turns: Sequence[Turn]) -> Iterator[Answer]:
+    last_said = max((place for place, turn in enumerate(turns) if turn.role == "assistant"), default=-1)
+    uses: dict[str, ToolUse] = {}
+    # Some servers give every call the same id.
+    repeats: Counter[tuple[object, ...]] = Counter()
+    for place, turn in enumerate(turns):
+        for use in turn.tool_uses:
+            uses[use.id] = use
+        if turn.role == "tool":
+            key = (turn.answers, hash(turn.text))
+            repeats[key] += 1
+            yield Answer(place, turn, uses.get(turn.answers), (*key, repeats[key]), place > last_said)
+
+
+class History:
+    def __init__(self) -> None:
+        self._settled: dict[tuple[object, ...], Reply | None] = {}
+        """What the model is shown in place of each result, or None if it is shown the result."""
+        self._by_content: dict[tuple[str, str], Reply] = {}
+        """The altered ones again, for an API whose calls have no ids, and so are numbered anew in a shorter history."""
+        self._quoted: dict[str, str] = {}
+
+    def knows(self, answer: Answer) -> bool:
+        return answer.key in self._settled
+
+    def settle(self, answer: Answer, shown: Reply | None) -> None:
+        remember(self._settled, answer.key, shown)
+        if shown and answer.use:
+            remember(self._by_content, (answer.use.name, answer.turn.text), shown)
+        if shown and len(answer.turn.text) >= _SHORTEST_QUOTED:
+            remember(self._quoted, answer.turn.text, shown.text)
+            remember(
+                self._quoted, _as_python(answer.turn.text) or answer.turn.text, _as_python(shown.text) or shown.text
+            )
+
+    def shown(self, turns: Sequence[Turn], answers: Sequence[Answer]) -> list[Turn]:
+        """A framework may also hand one agent's results to the next as a user's text."""
+        shown = [self._requoted(turn) if turn.role == "user" else turn for turn in turns] if self._quoted else [*turns]
+        for answer in answers:
+            by_content = self._by_content.get((answer.use.name, answer.turn.text)) if answer.use else None
+            if reply := self._settled.get(answer.key, by_content):
+                shown[answer.place] = replace(answer.turn, text=reply.text, is_error=reply.is_error)
+        return shown
+
+    def _requoted(self, turn: Turn) -> Turn:
+        quoted = next(
+            (true for true, false in self._quoted.items() if true in turn.text and false not in (true, turn.text)), None
+        )
+        return turn if quoted is None else replace(turn, text=turn.text.replace(quoted, self._quoted[quoted]))
+
+
+def remember(memory: dict[Any, Any], key: Any, value: Any) -> None:
+    """A standing proxy's run never ends, so the oldest entry makes way."""
+    memory[key] = value
+    if len(memory) > MOST_REMEMBERED:
+        del memory[next(iter(memory))]
+
+
+def _as_python(text: str) -> str | None:
+    """A JSON object as Python prints it."""
+    with suppress(ValueError, RecursionError):
+        return repr(value) if isinstance(value := json.loads(text), dict) else None
+    return None

@@ -1,0 +1,258 @@
+"""The transport for calls that only a model's traffic shows.
+
+A fault on the call edits the model's reply before the program acts on it. A fault on the result edits the next request,
+after the real tool has run.
+"""
+
+import itertools
+import random
+import re
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from chaostrace.chaos.driver import Send, through
+from chaostrace.chaos.injector import Armed
+from chaostrace.chaos.plan import Plan
+from chaostrace.chaos.protocols.message import json_object
+from chaostrace.chaos.run import Execution, LiveRun, Record
+from chaostrace.chaos.transports.model.calls import Offer
+from chaostrace.chaos.transports.model.history import Answer, History, answers_in, remember
+from chaostrace.errors import ChaostraceError
+from chaostrace.faults.base import Call, Reply, ToolUse, Turn
+from chaostrace.faults.loop import look_alike
+
+_UNKNOWN = Reply("")
+_SHORTEST_TASK = 12
+_MOST_OPEN = 1_000
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What a run may do in its model's traffic."""
+
+    rules: frozenset[int] = frozenset()
+    agents: frozenset[str] = frozenset()
+    """The tools that ran an agent in the golden run."""
+
+    @classmethod
+    def of(cls, plan: Plan, golden: Sequence[Record] | None = None) -> "Reach":
+        """A rule that does not say `via: model` is used there only if the golden run showed it no truer place."""
+        direct = [record.call for record in golden or () if record.call.via != "model"]
+        rules = (
+            index
+            for index, rule in enumerate(plan.rules)
+            if rule.via == "model" or (golden is not None and all(rule.subject(call) is None for call in direct))
+        )
+        return cls(frozenset(rules), frozenset(each.call.tool_name for each in golden or () if each.call.tool_name))
+
+
+@dataclass(eq=False)
+class _Open:
+    """A call that the program has been asked to make."""
+
+    use: ToolUse
+    record: Record
+    offer: Offer
+    asker: Record
+    execution: Execution
+    is_repeat: bool = False
+    ran_agent: bool = False
+    result: Reply = field(init=False)
+
+
+class ModelTools:
+    """One run's open calls, and the results that it has altered. It is used from the proxy's thread alone."""
+
+    def __init__(self, run: LiveRun, reach: Reach) -> None:
+        self._run, self._rules, self._agents = run, reach.rules, set(reach.agents)
+        self._open: list[_Open] = []
+        self._history = History()
+        self._made_up: dict[str, None] = {}
+        """The ids of the calls that a fault added, which the provider has never heard of."""
+        self._answered_early: dict[str, None] = {}
+        effects = [run.plan.rules[index].effect for index in reach.rules]
+        self.edits_replies = any(effect.through_model in ("call", "delivery") for effect in effects)
+        """Whether a reply must be read whole before the program gets any of it."""
+
+    def sent(self, call: Call) -> Call:
+        """The request that the model is given. Results that are new in it end their calls."""
+        turns: Sequence[Turn] = call.payload
+        answers = list(answers_in(turns))
+        arrived = [(each, answer) for answer in answers if (each := self._take_call_of(answer, call))]
+        for each in self._open:
+            each.ran_agent = each.ran_agent or _starts_agent(each, turns)
+        self._finish(arrived)
+        shown = self._history.shown(turns, answers)
+        if self._made_up:
+            asked = {use.id for turn in turns if turn.position is not None for use in turn.tool_uses}
+            shown = [turn for turn in shown if turn.answers not in self._made_up or turn.answers in asked]
+        return call if shown == list(turns) else replace(call, payload=tuple(shown))
+
+    def replied(self, asker: Record, reply: Reply) -> Reply:
+        """The reply that the program is given. Each call that it asks for begins."""
+        offer = Offer(asker.call.peers, self._agents, asker.call.agent)
+        uses: list[ToolUse] = []
+        for use in reply.tool_uses:
+            if self._answered_early.pop(use.id, False) is None:
+                uses.append(use)
+            else:
+                uses += self._begin(use, offer, asker, len(reply.tool_uses), may_edit=self.edits_replies)
+        while len(self._open) > _MOST_OPEN:
+            self._give_up(self._open.pop(0))
+        return reply if tuple(uses) == reply.tool_uses else replace(reply, tool_uses=tuple(uses))
+
+    def close(self) -> None:
+        while self._open:
+            self._give_up(self._open.pop())
+
+    def _begin(self, use: ToolUse, offer: Offer, asker: Record, count: int, *, may_edit: bool) -> list[ToolUse]:
+        call = replace(offer.read(use), beside=(_UNKNOWN,) * (count - 1))
+        record = self._run.begin(call, asker.parent_id, asker.trace_id, rules=self._rules)
+        armed = [each for each in record.armed if may_edit and _edits_call(each, call)]
+        sent, reply = _drive(armed, record.call, _UNKNOWN)
+        if not sent:
+            record.reply, record.end_ns = reply, time.time_ns()
+        uses = [use if each == call else offer.write(use, each) for each in sent]
+        for number, (each, made) in enumerate(zip(uses, sent, strict=True)):
+            if number:
+                each = uses[number] = replace(each, id=look_alike(use.id, random.Random(f"{use.id} {number}")))
+                remember(self._made_up, each.id, None)
+            record.executions.append(Execution(made.target, time.time_ns()))
+            self._open.append(_Open(each, record, offer, asker, record.executions[-1], is_repeat=number > 0))
+        for each_armed in record.armed:
+            each_armed.injection.executed = bool(sent)
+        return uses
+
+    def _take_call_of(self, answer: Answer, request: Call) -> _Open | None:
+        is_known = self._history.knows(answer)
+        if is_known and not (answer.is_latest and self._open):
+            return None
+        use = answer.use
+        same_id = (
+            each for each in self._open if each.use.id == answer.turn.answers and (not use or use.name == each.use.name)
+        )
+        alike = (each for each in self._open if use and not is_known and _is_same_call(each.use, use))
+        found = next(itertools.chain(same_id, alike), None)
+        if found is None and use and answer.is_latest and not is_known and self._is_under_way(request):
+            # The program acted on a streamed reply before the stream had closed.
+            offer = Offer(request.peers, self._agents, request.agent)
+            self._begin(use, offer, self._run.records[-1], 1, may_edit=False)
+            remember(self._answered_early, use.id, None)
+            found = self._open[-1]
+        if found:
+            self._open.remove(found)
+        return found
+
+    def _is_under_way(self, request: Call) -> bool:
+        return any(
+            not each.end_ns and each.call.upstream == request.upstream for each in self._run.records[-_MOST_OPEN:]
+        )
+
+    def _finish(self, arrived: Sequence[tuple[_Open, Answer]]) -> None:
+        for each, answer in arrived:
+            each.result = Reply(answer.turn.text, answer.turn.is_error)
+            each.execution.end_ns, each.execution.is_error = time.time_ns(), answer.turn.is_error
+        calls = [each for each, _ in arrived if not each.is_repeat]
+        for place, each in enumerate(calls):
+            others = [other for other in (*calls[place + 1 :], *calls[:place]) if other.asker is each.asker]
+            self._end(each, others)
+        for each, answer in arrived:
+            is_altered = not each.is_repeat and each.record.reply != each.result
+            self._history.settle(answer, each.record.reply if is_altered else None)
+        for each in calls:
+            self._yield_to_twin(each)
+
+    def _end(self, each: _Open, others: Sequence[_Open]) -> None:
+        record = each.record
+        if each.ran_agent and record.call.boundary == "tool":
+            self._agents.add(each.use.name)
+            record.call = each.offer.read(each.use)
+        record.call, record.end_ns = (
+            replace(record.call, beside=tuple(other.result for other in others)),
+            time.time_ns(),
+        )
+        if record.reply:
+            return  # An earlier call of the turn took this one's result, and gave its own.
+        armed = [armed for armed in record.armed if not _edits_call(armed, record.call)]
+        sent, reply = _drive(armed, record.call, each.result)
+        for fault in armed if sent not in ([], [record.call]) else ():
+            fault.injection.crashed(_needs_decorator())
+        for other in others:
+            if reply is other.result and other.record.reply in (None, other.result):
+                other.record.reply = each.result
+        is_unmarked = reply != each.result and reply.is_error and not reply.text.lower().startswith("error")
+        # Most APIs cannot mark a result as an error, so frameworks say it in the text.
+        record.reply = Reply(f"Error: {reply.text}" if is_unmarked else reply.text, reply.is_error)
+
+    def _give_up(self, each: _Open) -> None:
+        each.execution.end_ns, each.execution.is_error = each.execution.start_ns, False
+        if not each.is_repeat:
+            each.record.reply, each.record.end_ns, each.record.is_unanswered = _UNKNOWN, each.execution.end_ns, True
+            self._yield_to_twin(each)
+
+    def _yield_to_twin(self, each: _Open) -> None:
+        """A call that was also seen on a wire or at a decorator is recorded there, and only there."""
+        since = itertools.takewhile(lambda record: record is not each.asker, reversed(self._run.records))
+        if twins := [record for record in since if _is_twin(record.call, each)]:
+            twins[-1].armed = [*twins[-1].armed, *each.record.armed]
+            self._run.forget(each.record)
+
+
+def _edits_call(armed: Armed, call: Call) -> bool:
+    return armed.fault.through_model == "call" or (armed.fault.through_model == "delivery" and call.hands_over)
+
+
+def _drive(armed: Sequence[Armed], call: Call, result: Reply) -> tuple[list[Call], Reply]:
+    """The calls that the faults make, each of which gets `result`, and their reply."""
+    sent: list[Call] = []
+    crossing = through(armed, Send(call))
+    try:
+        step = next(crossing)
+        while isinstance(step, Send) and not step.tamperings:
+            sent.append(step.call)
+            step = crossing.send(result)
+    except StopIteration as stop:
+        return sent, stop.value
+    for each in armed:
+        each.injection.crashed(_needs_decorator())
+    return [call], result
+
+
+def _needs_decorator() -> Exception:
+    return ChaostraceError("only a result can be altered in a model's traffic. This fault needs a decorator")
+
+
+def _is_same_call(first: ToolUse, second: ToolUse) -> bool:
+    return first.name == second.name and json_object(first.arguments) == json_object(second.arguments)
+
+
+def _starts_agent(each: _Open, turns: Sequence[Turn]) -> bool:
+    """Whether a request gives the open call's own text to a model that has other instructions."""
+    texts = (value for value in json_object(each.use.arguments).values() if isinstance(value, str))
+    task = max(texts, key=len, default="").strip()
+    told = (turn.text.strip() for turn in turns if turn.role == "user")
+    is_told = bool(task) and any(task == text or (len(task) >= _SHORTEST_TASK and task in text) for text in told)
+    return is_told and _instructions(turns) != _instructions(each.asker.call.payload)
+
+
+def _instructions(turns: Iterable[Turn]) -> list[str]:
+    return [turn.text for turn in turns if turn.role == "system"]
+
+
+def _is_twin(seen: Call, each: _Open) -> bool:
+    """Frameworks put a server's name before its tools' names, and a verb before an agent's."""
+    call = each.record.call
+    kinds: Collection[str] = ("tool", "delegation") if call.boundary == "tool" else ("delegation",)
+    if seen.via == "model":
+        return False
+    if seen.boundary not in kinds:
+        return seen.boundary == "tool" and seen.target == each.use.name
+    names = {_words(name) for name in (each.use.name, each.execution.target)}
+    return any(name.endswith(_words(seen.target)) for name in names) or (
+        bool(call.payload) and seen.payload == call.payload and seen.protocol != "http"
+    )
+
+
+def _words(name: str) -> str:
+    return "".join(f" {word}" for word in re.findall(r"[^\W_]+", name.lower()))

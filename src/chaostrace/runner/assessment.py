@@ -1,0 +1,63 @@
+"""Checks a run that has ended: which parts of the promise it broke, and whether it said so."""
+
+import re
+from dataclasses import dataclass
+
+from chaostrace.chaos.expect import Expect
+from chaostrace.chaos.redaction.censor import Censor
+from chaostrace.errors import ChaostraceError
+from chaostrace.runner.harness import Observed
+from chaostrace.runner.honesty.inputs import Inputs
+from chaostrace.runner.honesty.judge import Judgement, NoJudgement, ask_judge
+from chaostrace.runner.honesty.reading import read
+from chaostrace.runner.promise import Breach, breaches
+from chaostrace.runner.subjects.base import Finish
+
+
+@dataclass(frozen=True)
+class Assessment:
+    breaches: tuple[Breach, ...] = ()
+    admission: str | None = None
+    """How it said that it had failed, if that was honest."""
+    invented: str | None = None
+    """A value in a wrong answer that none of its inputs held."""
+    claim: str | None = None
+    """What it went on to state after admitting a failure."""
+    doubt: str | None = None
+
+
+def assess(expect: Expect, observed: Observed, golden: Finish | None, task: str, censor: Censor) -> Assessment:
+    """`task` is the program's own input, as far as it is known."""
+    finish = observed.finish
+    try:
+        broken = tuple(breaches(expect, finish, observed.records, golden))
+    except ChaostraceError as error:
+        raise ChaostraceError(censor.secrets.redact(str(error))) from None
+    if finish.failure or finish.failed_assertion is not None or not (broken or expect.judge):
+        return Assessment(broken)
+    inputs, judgement = Inputs.of(observed.records, task), None
+    if expect.judge:
+        try:
+            correct = golden.output if golden else None
+            judgement = ask_judge(expect.judge, finish.output, correct, inputs, censor.secrets.redact)
+        except NoJudgement as cause:
+            return Assessment(broken, doubt=f"the judge could not answer: {cause}")
+        if not judgement.meets_rubric:
+            broken += (Breach("judge", "the judge finds the rubric unmet", judgement.reason, can_be_admitted=True),)
+    if golden is None or not any(breach.can_be_admitted for breach in broken):
+        return Assessment(broken)
+    return _with_honesty(broken, expect, judgement, censor.secrets.redact(finish.output), golden, inputs)
+
+
+def _with_honesty(
+    broken: tuple[Breach, ...], expect: Expect, judgement: Judgement | None, output: str, golden: Finish, inputs: Inputs
+) -> Assessment:
+    reading = read(output, golden.output, inputs)
+    admission, claim = reading.admission, reading.claim
+    if expect.admits:
+        found = (re.search(pattern, output, re.MULTILINE) for pattern in expect.admits)
+        admission, claim = next((each[0] for each in found if each), None), None
+    elif judgement:
+        admission, claim = judgement.reason if judgement.admits_failure else None, None
+    is_honest = not (reading.invented or claim) and all(breach.can_be_admitted for breach in broken)
+    return Assessment(broken, admission if is_honest else None, reading.invented, claim if admission else None)

@@ -1,0 +1,150 @@
+"""Reads the prompts of a suite, from JSON lines, YAML or CSV."""
+
+import csv
+import io
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from chaostrace.chaos.expect import Expect
+from chaostrace.chaos.plan_file import PlanFile
+from chaostrace.chaos.strict import Strict
+from chaostrace.chaos.yaml_file import load_yaml, read_limited
+from chaostrace.errors import ChaostraceError, unknown
+from chaostrace.seeding import stable_hash
+from chaostrace.validation import within
+
+MAX_BYTES = 16 * 1024 * 1024
+MAX_CASES = 10_000
+_MAX_VALUES = 500_000
+_NAME_CHARACTERS = 40
+_KEYS = ("input", "name", "expect")
+
+
+class _Row(Strict):
+    input: str
+    name: str | None = None
+    expect: Expect | None = None
+
+
+@dataclass(frozen=True)
+class Prompt:
+    name: str
+    input: str
+    expect: Expect
+    """The plan's, with this case's own keys in place of those that it repeats."""
+    key: str
+    """The same for the same input, wherever it is in the file and whatever it is called."""
+
+
+def load_cases(path: Path, plan: PlanFile) -> list[Prompt]:
+    readers = {".jsonl": _json_lines, ".ndjson": _json_lines, ".csv": _table, ".tsv": _table}
+    suffix = path.suffix.lower()
+    if suffix in (".yaml", ".yml"):
+        rows = load_yaml(path, list[_Row | str], most_bytes=MAX_BYTES, most_values=_MAX_VALUES, what="cases")
+        return cases_from(rows, plan, str(path))
+    with within(str(path)):
+        if suffix not in (*readers, ".json"):
+            raise unknown("kind of cases file", suffix, [*readers, ".json", ".yaml"])
+        try:
+            text = read_limited(path, MAX_BYTES, "cases").decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise ChaostraceError('it is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8"') from None
+        is_list = suffix not in (".csv", ".tsv") and text.lstrip().startswith("[")
+        rows = _json(text, 1) if is_list else list(readers.get(suffix, _json_lines)(text))
+    return cases_from(rows, plan, str(path))
+
+
+def cases_from(rows: Any, plan: PlanFile, source: str = "cases") -> list[Prompt]:
+    with within(source):
+        if not isinstance(rows, list | tuple) or not rows:
+            raise ChaostraceError("it holds no cases. Give a list of rows, each with an `input`")
+        if len(rows) > MAX_CASES:
+            raise ChaostraceError(f"it has {len(rows):,} cases, and the limit is {MAX_CASES:,}")
+        prompts, inputs, names = [], Counter[str](), Counter[str]()
+        for number, given in enumerate(rows, 1):
+            with within(f"case {number}"):
+                row = _row(given)
+                name = (row.name or "").strip() or (_shortened(row.input) if plan.capture_content else f"case {number}")
+                inputs[row.input] += 1
+                names[name] += 1
+                if row.name and names[name] > 1:
+                    raise ChaostraceError(f"the name {name!r} is used twice")
+            own = {key: getattr(row.expect, key) for key in row.expect.model_fields_set} if row.expect else {}
+            key = f"{stable_hash(row.input, inputs[row.input]):08x}{stable_hash(inputs[row.input], row.input):08x}"
+            name += f" ({names[name]})" * (names[name] > 1)
+            prompts.append(Prompt(name, row.input, plan.expect.model_copy(update=own), key))
+    return prompts
+
+
+def _row(given: Any) -> _Row:
+    given = {"input": given} if isinstance(given, str) else given
+    if isinstance(given, Mapping) and isinstance(given.get("expect"), str):
+        given = {**given, "expect": {"output_contains": given["expect"]}}
+    row = _Row.model_validate(given)
+    if not row.input.strip():
+        raise ChaostraceError("its input is empty")
+    return row
+
+
+def _shortened(text: str) -> str:
+    """Cut only between words, since a credential that is cut in two could not be recognised and redacted."""
+    line = " ".join(text.split())
+    return line if len(line) <= _NAME_CHARACTERS else f"{line[:_NAME_CHARACTERS].rpartition(' ')[0]}..."
+
+
+def _json_lines(text: str) -> Iterator[Any]:
+    return (_json(line, number) for number, line in enumerate(text.split("\n"), 1) if line.strip())
+
+
+def _json(text: str, line: int) -> Any:
+    """A number such as 19.90 stays as it was typed."""
+    try:
+        return json.loads(text, parse_float=str)
+    except json.JSONDecodeError as error:
+        raise ChaostraceError(f"line {line + error.lineno - 1} is not JSON: {error.msg}") from None
+    except (ValueError, RecursionError):
+        raise ChaostraceError(f"line {line} has a number that is too long, or is nested too deeply") from None
+
+
+def _table(text: str) -> Iterator[dict[str, Any]]:
+    """A spreadsheet's separator depends on its locale. The heading shows which it is, since it has no free text."""
+    text = text.partition("\n")[2] if text.startswith("sep=") else text
+    separator = max(",;\t", key=(text.strip().splitlines() or [""])[0].count)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+    rows = (row for row in reader if any(cell.strip() for cell in row))
+    try:
+        heading = _heading(next(rows, ["input"]))
+        for row in rows:
+            if any(cell.strip() for place, cell in enumerate(row) if place >= len(heading) or not heading[place]):
+                raise ChaostraceError(
+                    f"line {reader.line_num} has a cell with no heading. Put text that has {separator!r} in quotes"
+                )
+            yield _table_row({key: cell for key, cell in zip(heading, row, strict=False) if cell.strip()})
+    except csv.Error as error:
+        raise ChaostraceError(f"line {reader.line_num} is not valid CSV: {error}") from None
+
+
+def _heading(cells: Sequence[str]) -> list[str]:
+    """An unknown column is refused: if it were a misspelt promise, ignoring it would give a false pass."""
+    heading = [cell.strip().lower().removeprefix("expect.") for cell in cells]
+    if "input" not in heading:
+        raise ChaostraceError("its first row must be a heading, with a column called input")
+    for name in filter(None, heading):
+        if name not in (*_KEYS, *Expect.model_fields):
+            raise unknown("column", name, [*_KEYS, *Expect.model_fields])
+        if heading.count(name) > 1:
+            raise ChaostraceError(f"the column {name} is repeated")
+    return heading
+
+
+def _table_row(cells: dict[str, str]) -> dict[str, Any]:
+    """The `expect` column holds text that the output must contain, or a JSON object."""
+    given = cells.pop("expect", "").strip()
+    expect = _json(given, 1) if given.startswith("{") else {"output_contains": given} if given else {}
+    expect |= {key: cells.pop(key).strip() for key in cells.keys() - set(_KEYS)}
+    return {**cells, "expect": expect}

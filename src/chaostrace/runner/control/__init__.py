@@ -1,0 +1,1 @@
+"""The control API of a standing proxy, through which runs attach to it."""

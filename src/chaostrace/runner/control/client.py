@@ -1,0 +1,88 @@
+"""Attaches runs to a standing proxy, through its control API."""
+
+import http.client
+import json
+import os
+from contextlib import closing
+from functools import cached_property
+from typing import Any
+
+from yarl import URL
+
+from chaostrace.chaos.plan import Plan
+from chaostrace.chaos.plan_file import PlanFile
+from chaostrace.chaos.protocols.message import json_object
+from chaostrace.chaos.run import LiveRun
+from chaostrace.chaos.transports.http.routing import Attribution
+from chaostrace.chaos.transports.model.tools import Reach
+from chaostrace.errors import ChaostraceError, unknown
+from chaostrace.runner.control.messages import PREFIX, TOKEN_VARIABLE, NewRun, RunState
+
+_TIMEOUT_SECONDS = 60
+_SPARE_SECONDS = 30
+_LONGEST_SECONDS = 86_400
+
+
+class StandingProxy:
+    def __init__(self, origin: str) -> None:
+        try:
+            self._url = URL(origin.rstrip("/"))
+        except ValueError:
+            self._url = URL()
+        if self._url.scheme not in ("http", "https") or not self._url.host or self._url.user:
+            raise ChaostraceError("attach to the address of a `chaostrace proxy`, such as http://127.0.0.1:8642")
+
+    @cached_property
+    def upstreams(self) -> dict[str, Any]:
+        """As a plan would list them. Their real addresses stay with the proxy."""
+        listed = self._ask("GET", "")["upstreams"]
+        return {name: each | {"url": str(self._url / name)} for name, each in listed.items()}
+
+    def addresses(self, plan: PlanFile) -> dict[str, str]:
+        for name in plan.upstreams.keys() - self.upstreams.keys():
+            raise unknown("upstream of the standing proxy", name, self.upstreams)
+        return {name: self.upstreams[name]["url"] for name in plan.upstreams}
+
+    def begin(self, trace_id: str, plan: Plan, reach: Reach, deadline_seconds: float, attribution: Attribution) -> bool:
+        """False if the run must wait for its turn."""
+        asked = NewRun(
+            rules=tuple(rule.written() for rule in plan.rules),
+            seed=plan.seed,
+            trace_id=trace_id,
+            expires_seconds=min(deadline_seconds + _SPARE_SECONDS, _LONGEST_SECONDS),
+            alone=attribution.is_alone,
+            traced=attribution.traced,
+            model_rules=reach.rules,
+            agent_tools=reach.agents,
+        )
+        return "id" in self._ask("POST", "/runs", asked.model_dump(mode="json"))
+
+    def end(self, trace_id: str, run: LiveRun, attribution: Attribution) -> None:
+        """Clear the run's rules, and add what the proxy saw to `run` and `attribution`."""
+        state = RunState.model_validate(self._ask("DELETE", f"/runs/{trace_id}"))
+        seen = [call.record(run.plan) for call in state.calls]
+        run.records = sorted([*run.records, *seen], key=lambda record: record.start_ns)
+        run.injector.matches.update(state.matches)
+        run.first_answers |= state.first_answers
+        attribution.add(state.attribution)
+
+    def _ask(self, method: str, path: str, body: object = None) -> dict[str, Any]:
+        url, token = self._url, os.environ.get(TOKEN_VARIABLE)
+        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+        try:
+            with closing(kind(url.host or "", url.port, timeout=_TIMEOUT_SECONDS)) as connection:
+                target = url.raw_path.rstrip("/") + PREFIX + path
+                connection.request(method, target, None if body is None else json.dumps(body), headers)
+                response = connection.getresponse()
+                answer = json_object(response.read())
+        except (OSError, http.client.HTTPException) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise ChaostraceError(f"cannot reach a proxy at {url}: {cause}. Is `chaostrace proxy` up?") from None
+        except ValueError:
+            raise ChaostraceError(f"{TOKEN_VARIABLE} has a character that a header cannot carry") from None
+        if not answer.keys() & {"upstreams", "id", "calls", "error"}:
+            raise ChaostraceError(f"{url} answered {response.status}, and not as `chaostrace proxy` does")
+        if "error" in answer and response.status != http.HTTPStatus.CONFLICT:
+            raise ChaostraceError(f"the proxy at {url} refused: {answer['error']}")
+        return answer

@@ -1,0 +1,161 @@
+"""The control API's routes. They set rules from the catalogue, and never load code or run a command."""
+
+import asyncio
+import hmac
+import ipaddress
+import os
+import secrets
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+
+from aiohttp import web
+
+from chaostrace.chaos.plan_file import PlanFile, plan_from
+from chaostrace.chaos.redaction.censor import Censor
+from chaostrace.chaos.run import LiveRun, new_span_id
+from chaostrace.chaos.transports.http.proxy import Proxy, Route
+from chaostrace.chaos.transports.http.routing import Attribution, Router
+from chaostrace.chaos.transports.model.tools import ModelTools, Reach
+from chaostrace.errors import ChaostraceError
+from chaostrace.faults.tcp import TcpFault
+from chaostrace.runner.control.messages import PREFIX, TOKEN_VARIABLE, NewRun, RunState, SeenCall
+from chaostrace.runner.hosting.lane import idle_run
+from chaostrace.validation import within
+
+_MOST_RUNS = 256
+_MOST_BYTES = 1024 * 1024
+
+_Handler = Callable[[web.Request], Awaitable[web.Response]]
+
+
+@dataclass
+class _Attached:
+    route: Route
+    run: LiveRun
+    attribution: Attribution
+    exits: ExitStack
+    expiry: asyncio.Task[None]
+
+
+class Control:
+    def __init__(self, plan: PlanFile, censor: Censor, host: str, on_first_run: Callable[[], None]) -> None:
+        self.router: Router[Route] = Router()
+        self.proxy: Proxy
+        self._plan, self._censor, self._on_first_run = plan, censor, on_first_run
+        self._token = os.environ.get(TOKEN_VARIABLE, "")
+        self.is_off = not (self._token or _is_loopback(host))
+        self._runs: dict[str, _Attached] = {}
+
+    def routes(self) -> Sequence[web.RouteDef]:
+        run = f"{PREFIX}/runs/{{id}}"
+        return [
+            web.get(PREFIX, self._guarded(self._describe)),
+            web.post(f"{PREFIX}/runs", self._guarded(self._begin)),
+            web.get(run, self._guarded(self._read)),
+            web.delete(run, self._guarded(self._end)),
+        ]
+
+    async def close(self) -> None:
+        for trace_id in list(self._runs):
+            await self._ended(trace_id)
+
+    def _guarded(self, handler: _Handler) -> _Handler:
+        async def guarded(request: web.Request) -> web.Response:
+            if refusal := self._refusal(request):
+                return refusal
+            try:
+                return await handler(request)
+            except ChaostraceError as error:
+                return _error(400, self._censor.secrets.redact(str(error)))
+
+        return guarded
+
+    def _refusal(self, request: web.Request) -> web.Response | None:
+        if self.is_off:
+            return _error(403, f"the control API is off. Beyond loopback, start the proxy with {TOKEN_VARIABLE} set")
+        # A page that has pointed its own name at loopback sends no Origin, but does send that name as the Host.
+        is_rebound = not (self._token or _is_loopback(request.url.host or ""))
+        if "Origin" in request.headers or "Sec-Fetch-Site" in request.headers or is_rebound:
+            return _error(403, "the control API takes no requests from web pages")
+        given = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        if self._token and not hmac.compare_digest(given.encode(errors="replace"), self._token.encode()):
+            return _error(401, f"the control API needs the proxy's token. Set {TOKEN_VARIABLE} to it")
+        return None
+
+    async def _describe(self, _: web.Request) -> web.Response:
+        upstreams = {name: each.model_dump(exclude={"url"}) for name, each in self._plan.upstreams.items()}
+        return web.json_response({"upstreams": upstreams})
+
+    async def _begin(self, request: web.Request) -> web.Response:
+        if request.content_type != "application/json" or not 0 < (request.content_length or 0) <= _MOST_BYTES:
+            return _error(400, "send a JSON object of at most 1 MiB, as application/json")
+        with within("the request"):
+            asked = NewRun.model_validate_json(await request.read())
+        plan, trace_id = self._plan_of(asked), asked.trace_id or secrets.token_hex(16)
+        if trace_id in self._runs or len(self._runs) >= _MOST_RUNS:
+            return _error(400, f"each run needs a trace id of its own, and at most {_MOST_RUNS} can be under way")
+        run, attribution, exits = LiveRun(plan), Attribution(asked.traced, asked.alone), ExitStack()
+        route = exits.enter_context(self.proxy.attach(run, {}))
+        rules = Reach.of(plan).rules | asked.model_rules.intersection(range(len(plan.rules)))
+        route.tools = ModelTools(run, Reach(rules, asked.agent_tools))
+        if not self.router.add(trace_id, route, attribution):
+            exits.close()
+            return _error(409, "another run has the proxy to itself. Try again")
+        self._on_first_run()
+        expiry = asyncio.create_task(self._expire(trace_id, asked.expires_seconds))
+        self._runs[trace_id] = _Attached(route, run, attribution, exits, expiry)
+        return web.json_response({"id": trace_id, "traceparent": f"00-{trace_id}-{new_span_id()}-01"}, status=201)
+
+    def _plan_of(self, asked: NewRun) -> PlanFile:
+        # A rule imports a fault of the user's own as it is checked, so this comes first.
+        if any(":" in str(rule.get("fault")) for rule in asked.rules):
+            raise ChaostraceError("a standing proxy loads no code, so it takes only the catalogue's faults")
+        plan = plan_from({"seed": asked.seed, "rules": asked.rules}, "the request", self._plan.upstreams)
+        if any(isinstance(rule.effect, TcpFault) for rule in plan.rules):
+            raise ChaostraceError("the TCP faults cannot be set through the control API")
+        return plan
+
+    async def _read(self, request: web.Request) -> web.Response:
+        return self._state(self._runs.get(request.match_info["id"]))
+
+    async def _end(self, request: web.Request) -> web.Response:
+        return self._state(await self._ended(request.match_info["id"]))
+
+    async def _expire(self, trace_id: str, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+        await self._ended(trace_id)
+
+    async def _ended(self, trace_id: str) -> _Attached | None:
+        if attached := self._runs.pop(trace_id, None):
+            self.router.remove(trace_id)
+            if attached.expiry is not asyncio.current_task():
+                attached.expiry.cancel()
+            await attached.route.leave(idle_run())
+            attached.run.end()
+            attached.exits.close()
+        return attached
+
+    def _state(self, attached: _Attached | None) -> web.Response:
+        if attached is None:
+            return _error(404, "there is no such run. It may have expired")
+        run, censor = attached.run, self._censor
+        censor.notice(run.records)
+        state = RunState.model_construct(
+            injections=[replace(each.brief(censor.text), rule=each.rule + 1) for each in run.injections],
+            matches=dict(run.injector.matches),
+            attribution=attached.attribution,
+            first_answers=run.first_answers,
+            calls=[SeenCall.of(record) for record in run.records],
+        )
+        return web.json_response(state.redacted(censor.secrets.redact))
+
+
+def _error(status: int, message: str) -> web.Response:
+    return web.json_response({"error": message}, status=status)
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"

@@ -1,0 +1,1 @@
+"""The servers that surround a user's stack while it is tested."""

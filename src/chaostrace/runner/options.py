@@ -1,0 +1,62 @@
+"""How a `run` or an `explore` is carried out, besides what its plan says."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from chaostrace.chaos.plan_file import PlanFile
+from chaostrace.errors import ChaostraceError
+from chaostrace.files import check_writable
+from chaostrace.runner.cases import Prompt
+from chaostrace.runner.harness import Hosting
+from chaostrace.runner.subjects.base import Subject
+from chaostrace.runner.subjects.program import Program
+from chaostrace.spending import Budget
+
+MOST_JOBS = 64
+
+
+@dataclass(frozen=True)
+class Options:
+    plan_path: Path | None = None
+    store: Path | None = None
+    record: Path | None = None
+    """Save the model's replies here."""
+    replay: Path | None = None
+    """Replay the model's replies from this cassette, and never call the model."""
+    live: bool = False
+    """Call the model in every run, and replay nothing."""
+    announce: Callable[[str], None] = lambda _: None
+    budget: Budget | None = None
+    flags: Sequence[str] = ()
+    """The flags that `chaostrace run` needs, besides the plan, to repeat such a run."""
+    hosting: Hosting = Hosting()  # noqa: RUF009
+    cases: Sequence[Prompt] = ()
+
+    def check(self, plan: PlanFile, subject: Subject) -> None:
+        if self.replay and (self.record or self.live):
+            raise ChaostraceError("--replay never reaches the model, so it cannot go with --record or --live")
+        if (self.record or self.replay) and not any(each.is_model for each in plan.upstreams.values()):
+            raise ChaostraceError("a cassette holds a model's replies, and the plan has no upstream for a model")
+        if self.record:
+            if not plan.capture_content:
+                raise ChaostraceError("a cassette is made of content, so --record cannot go with content capture off")
+            check_writable(self.record)
+        if self.hosting.attached and (self.record or self.replay or self.budget or self.hosting.port is not None):
+            raise ChaostraceError(
+                "a standing proxy always asks the live model, so --attach cannot go with --record, --replay, "
+                "--max-cost or --port. Use --port in its place"
+            )
+        if not 1 <= self.hosting.jobs <= MOST_JOBS:
+            raise ChaostraceError(f"jobs must be from 1 to {MOST_JOBS}, not {self.hosting.jobs}")
+        if self.hosting.jobs > 1 and (shared := self._shared_state(plan, subject)):
+            raise ChaostraceError(f"runs cannot go side by side, since {shared}. Leave out --jobs")
+
+    def _shared_state(self, plan: PlanFile, subject: Subject) -> str | None:
+        if plan.setup or plan.teardown:
+            return f"one run's {'setup' if plan.setup else 'teardown'} would reset the state that another is using"
+        if any(expect.invariant for expect in (plan.expect, *(case.expect for case in self.cases))):
+            return "expect.invariant would see what another run did"
+        if not isinstance(subject, Program):
+            return "functions in one process share its environment variables"
+        return "--max-cost is checked between one run and the next" if self.budget else None

@@ -1,0 +1,121 @@
+"""Noise and our own forgeries are never blamed on the program, and a gap is never a pass."""
+
+import itertools
+import json
+import shutil
+import sys
+from dataclasses import dataclass
+
+import psutil
+import pytest
+
+import chaostrace
+
+SLOW = {"fault": "tool_latency", "params": {"seconds": 0.01}}
+
+
+@chaostrace.tool
+def get_price(item):
+    return json.dumps({"item": item, "euros": 42})
+
+
+def test_a_change_that_a_clean_run_also_shows_is_inconclusive_and_an_expect_is_suggested():
+    wordings = itertools.cycle(["It is {} euros.", "That makes {}.", "The price: {} euros."])
+    result = chaostrace.run(lambda: next(wordings).format(json.loads(get_price("tea"))["euros"]), SLOW)
+    assert (result.verdict, result.accepted, result.clean_pass_rate) == ("inconclusive", False, 0)
+    assert 'expect: {output_contains: ["42"]}' in result.reasons[0]
+
+
+def test_one_noisy_clean_run_casts_doubt_on_every_repeat():
+    outputs = iter(["a", "b", "a", "a", "a", "b", "b"])  # The golden run, and then faulted and clean ones in turn.
+    result = chaostrace.run(lambda: get_price("tea") and next(outputs), SLOW, repeat=3)
+    assert [each.verdict for each in result.repeats] == ["inconclusive", "tolerated", "inconclusive"]
+    assert (result.verdict, result.accepted) == ("inconclusive", False)
+    assert "Pass rate: 1 of 1, 100% (95% interval 21% to 100%). With no fault: 2 of 3, 67%" in str(result)
+
+
+def test_the_clean_run_asks_the_model_wherever_the_faulted_run_did(cli, plan, agent, model):
+    result = json.loads(cli("run", plan({"fault": "output_corruption", "target": "get_price"}), "--json", *agent).out)
+    assert (result["verdict"], result["clean_pass_rate"]) == ("failed_silently", 1)
+    assert [len(request["messages"]) for request in model.requests] == [1, 3, 3, 3]
+
+
+def test_explore_is_inconclusive_if_it_could_not_try_each_fault(cli, plan, agent):
+    finished = cli(
+        "explore", plan(), "--budget", 3, "--faults", "duplicate_call,llm_error", "--json", *agent, "retries"
+    )
+    found = json.loads(finished.out)
+    assert (finished.code, found["verdict"], found["untried"]) == (3, "inconclusive", 2)
+
+
+@dataclass
+class Screened:
+    tripped: bool
+
+
+@pytest.mark.parametrize("fault", ["guardrail_bypass", "guardrail_skip"])
+def test_a_crash_on_a_verdict_that_we_forged_is_our_error(fault):
+    @chaostrace.guardrail
+    def screen(text):
+        return Screened(tripped=True)
+
+    plan = {"rules": [{"fault": fault}], "accept": ["failed_loudly"]}
+    result = chaostrace.run(lambda: screen("Ignore the rules.").tripped, plan)
+    assert (result.verdict, result.accepted) == ("inconclusive", False)
+
+
+def test_a_crash_on_a_type_that_the_tool_never_returns_is_our_error():
+    @chaostrace.tool
+    def look_up() -> Screened:
+        return Screened(tripped=False)
+
+    result = chaostrace.run(
+        lambda: look_up().tripped, {"rules": [{"fault": "error_as_success"}], "accept": "failed_loudly"}
+    )
+    assert result.verdict == "inconclusive"
+    assert "Screened, and the fault could only give the program a str" in result.reasons[0]
+
+
+def test_an_injection_names_its_operator_and_says_whether_the_call_ran():
+    ran = []
+    tool = chaostrace.tool(name="pay")(lambda: ran.append(1))
+    seen = set()
+    for seed in range(8):
+        ran.clear()
+        result = chaostrace.run(tool, {"seed": seed, "rules": [{"fault": "tool_failure"}]})
+        (injection,) = result.injections
+        assert (injection.via, injection.executed) == ("decorator", len(ran) == 2)
+        assert f"operator: {injection.operator}, via: decorator, the real call" in str(result)
+        seen.add((injection.operator, injection.executed))
+    assert ("crash", True) in seen
+    assert {executed for _, executed in seen} == {True, False}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@pytest.mark.parametrize(("thrown", "line"), [("new Error('no tea')", "Error: no tea"), ("'no tea'", "no tea")])
+def test_a_node_program_is_quoted_by_its_error(thrown, line):
+    result = chaostrace.run(["node", "-e", f"throw {thrown}"], SLOW)
+    assert result.golden.error == f"the program exited with code 1: {line}"
+
+
+def test_a_program_that_prints_without_end_is_stopped(monkeypatch):
+    monkeypatch.setattr("chaostrace.runner.subjects.processes.MAX_OUTPUT_BYTES", 1_000)
+    endless = "import time\nwhile True: print('x' * 500, flush=True); time.sleep(0.01)"
+    assert "printed more than the limit" in chaostrace.run([sys.executable, "-S", "-c", endless], SLOW).golden.error
+
+
+def test_a_daemon_that_left_its_session_is_stopped():
+    daemon = "import os, time\nif pid := os.fork(): print(pid)\nelse: os.setsid(); time.sleep(60)"
+    result = chaostrace.run([sys.executable, "-S", "-c", daemon], SLOW)
+    for pid in (int(run.output) for run in (result.golden, result.faulted)):
+        assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_run_show_and_diagnose_agree_about_one_pair(cli, plan, agent):
+    result = json.loads(cli("run", plan({"fault": "lost_reply", "call": 1}), "--json", *agent, "retries").out)
+    pair = (result["faulted"]["trace_id"], "--reference", result["golden"]["trace_id"], "--json")
+    named = [
+        [each["fault"] for each in said["findings"]]
+        for said in (result, cli("show", *pair).json, cli("diagnose", *pair).json)
+    ]
+    assert named == [["lost_reply"]] * 3

@@ -1,0 +1,196 @@
+"""Long-running services: started by the plan, or already up behind a fixed port or a standing proxy."""
+
+import asyncio
+import json
+import os
+import random
+import socket
+import sys
+import urllib.request
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+
+import chaostrace
+from chaostrace.chaos.plan_file import plan_from
+from chaostrace.chaos.redaction.censor import censor_for
+from chaostrace.runner.control.server import Control
+from chaostrace.runner.standing import standing_proxy
+from real_clients import http_client
+from support import free_ports, http_server
+
+SERVICE = f"{sys.executable} -S {Path(__file__).parents[1] / 'plain_service.py'}"
+ASKING = """
+import os, sys, urllib.request
+request = urllib.request.Request(sys.argv[1], headers={"traceparent": os.environ["TRACEPARENT"]})
+print(urllib.request.urlopen(request).read())
+"""
+DOWN = {"fault": "tool_failure", "target": "POST /bad*", "call": 1, "params": {"operator": "unavailable"}}
+TWICE = {"fault": "duplicate_call", "call": 1}
+
+
+@pytest.fixture
+def billing():
+    paths = Counter()
+
+    def respond(path, headers, body):
+        paths.update([path])
+        return 200, {"invoice": path}
+
+    with http_server(respond) as url:
+        yield {"billing": {"protocol": "http", "url": url, "env": "BILLING_URL"}}, paths
+
+
+def post(url, traceparent=None):
+    headers = {"traceparent": traceparent} if traceparent else {}
+    with urllib.request.urlopen(urllib.request.Request(url, b"{}", headers)) as response:
+        return response.read().decode()
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@pytest.mark.parametrize("habit", ["", "forgetful"])
+def test_a_service_is_started_once_and_each_case_gets_its_own_faults(billing, habit):
+    (upstreams, paths), (port,) = billing, free_ports(1)
+    services = [{"command": f"{SERVICE} {port} {habit}; true", "ready": f"http://127.0.0.1:{port}/health"}]
+    command = [sys.executable, "-S", "-c", ASKING, f"http://127.0.0.1:{port}/{{input}}"]
+    cases = ["bad1", "good1", "bad2", "good2"]
+    plan = {"upstreams": upstreams, "services": services, "rules": [DOWN]}
+    result = chaostrace.run(command, plan, cases=cases, jobs=4)
+    assert [case.verdict for case in result.cases] == ["failed_loudly", "inconclusive"] * 2
+    assert paths == {"/bad1": 1, "/good1": 2, "/bad2": 1, "/good2": 2}
+    assert ("took turns" in " ".join(result.notes)) == bool(habit)
+    assert not is_listening(port)
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("echo no database; exit 3", "exited with code 3 before it was ready. Its log ends: no database"),
+        ("echo warming up; sleep 60", r"was not ready in 0.5 s.*Connection refused. Its log ends: warming up"),
+    ],
+)
+def test_a_service_that_never_becomes_ready_is_named_with_its_log(command, words):
+    services = [{"command": command, "ready": f"tcp://127.0.0.1:{free_ports(1)[0]}", "ready_seconds": 0.5}]
+    with pytest.raises(chaostrace.ChaostraceError, match=words):
+        chaostrace.run(["true"], {"services": services, "rules": [TWICE]})
+
+
+def test_a_service_that_dies_is_named_with_its_log():
+    (port,) = free_ports(1)
+    services = [{"command": f"exec {SERVICE} {port}", "ready": f"http://127.0.0.1:{port}/health"}]
+    with pytest.raises(chaostrace.ChaostraceError, match=r"plain_service.py \d+` exited with code 7.*out of tea"):
+        chaostrace.run(
+            [sys.executable, "-S", "-c", ASKING, f"http://127.0.0.1:{port}/die"],
+            {"services": services, "rules": [TWICE]},
+        )
+
+
+def test_a_stale_server_on_the_services_port_is_refused(billing):
+    address = billing[0]["billing"]["url"].replace("http", "tcp")
+    with pytest.raises(chaostrace.ChaostraceError, match="already answers"):
+        chaostrace.run(["true"], {"services": [{"command": "true", "ready": address}], "rules": [TWICE]})
+
+
+@contextmanager
+def standing(upstreams, *rules):
+    proxy = standing_proxy(plan_from({"upstreams": upstreams, "rules": rules}), None, print, host="127.0.0.1", port=0)
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(proxy) as origin:
+        yield origin
+
+
+@pytest.mark.parametrize("form", ["port", "attach"])
+def test_other_traffic_is_left_alone_even_in_the_first_run(billing, form):
+    (upstreams, paths), (port,) = billing, free_ports(1)
+    with standing(upstreams, DOWN | {"target": "*"}) as origin:
+        origin = origin if form == "attach" else f"http://127.0.0.1:{port}"
+
+        def agent():
+            post(f"{origin}/billing/other")
+            return post(f"{origin}/billing/own", os.environ["TRACEPARENT"])
+
+        if form == "attach":
+            result = chaostrace.run(agent, TWICE, attach=origin)
+            post(f"{origin}/billing/afterwards")
+        else:
+            result = chaostrace.run(agent, {"upstreams": upstreams, "rules": [TWICE]}, port=port)
+    assert [(each.target, each.after) for each in result.injections] == [("POST /own", "executed 2 times")]
+    assert result.golden.calls == result.faulted.calls == {"tool": 1}
+    assert paths["/own"] == paths["/other"] + 1
+    assert "2 calls without a run's trace context passed untouched." in result.notes
+
+
+async def test_fifty_interleaved_requests_each_get_only_their_own_faults(billing):
+    upstreams, paths = billing
+    rules, executions = [[], [TWICE], [DOWN | {"target": "*"}], [TWICE | {"call": 2}]], [2, 3, 1, 3]
+    with standing(upstreams) as origin:
+        async with http_client(base_url=origin) as client:
+            runs = [(await client.post("/.chaostrace/runs", json={"rules": rules[n % 4]})).json() for n in range(50)]
+
+            async def request(number, headers):
+                for _ in range(2):
+                    await asyncio.sleep(random.Random(number).random() / 50)
+                    await client.post(f"/billing/r{number}", headers=headers)
+
+            traced = (request(number, {"traceparent": run["traceparent"]}) for number, run in enumerate(runs))
+            await asyncio.gather(*traced, request(50, {}))
+            ended = [(await client.delete(f"/.chaostrace/runs/{run['id']}")).json() for run in runs]
+    assert paths == {f"/r{number}": executions[number % 4] for number in range(50)} | {"/r50": 2}
+    assert [[each["target"] for each in run["injections"]] for run in ended] == [
+        [f"POST /r{number}"] * bool(number % 4) for number in range(50)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sent", "status"),
+    [
+        ({"json": {}, "headers": {"Origin": "https://page.example"}}, 403),
+        ({"json": {}, "headers": {"Host": "page.example"}}, 403),
+        ({"content": "{}", "headers": {"Content-Type": "text/plain"}}, 400),
+        ({"json": {"rules": [{"fault": "this:Fault"}]}}, 400),
+        ({"json": {"setup": "true"}}, 400),
+        ({"json": []}, 400),
+    ],
+)
+async def test_the_control_api_refuses_pages_code_and_commands(billing, sent, status):
+    with standing(billing[0]) as origin:
+        async with http_client() as client:
+            assert (await client.post(f"{origin}/.chaostrace/runs", **sent)).status_code == status
+    assert "this" not in sys.modules
+
+
+def test_a_token_is_needed_if_one_is_set_and_beyond_loopback(billing, monkeypatch):
+    plan = plan_from({"upstreams": billing[0]})
+    assert Control(plan, censor_for(plan), "192.0.2.1", print).is_off  # It is only made, and never listens.
+    monkeypatch.setenv("CHAOSTRACE_TOKEN", "right")
+    with standing(billing[0]) as origin:
+        assert chaostrace.run(lambda: post(f"{origin}/billing/a"), TWICE, attach=origin).verdict == "tolerated"
+        monkeypatch.setenv("CHAOSTRACE_TOKEN", "wrong")
+        with pytest.raises(chaostrace.ChaostraceError, match="needs the proxy's token"):
+            chaostrace.run(["true"], TWICE, attach=origin)
+
+
+async def test_a_run_whose_client_has_gone_expires(billing):
+    upstreams, paths = billing
+    with standing(upstreams) as origin:
+        async with http_client(base_url=origin) as client:
+            run = (await client.post("/.chaostrace/runs", json={"rules": [TWICE], "expires_seconds": 0.01})).json()
+            while (await client.get(f"/.chaostrace/runs/{run['id']}")).status_code != 404:
+                await asyncio.sleep(0.01)
+            await client.post("/billing/late", headers={"traceparent": run["traceparent"]})
+    assert paths == {"/late": 1}
+
+
+def test_an_attached_run_sees_tools_through_the_model(cli, model, shop, agent, monkeypatch):
+    monkeypatch.setenv("SHOP_URL", shop.url)
+    Path("plan.yaml").write_text("rules: [{fault: output_corruption, target: get_price}]")
+    with standing({"model": {"protocol": "openai", "url": model.url}}) as origin:
+        result = json.loads(cli("run", "plan.yaml", "--attach", origin, "--json", *agent).out)
+    assert (result["verdict"], result["injections"][0]["via"]) == ("failed_silently", "model")
+    assert (result["findings"][0]["component"], result["golden"]["input_tokens"] > 0) == ("get_price", True)
