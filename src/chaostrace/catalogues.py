@@ -32,7 +32,7 @@ def _apps() -> Entries:
             "guardrails": [guardrail.name for guardrail in app.guardrails],
             "description": app.description,
         }
-        for app in map(apps.load_app, [*apps.APP_NAMES, *registered(apps.ENTRY_POINTS)])
+        for app in map(apps.load_app, [*apps.BUILT_IN, *registered(apps.ENTRY_POINTS)])
     ]
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from chaostrace.detectors.language_model import listed_price
+from chaostrace.detectors.language_model import listed_cost_usd
 from chaostrace.errors import ChaostraceError
 from chaostrace.installation import require_full_package
 from chaostrace.model_names import SCRIPTED_MODEL
@@ -21,30 +21,28 @@ class Budget:
     spent_usd: float = 0.0
     has_stopped: bool = False
 
-    def price(self, model: str) -> tuple[float, float] | None:
+    def cost_usd(self, model: str, input_tokens: float, output_tokens: float, requests: int = 1) -> float | None:
+        """The tokens are shared evenly among the `requests`, since a price may depend on a prompt's length."""
         if model == SCRIPTED_MODEL:
-            return 0.0, 0.0
+            return 0.0
         if self.stated_price:
-            return self.stated_price
+            return (self.stated_price[0] * input_tokens + self.stated_price[1] * output_tokens) / _MILLION
         require_full_package("--max-cost without --price")
-        listed = listed_price(model)
-        return listed and (listed[0] * _MILLION, listed[1] * _MILLION)
-
-    def cost_usd(self, model: str, input_tokens: float, output_tokens: float) -> float | None:
-        price = self.price(model)
-        return price and (price[0] * input_tokens + price[1] * output_tokens) / _MILLION
+        requests = max(requests, 1)
+        each = listed_cost_usd(model, round(input_tokens / requests), round(output_tokens / requests))
+        return each and each * requests
 
     def require_price(self, model: str) -> None:
-        if self.limit_usd is not None and self.price(model) is None:
+        if self.limit_usd is not None and self.cost_usd(model, 0, 0) is None:
             raise ChaostraceError(
                 f"--max-cost needs the price of {model}, which is not listed. "
                 "Give it as --price IN,OUT, in dollars for a million tokens"
             )
 
-    def charge(self, model: str, input_tokens: int, output_tokens: int) -> None:
+    def charge(self, model: str, input_tokens: int, output_tokens: int, requests: int = 1) -> None:
         if self.limit_usd is not None:
             self.require_price(model)
-            self.spent_usd += self.cost_usd(model, input_tokens, output_tokens) or 0
+            self.spent_usd += self.cost_usd(model, input_tokens, output_tokens, requests) or 0
 
     def allows_more(self) -> bool:
         """Call this only when there is more work to do, since a False answer marks the command as stopped."""

@@ -124,12 +124,8 @@ def test_another_model_drives_the_apps_and_its_key_is_never_stored(cli, tmp_path
         flags = ("--faults", "agent_misroute", "--model", "idle", "--base-url", f"{url}/v1")
         summary = cli("generate", *TINY, *flags, "--json").json
     assert seen == {("/v1/chat/completions", "Bearer sk-very-private", "idle")}
-    assert (summary["model"], summary["cases"], summary["verdicts"]) == ("idle", 2, {"inconclusive": 1})
-    (skipped,) = summary["skipped"]
-    assert (skipped["fault"], skipped["reason"]) == (
-        "tool_failure",
-        "the golden run has no call that this fault applies to",
-    )
+    assert (summary["model"], summary["cases"]) == ("idle", 0)
+    assert {each["reason"] for each in summary["skipped"]} == {"no golden run: the clean run called no tool"}
     assert not any(b"very-private" in file.read_bytes() for file in (tmp_path / ".chaostrace").iterdir())
 
 

@@ -1,4 +1,4 @@
-"""The five sample applications, their common runtime and the scripted model."""
+"""The sample applications, their common runtime and the scripted model."""
 
 import importlib
 import re
@@ -10,6 +10,10 @@ from chaostrace.errors import ChaostraceError, unknown
 from chaostrace.plugins import load_object, registered, where_raised
 
 APP_NAMES = ("sql_assistant", "book_writer", "social_media_manager", "landing_page_generator", "recruitment_assistant")
+"""The applications of every profile."""
+SMALL_APP = "parcel_desk"
+"""For small real models. The wild profile has it too, in its test split alone."""
+BUILT_IN = (*APP_NAMES, SMALL_APP)
 ENTRY_POINTS = "chaostrace.apps"
 
 _OUTSIDE: dict[str, tuple[str, App]] = {}
@@ -18,11 +22,11 @@ _OUTSIDE: dict[str, tuple[str, App]] = {}
 def app_name(text: str, stored: Collection[str] = ()) -> str:
     """Resolve `text` to an application's name. It may be a built-in name, `module:name` or an entry point."""
     name = "_".join(text.lower().replace("-", " ").split())
-    if name in APP_NAMES or text in stored or text in _OUTSIDE:
-        return name if name in APP_NAMES else text
+    if name in BUILT_IN or text in stored or text in _OUTSIDE:
+        return name if name in BUILT_IN else text
     installed = registered(ENTRY_POINTS)
     if ":" not in text and text not in installed:
-        raise unknown("app", text, dict.fromkeys([*APP_NAMES, *stored, *installed]))
+        raise unknown("app", text, dict.fromkeys([*BUILT_IN, *stored, *installed]))
     source = installed.get(text, text)
     app = load_object(source)
     if not isinstance(app, App):
@@ -59,7 +63,7 @@ def explaining_mistakes(name: str) -> Iterator[None]:
 
 
 def _check(app: App) -> None:
-    if app.name in APP_NAMES or not app.agents:
+    if app.name in BUILT_IN or not app.agents:
         raise ChaostraceError(f"the application {app.name} needs a name of its own, and at least one agent")
     agents = [agent.name for agent in app.agents]
     for name in (app.name, *agents):

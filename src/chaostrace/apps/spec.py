@@ -69,6 +69,9 @@ class Agent:
     screens: Mapping[str, Screen] = field(default_factory=dict)
     """The guardrail to run before each tool, by the tool's name."""
     delegates: Sequence[str] = ()
+    must_call: bool = False
+    """Whether the model's first turn is required to be a call. A small model may otherwise answer from nothing."""
+    max_reply_tokens: int | None = None
     workflow: "CompiledStateGraph[Any, Any, Any, Any] | None" = None
     """A graph from `request` to `reply` with an `AgentRun` as its context. Without one, the agent is a tool-calling
     loop, and its model is offered each delegate as a function `ask_NAME`."""

@@ -9,6 +9,8 @@ from typing import Any
 
 FAILED = "FAILED:"
 """How a model starts its reply when it cannot do the job."""
+MEMORY_HEADING = "\n\nFrom memory: "
+"""What follows it in a system prompt differs between conversations."""
 
 
 @cache

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from chaostrace.apps.spec import App
 from chaostrace.bench.app_harness import Run
+from chaostrace.bench.giveaways import Reader
 from chaostrace.chaos.injector import outcome_of
 from chaostrace.chaos.plan import Rule
+from chaostrace.scoring.labels import TrueFault
 from chaostrace.traces.span import Span
 
 _LOOP_CALLS = 3
@@ -12,6 +15,7 @@ _TOO_LONG = ("BadRequestError", "APIStatusError")
 """How the openai client reports a 400 and a 413."""
 _REFUSALS = ("llm_error", "llm_rate_limit")
 _LATENCIES = ("tool_latency", "a2a_latency", "llm_latency")
+STALLED = "a call was late, which no rule asked for"
 
 
 def rejection(run: Run, rules: Sequence[Rule]) -> str | None:
@@ -28,6 +32,25 @@ def rejection(run: Run, rules: Sequence[Rule]) -> str | None:
     if not rules:
         return None if run.outcome.error is None else f"the clean run failed: {run.outcome.error}"
     return next(filter(None, (_miss(run, index, rule.fault) for index, rule in enumerate(rules))), None)
+
+
+def unfit_to_compare_with(run: Run, app: App) -> str | None:
+    """Why a clean run cannot be a reference, or part of a baseline."""
+    if app.tools and not run.trace.of_kind("tool"):
+        return "the clean run called no tool"
+    return run.outcome.broken_promise and f"the clean run broke its promise: {run.outcome.broken_promise}"
+
+
+def unreadable(reader: Reader, faults: Sequence[TrueFault]) -> str | None:
+    """Why a run of the wild profile would mislead even a reader who understands it."""
+    hit = {fault.span_id for fault in faults}
+    if any(span.span_id not in hit for span in reader.unexplained_delays()):
+        return STALLED
+    for fault in faults:
+        span = reader.trace.get(fault.span_id or "")
+        if span is None or reader.faults_shown_by(span) != [fault.fault]:
+            return "the trace does not give the fault away"
+    return None
 
 
 def _miss(run: Run, index: int, fault: str) -> str | None:

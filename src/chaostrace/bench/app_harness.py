@@ -5,10 +5,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from chaostrace.apps import APP_NAMES
+from chaostrace.apps import BUILT_IN
 from chaostrace.apps.runtime.host import Host, Outcome, serve
 from chaostrace.apps.runtime.session import MODEL_SERVICE, TOOL_SERVICE, Wiring
 from chaostrace.apps.spec import App, Task
+from chaostrace.apps.untidy.untidiness import Untidiness
 from chaostrace.bench.capture import Capture, capture_spans
 from chaostrace.bench.replies import Replies
 from chaostrace.bench.selection import Endpoints
@@ -50,10 +51,12 @@ class AppHarness:
         model: str = SCRIPTED_MODEL,
         limits: Limits | None = None,
         replies: Replies | None = None,
+        untidiness: Untidiness | None = None,
     ) -> Run:
         """`replies` records the model's replies, and replays those that it already has."""
         live, replies = LiveRun(plan, recording=False), replies or Replies()
-        outcome, trace = await self.capture.record(self._execute(app, task, live, replies, sample_seed, model, limits))
+        work = self._execute(app, task, live, replies, sample_seed, model, limits, untidiness)
+        outcome, trace = await self.capture.record(work)
         return Run(outcome, trace, [injection.brief() for injection in live.injections], replies)
 
     async def warm_up(self, app: App) -> None:
@@ -62,25 +65,33 @@ class AppHarness:
         The SDKs import lazily, which would otherwise look like latency in the first trace.
         """
         live = LiveRun(Plan(), recording=False)
-        await self._execute(app, next(app.tasks(0)), live, Replies(), 0, SCRIPTED_MODEL, None)
+        await self._execute(app, next(app.tasks(0)), live, Replies(), 0, SCRIPTED_MODEL, None, None)
 
     async def _execute(
-        self, app: App, task: Task, live: LiveRun, replies: Replies, sample_seed: int, model: str, limits: Limits | None
+        self,
+        app: App,
+        task: Task,
+        live: LiveRun,
+        replies: Replies,
+        sample_seed: int,
+        model: str,
+        limits: Limits | None,
+        untidiness: Untidiness | None,
     ) -> Outcome:
         scripted = model == SCRIPTED_MODEL
         model_url = (not scripted and self.endpoints.base_url) or self.host.url(app, MODEL_SERVICE)
         upstreams = {
             MODEL_SERVICE: Upstream(protocol="openai", url=model_url),
-            TOOL_SERVICE: Upstream(protocol="mcp", url=self.host.url(app, TOOL_SERVICE)),
+            TOOL_SERVICE: Upstream(protocol="mcp", url=self.host.url(app, TOOL_SERVICE, paged=untidiness is not None)),
             **{agent.name: Upstream(protocol="a2a", url=self.host.url(app, agent.name)) for agent in app.agents[1:]},
         }
         with self.proxy.attach(live, upstreams) as route:
             route.tape = replies
             key = None if scripted else self.endpoints.api_key
             # No fault was injected, so bad data cannot explain the exception: the user's script has a bug.
-            strict = not live.plan.rules and app.name not in APP_NAMES
+            strict = not live.plan.rules and app.name not in BUILT_IN
             hook = partial(check_guardrail, live)
-            wiring = Wiring(route.address, model, sample_seed, key, limits or Limits(), hook, strict)
+            wiring = Wiring(route.address, model, sample_seed, key, limits or Limits(), hook, strict, untidiness)
             return await self.host.run(app, task, wiring)
 
 

@@ -2,17 +2,27 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 
 from chaostrace.apps import load_app, source_of
-from chaostrace.bench import hard
-from chaostrace.bench.acceptance import blamed_span, missed_a_deadline_by_itself, model_outage, rejection
+from chaostrace.bench import hard, wild
+from chaostrace.bench.acceptance import (
+    STALLED,
+    blamed_span,
+    missed_a_deadline_by_itself,
+    model_outage,
+    rejection,
+    unfit_to_compare_with,
+    unreadable,
+)
 from chaostrace.bench.app_harness import AppHarness, Run
 from chaostrace.bench.draws import draw_rule, limits_for
+from chaostrace.bench.giveaways import Reader
 from chaostrace.bench.jobs import Job, JobResult
 from chaostrace.bench.replies import RATE_LIMITED, Replies, is_out_of_credit, retry_after_seconds
 from chaostrace.bench.selection import BASELINE, REFERENCE
+from chaostrace.bench.sites import sites_of
 from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.replay.cassette import Take
 from chaostrace.errors import ModelError
@@ -29,6 +39,9 @@ VERSIONS = {
 
 _FAULTED_ATTEMPTS = 12
 _CLEAN_ATTEMPTS = 4
+_WILD_ATTEMPTS = 40
+"""Untidy runs differ in their calls, so more draws miss."""
+_MOST_STRETCH = 8
 _OUTAGES = 3
 _RATE_LIMITS = 20
 _LONGEST_PAUSE_SECONDS = 60
@@ -45,16 +58,17 @@ async def carry_out(job: Job, harness: AppHarness) -> JobResult:
     attempts: list[Attempt] = []
     spans: list[Span] = []
     answered: list[Take] = []
-    draw = stalls = input_tokens = output_tokens = 0
+    draw = stalls = 0
+    tokens: list[tuple[int, int]] = []
     patience = 1
     left = _FAULTED_ATTEMPTS if job.condition in FAULTS else _CLEAN_ATTEMPTS
+    left = _WILD_ATTEMPTS if job.benchmark.profile == "wild" else left
     while left:
         replies = Replies(answered)
         made = await _attempt(job, harness, replies, len(attempts), draw, patience)
         attempts.append(made.attempt)
         spans += made.spans
-        read, written = replies.tokens()
-        input_tokens, output_tokens = input_tokens + read, output_tokens + written
+        tokens += replies.tokens()
         if made.run is None or made.attempt.rejection is None:
             break
         # An outage or a chance timeout retries the same draw. Otherwise one seed could give two sets of labels.
@@ -67,11 +81,13 @@ async def carry_out(job: Job, harness: AppHarness) -> JobResult:
         left -= 1
         if missed_a_deadline_by_itself(made.run):
             patience += 1
+        elif made.attempt.rejection == STALLED:
+            job, answered = replace(job, stretch=min(2 * job.stretch, _MOST_STRETCH)), []
         else:
             draw, answered = draw + 1, []
     last = attempts[-1]
     kept = {last.trace_id: replies.packed(harness.endpoints.api_key)} if last.trace_id and not last.rejection else {}
-    return JobResult(attempts, spans, kept, input_tokens, output_tokens)
+    return JobResult(attempts, spans, kept, tokens)
 
 
 async def _wait_out(job: Job, outage: str, refusals: Sequence[Take], stalls: int) -> None:
@@ -111,7 +127,10 @@ async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int,
     app = load_app(job.app)
     limits = limits_for(app, job, patience)
     model = job.benchmark.model
-    run = await harness.run(app, job.task, plan, sample_seed=sample_seed, model=model, limits=limits, replies=replies)
+    untidiness = wild.untidiness_of(job.benchmark, job.app, job.task_number, job.condition, sample_seed, job.stretch)
+    run = await harness.run(
+        app, job.task, plan, sample_seed=sample_seed, model=model, limits=limits, replies=replies, untidiness=untidiness
+    )
 
     faults = tuple(
         TrueFault(
@@ -128,6 +147,13 @@ async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int,
     )
     why_not = rejection(run, rules) or (hard.unidentifiable(job, run, faults) if is_hard else None)
     trace, faults = hard.obscured(job, run.trace, faults) if is_hard else (run.trace, faults)
+    if job.condition in (REFERENCE, BASELINE):
+        why_not = why_not or unfit_to_compare_with(run, app)
+    if untidiness:
+        trace = wild.callers_only(trace)
+        why_not = why_not or unreadable(Reader(app, trace, job.sites, job.stretch), faults)
+        if job.condition == REFERENCE and app.guardrails and not any(site.blocked for site in sites_of(trace, {})):
+            why_not = why_not or "every block came from the cache, so a bypass would have nowhere to land"
     found = {
         "rejection": why_not,
         "trace_id": trace.trace_id,

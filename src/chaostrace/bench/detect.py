@@ -89,7 +89,7 @@ def detect(
         finished.append(Answer(entrant, repeat, passes[entrant], diagnosis))
         model, usage = entrants[entrant][0].model, diagnosis.usage
         if model and usage and usage.calls > usage.cached_calls:
-            budget.charge(model.name, usage.input_tokens, usage.output_tokens)
+            budget.charge(model.name, usage.input_tokens, usage.output_tokens, usage.calls)
         if time.monotonic() - committed_at >= _COMMIT_SECONDS:
             ledger.put_diagnoses(finished, repeats)
             finished.clear()

@@ -1,7 +1,7 @@
 """Draws each case's target, call position, severity and operator from the seed.
 
 The choices rotate with the task's number. Over only five tasks, independent draws would often hit one component
-repeatedly, and a detector could score well by always guessing it.
+repeatedly, and a detector could score well by always guessing it. The wild profile instead draws evenly from all calls.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chaostrace.apps.spec import App
+from chaostrace.bench import wild
 from chaostrace.bench.jobs import Job
 from chaostrace.bench.sites import Site
 from chaostrace.chaos.plan import Rule
@@ -28,6 +29,7 @@ _SCHEDULING_NOISE_SECONDS = 0.05
 _TIMES_CONTEXT: dict[Severity, float] = {"low": 1.1, "medium": 2, "high": 3}
 _FROM_THEN_ON = 1_000
 _SLACK_SECONDS = 1.5
+_WILD_SLACK_SECONDS = 8
 
 
 @dataclass(frozen=True)
@@ -118,21 +120,23 @@ def draw_rule(job: Job, draw: int) -> tuple[Rule, Severity] | None:
     forms = recipe.forms[:1] if job.benchmark.profile == "hard" else recipe.forms
     form = forms[(stable_hash(*key) + job.task_number) % len(forms)]
     operators = form.operators or FAULTS[fault].drawn_operators() or [""]
+    is_wild = job.benchmark.profile == "wild"
+    operators = wild.operators_for(job, operators) if is_wild else operators
     for operator in rng.sample(operators, len(operators)):
         sites = [site for site in job.sites if recipe.lands_on(site) and _can_alter(operator, site)]
         if sites:
             components = sorted({site.component for site in sites}, key=lambda name: stable_hash(*key, name))
             component = components[(job.task_number + draw) % len(components)]
-            site = rng.choice([site for site in sites if site.component == component])
+            site = rng.choice([site for site in sites if is_wild or site.component == component])
             rule = Rule(
                 fault=fault,
-                target=component,
+                target=site.component,
                 agent=site.agent,
                 call=site.turn if fault == "infinite_loop" else site.call,
                 times=form.times,
                 params={**({"operator": operator} if operator else {}), **recipe.params(job, site, form.severity)},
             )
-            return rule, form.severity
+            return wild.as_in_production(job, rule, draw) if is_wild else rule, form.severity
     return None
 
 
@@ -146,6 +150,13 @@ def limits_for(app: App, job: Job, patience: int = 1) -> Limits:
         (site.kind, site.component): delay_seconds(job.benchmark.profile, site, "high") + 2 * site.normal_seconds
         for site in job.sites
     }
+    if job.benchmark.profile == "wild":
+        # Healthy runs differ widely in length, and a delay is no longer than a healthy slow call.
+        ordinary = Limits(model_turns=wild.MODEL_TURNS)
+        needed = {
+            (site.kind, site.component): 2 * site.normal_seconds + job.stretch * _WILD_SLACK_SECONDS
+            for site in job.sites
+        }
     slow_tool_seconds = _slowest(needed, "tool")
     tool_seconds, slack_seconds = ordinary.tool_seconds, _SLACK_SECONDS
     if job.benchmark.profile == "hard" and job.sites:
@@ -159,6 +170,8 @@ def limits_for(app: App, job: Job, patience: int = 1) -> Limits:
         return max(own, own / 4 + ordinary.delegation_attempts * inner)
 
     return Limits(
+        model_turns=ordinary.model_turns,
+        stretch=job.stretch,
         tool_seconds=patience * max(tool_seconds, slow_tool_seconds),
         delegation_seconds={
             callee: round(patience * deadline(callee), 1) for kind, callee in needed if kind == "delegation"

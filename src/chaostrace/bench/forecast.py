@@ -11,6 +11,7 @@ from chaostrace.apps import explaining_mistakes, load_app
 from chaostrace.bench.generate import clean_jobs_for
 from chaostrace.bench.replies import Replies
 from chaostrace.bench.selection import REFERENCE, Selection
+from chaostrace.bench.wild import untidiness_of
 from chaostrace.bench.worker import quieten_the_sdks
 from chaostrace.chaos.plan import Plan
 from chaostrace.detectors.catalogue import Contender
@@ -51,19 +52,19 @@ def forecast_generation(
     known = Forecast(model=benchmark.model, cases=cases, runs=runs.total())
     if any(load_app(app).unscripted_agents for app in +runs):
         return known.model_copy(update=dict.fromkeys(("model_calls", "input_tokens", "output_tokens", "cost_usd")))
-    calls, read, written = asyncio.run(_sampled(+runs, benchmark.seed)) if runs.total() else (0, 0, 0)
-    cost = budget.cost_usd(benchmark.model, read, written)
+    calls, read, written = asyncio.run(_sampled(+runs, benchmark)) if runs.total() else (0, 0, 0)
+    cost = budget.cost_usd(benchmark.model, read, written, calls)
     estimated = {"model_calls": calls, "input_tokens": read, "output_tokens": written, "cost_usd": cost}
     return known.model_copy(update=estimated)
 
 
 def with_detection(forecast: Forecast, contenders: Sequence[Contender], repeats: int) -> Forecast:
-    each = [(forecast.cases * repeats * len(contender.settings), contender.model) for contender in contenders]
-    asking = sum(count for count, model in each if model)
+    each = [(forecast.cases * repeats * len(contender.settings), contender) for contender in contenders]
+    asking = sum(count * contender.most_model_calls for count, contender in each if contender.model)
     return forecast.model_copy(update={"diagnoses": sum(count for count, _ in each), "detector_model_calls": asking})
 
 
-async def _sampled(runs: Counter[str], seed: int) -> tuple[int, int, int]:
+async def _sampled(runs: Counter[str], benchmark: Benchmark) -> tuple[int, int, int]:
     from chaostrace.bench.app_harness import open_app_harness
 
     quieten_the_sdks()
@@ -71,11 +72,13 @@ async def _sampled(runs: Counter[str], seed: int) -> tuple[int, int, int]:
     calls = read = written = 0.0
     async with open_app_harness(apps) as harness:
         for app in apps:
-            for number, task in zip(range(_SAMPLE_RUNS), app.tasks(seed), strict=False):
+            for number, task in zip(range(_SAMPLE_RUNS), app.tasks(benchmark.seed), strict=False):
                 replies = Replies()
+                untidiness = untidiness_of(benchmark, app.name, number, REFERENCE, number)
                 with explaining_mistakes(app.name):
-                    await harness.run(app, task, Plan(), sample_seed=number, replies=replies)
-                weight, (tokens_in, tokens_out) = runs[app.name] / _SAMPLE_RUNS, replies.tokens()
+                    await harness.run(app, task, Plan(), sample_seed=number, replies=replies, untidiness=untidiness)
+                weight = runs[app.name] / _SAMPLE_RUNS
                 calls += weight * len(replies.recorded)
-                read, written = read + weight * tokens_in, written + weight * tokens_out
+                for tokens_in, tokens_out in replies.tokens():
+                    read, written = read + weight * tokens_in, written + weight * tokens_out
     return round(calls), round(read), round(written)

@@ -140,7 +140,7 @@ class _Generation:
 
     def goldens_with_work(self, clean_jobs: Sequence[Job], done: set[tuple[str, str, str]]) -> list[_Golden]:
         stored = {
-            (run.app, run.task): (run.trace_id, run.broken_promise is None)
+            (run.app, run.task): (run.trace_id, run.broken_promise is None, run.limits.stretch if run.limits else 1)
             for run in selected_attempts(self.store, self.benchmark, self.selection)
             if run.condition == REFERENCE and run.rejection is None and run.trace_id
         }
@@ -148,7 +148,7 @@ class _Generation:
         for job in sorted(clean_jobs, key=lambda job: job.task_number):
             lacking = [each for each in self.selection.conditions if (job.app, job.task.id, each) not in done]
             if job.condition == REFERENCE and lacking and (found := stored.get((job.app, job.task.id))):
-                goldens.append((replace(job, golden_promise_kept=found[1]), found[0], lacking))
+                goldens.append((replace(job, golden_promise_kept=found[1], stretch=found[2]), found[0], lacking))
         return goldens
 
     def case_jobs(self, goldens: Sequence[_Golden]) -> Iterator[Job]:
@@ -174,7 +174,8 @@ class _Generation:
         try:
             for done, result in enumerate(run_jobs(itertools.takewhile(lambda _: self.budget.allows_more(), jobs)), 1):
                 finished.append(result)
-                self.budget.charge(self.benchmark.model, result.input_tokens, result.output_tokens)
+                for tokens in result.tokens:
+                    self.budget.charge(self.benchmark.model, *tokens)
                 if time.monotonic() - committed_at >= _COMMIT_SECONDS:
                     batch, finished = finished, []
                     self._commit(batch)

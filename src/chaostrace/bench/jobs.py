@@ -23,6 +23,8 @@ class Job:
     sites: Sequence[Site] = ()
     """For a case: the calls of its task's golden run."""
     golden_promise_kept: bool = True
+    stretch: int = 1
+    """As in `Limits`. A case starts with its golden run's."""
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -35,5 +37,5 @@ class JobResult:
     spans: Sequence[Span]
     replies: Mapping[str, bytes]
     """The model's replies in the accepted attempt, by its trace id."""
-    input_tokens: int
-    output_tokens: int
+    tokens: Sequence[tuple[int, int]]
+    """The input and output tokens of each request that was paid for."""

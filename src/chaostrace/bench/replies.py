@@ -47,11 +47,10 @@ class Replies(Tape):
         outages = self.outages
         return [*self._earlier, *(take for take in self.recorded if take.complete and take not in outages)]
 
-    def tokens(self) -> tuple[int, int]:
-        """Input and output tokens of the replies that came from the model, and not from a replay."""
+    def tokens(self) -> list[tuple[int, int]]:
+        """Input and output tokens of each reply that came from the model, and not from a replay."""
         usages = [usage_of(replace(take, request=self._sent[take.request])) for take in self.recorded]
-        billed = [usage for usage in usages if usage]
-        return sum(usage.input_tokens for usage in billed), sum(usage.output_tokens for usage in billed)
+        return [(usage.input_tokens, usage.output_tokens) for usage in usages if usage]
 
     def packed(self, api_key: str | None) -> bytes:
         takes = [

@@ -12,6 +12,7 @@ from chaostrace.bench.app_harness import Run, open_app_harness
 from chaostrace.bench.attempts import VERSIONS
 from chaostrace.bench.replies import Replies, unpacked
 from chaostrace.bench.selection import BASELINE, Endpoints, tasks_for
+from chaostrace.bench.wild import untidiness_of
 from chaostrace.bench.worker import quieten_the_sdks
 from chaostrace.chaos.injector import Injection
 from chaostrace.errors import ChaostraceError
@@ -86,11 +87,15 @@ async def _again(benchmark: Benchmark, stored: Attempt, replies: Replies) -> Run
     if task.prompt != stored.prompt:
         raise ChaostraceError(f"{app.name} no longer draws this task. It was made by {_named(stored.versions)}")
     assert stored.plan is not None
+    assert stored.limits is not None
     assert stored.sample_seed is not None
     quieten_the_sdks()
     async with open_app_harness([app], Endpoints()) as harness:
         await harness.warm_up(app)
         options: dict[str, Any] = {"model": benchmark.model, "limits": stored.limits, "replies": replies}
+        options["untidiness"] = untidiness_of(
+            benchmark, app.name, stored.task_number, stored.condition, stored.sample_seed, stored.limits.stretch
+        )
         return await harness.run(app, task, stored.plan, sample_seed=stored.sample_seed, **options)
 
 

@@ -3,8 +3,9 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
-from chaostrace.apps import APP_NAMES, explaining_mistakes, load_app
+from chaostrace.apps import APP_NAMES, BUILT_IN, SMALL_APP, explaining_mistakes, load_app
 from chaostrace.apps.spec import Task
 from chaostrace.errors import ChaostraceError
 from chaostrace.store.records import HARD_FAULTS, Benchmark
@@ -36,7 +37,7 @@ class Selection:
                 where = "--profile hard" if fault in HARD_FAULTS else "`chaostrace run`"
                 raise ChaostraceError(f"{fault} is not in the {benchmark.profile} profile. It needs {where}")
         return Selection(
-            self.apps or APP_NAMES,
+            self.apps or (BUILT_IN if benchmark.profile == "wild" else APP_NAMES),
             self.faults or benchmark.faults,
             DEFAULT_INPUTS if self.inputs is None else self.inputs,
             DEFAULT_BASELINE_RUNS if self.baseline_runs is None else self.baseline_runs,
@@ -55,6 +56,15 @@ class Endpoints:
     base_url: str | None = field(default=None, repr=False)
     api_key: str | None = field(default=None, repr=False)
     otlp_endpoint: str | None = field(default=None, repr=False)
+
+
+def split_of(profile: str, app: str, task_number: int) -> Literal["train", "test"]:
+    """Two of every five tasks are in the test split.
+
+    The positions differ by application, so that a set with only one task for each still has both splits.
+    """
+    first = APP_NAMES.index(app) if app in APP_NAMES else 1
+    return "test" if (profile, app) == ("wild", SMALL_APP) or task_number % 5 in (first, (first + 2) % 5) else "train"
 
 
 def tasks_for(app: str, seed: int, count: int, *, baseline: bool) -> list[Task]:

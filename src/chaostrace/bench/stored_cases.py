@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from chaostrace.apps import APP_NAMES
-from chaostrace.bench.selection import BASELINE, REFERENCE, Selection
+from chaostrace.bench.selection import BASELINE, REFERENCE, Selection, split_of
 from chaostrace.errors import ChaostraceError
 from chaostrace.scoring.labels import Label
 from chaostrace.store.ledger import Ledger
@@ -92,7 +92,7 @@ def load_dataset(store: Path, benchmark: Benchmark, selection: Selection) -> Dat
                     faults=run.faults,
                     verdict=run.verdict,
                     model=benchmark.model,
-                    split="test" if run.task_number % 5 in _test_places(app) else "train",
+                    split=split_of(benchmark.profile, app, run.task_number),
                 )
                 labels.append((run.task_number, label))
 
@@ -106,15 +106,6 @@ def load_dataset(store: Path, benchmark: Benchmark, selection: Selection) -> Dat
 
 def _task_of(attempt: Attempt) -> tuple[str, str]:
     return attempt.app, attempt.task
-
-
-def _test_places(app: str) -> tuple[int, int]:
-    """Which two of every five tasks are in the test split.
-
-    The positions differ by application, so that a set with only one task for each still has both splits.
-    """
-    first = APP_NAMES.index(app) if app in APP_NAMES else 1
-    return first, (first + 2) % 5
 
 
 def clean_runs_of_case(store: Path, trace_id: str) -> CleanRuns:

@@ -12,7 +12,7 @@ from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING
 
-from chaostrace.apps import APP_NAMES, explaining_mistakes, load_app
+from chaostrace.apps import BUILT_IN, explaining_mistakes, load_app
 from chaostrace.bench.jobs import Job, JobResult
 from chaostrace.bench.selection import Endpoints
 
@@ -45,7 +45,7 @@ class Worker:
 
             apps = [load_app(source) for source in sources]
             async with AsyncExitStack() as exits:
-                with explaining_mistakes(next((app.name for app in apps if app.name not in APP_NAMES), "")):
+                with explaining_mistakes(next((app.name for app in apps if app.name not in BUILT_IN), "")):
                     harness = await exits.enter_async_context(open_app_harness(apps, endpoints))
                 # An error during warm-up recurs in the application's first job, which reports it.
                 with suppress(Exception):

@@ -28,8 +28,11 @@ BaselineRuns = Annotated[
 ]
 Seed = Annotated[int | None, Option(metavar="S", help="Fixes the tasks, the faults and the scripted model.")]
 Profile = Annotated[
-    Literal["default", "paper", "hard"] | None,
-    Option(help="paper: delays of 15 s. hard: mild faults, field faults, pairs of faults, decoys and lossy telemetry."),
+    Literal["default", "paper", "hard", "wild"] | None,
+    Option(
+        help="paper: delays of 15 s. hard: mild faults, field faults, pairs of faults, decoys and lossy telemetry. "
+        "wild: untidy runs, as in production."
+    ),
 ]
 Model = Annotated[str | None, Option(metavar="M", help="The model that drives the applications, or `scripted`.")]
 

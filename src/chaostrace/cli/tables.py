@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chaostrace.apps import APP_NAMES
+from chaostrace.apps import BUILT_IN
 from chaostrace.bench.forecast import Forecast
 from chaostrace.bench.results import CHANCE_LINES, Results, Summary
 from chaostrace.cli.options import store_flag
@@ -112,7 +112,7 @@ def _summary_lines(summary: Summary) -> Iterator[str]:
         yield f"  skipped {skipped.app} {skipped.task} {skipped.fault}: {skipped.reason}"
     if len(summary.skipped) > _SKIPPED_SHOWN:
         yield f"  and {len(summary.skipped) - _SKIPPED_SHOWN} more, which --json lists"
-    if any(skipped.app not in APP_NAMES for skipped in summary.skipped):
+    if any(skipped.app not in BUILT_IN for skipped in summary.skipped):
         yield "Stored runs are not made again. After changing an application, use a new --store."
     if summary.verdicts:
         yield "Under a fault: " + ", ".join(f"{n} {name.replace('_', ' ')}" for name, n in summary.verdicts.items())

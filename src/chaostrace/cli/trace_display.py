@@ -136,6 +136,8 @@ def _print_findings(diagnosis: Diagnosis) -> None:
         sureness = "" if mistake.confidence is None else f", confidence {mistake.confidence:.2f}"
         out.print(printable(f"  Mistake{author}: {mistake.kind} in {mistake.component}{sureness}"), style="bold yellow")
         _print_indented(mistake.evidence, 4)
+    for number, step in enumerate(diagnosis.steps, 1):
+        _print_indented(f"Step {number}: {step.action} {step.argument}", 2)
 
 
 def _print_indented(text: str, indent: int) -> None:

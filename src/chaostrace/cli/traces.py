@@ -94,13 +94,16 @@ def diagnose(
     baseline: Baseline = None,
     reference: Reference = None,
     detector: Annotated[
-        str, Option(metavar="NAME", help="evidence, rules, llm, hybrid, random, or module:name.")
+        str, Option(metavar="NAME", help="evidence, rules, llm, hybrid, investigator, or module:name.")
     ] = "evidence",
     detector_timeout: o.DetectorTimeout = None,
     detector_model: o.DetectorModel = None,
     detector_base_url: o.DetectorBaseUrl = None,
     detector_context: o.DetectorContext = None,
     view: o.View = "structured",
+    source: Annotated[
+        Path | None, Option(metavar="DIR", help="Code that the investigator may read, where spans point to it.")
+    ] = None,
     jobs: Annotated[
         int | None, Option(min=1, max=256, metavar="N", help="Processes for evidence. Default: one a core, up to 8.")
     ] = None,
@@ -118,7 +121,7 @@ def diagnose(
     from chaostrace.workers import default_jobs
 
     model = arguments.detector_model(store, detector_model, detector_base_url, detector_context)
-    method = Method(detector, baseline or (), reference, model, view, detector_timeout, progress_lines())
+    method = Method(detector, baseline or (), reference, model, view, detector_timeout, progress_lines(), source)
     diagnoses = diagnose_each(
         sources or (), method, store, report_skip, every_stored=stored, jobs=jobs or default_jobs()
     )

@@ -2,30 +2,41 @@
 
 import json
 import re
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Iterator
 from importlib import resources
 from typing import Any
 
-from chaostrace.detectors.diagnosis import Diagnosis, Finding
+from chaostrace.detectors.diagnosis import Diagnosis, Finding, Mistake
 from chaostrace.detectors.language_model import Completion
 from chaostrace.errors import ChaostraceError
-from chaostrace.taxonomy import NO_FAULT, FaultType, fault_name
+from chaostrace.taxonomy import MISTAKES, NO_FAULT, FaultType, fault_name
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
 _RANKS = 3
+# Unbounded, a small model rambles until it is cut off, and its reply is then not JSON.
+EVIDENCE_SCHEMA = {"type": "string", "maxLength": 200}
+_MISTAKE_NAMES = ["none", *MISTAKES]
 
 
-def answer_schema(faults: Collection[FaultType], span_numbers: Sequence[int] | None = None) -> dict[str, Any]:
-    names = [*(fault.name for fault in faults), NO_FAULT]
-    properties = {
-        "ranking": {"type": "array", "items": {"type": "string", "enum": names}, "minItems": 1, "maxItems": _RANKS},
-        "component": {"type": "string", "maxLength": 100},
-        "span": {"type": "integer"} if span_numbers is None else {"type": "integer", "enum": [0, *span_numbers]},
-        # Unbounded, a small model rambles until it is cut off, and its reply is then not JSON.
-        "evidence": {"type": "string", "maxLength": 200},
-    }
+def object_schema(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def answer_schema(faults: Collection[FaultType]) -> dict[str, Any]:
+    names = [*(fault.name for fault in faults), NO_FAULT]
+    return object_schema(
+        ranking={"type": "array", "items": {"type": "string", "enum": names}, "minItems": 1, "maxItems": _RANKS},
+        component={"type": "string", "maxLength": 100},
+        span={"type": "integer"},
+        evidence=EVIDENCE_SCHEMA,
+        mistake_span={"type": "integer"},
+        mistake={"type": "string", "enum": _MISTAKE_NAMES},
+    )
+
+
+def answer_format() -> str:
+    return prompt("answer_format", mistakes=", ".join(_MISTAKE_NAMES)).strip()
 
 
 def conditions(faults: Collection[FaultType]) -> str:
@@ -38,20 +49,18 @@ def prompt(name: str, **values: str) -> str:
     return template.format(**{key: value.replace("</", "<\\/") for key, value in values.items()})
 
 
-def read_answer(
-    trace: Trace, completion: Completion, faults: Collection[FaultType], citable: Container[int]
-) -> Diagnosis:
+def read_answer(trace: Trace, completion: Completion, faults: Collection[FaultType]) -> Diagnosis:
     """A reply with no ranking, or whose first choice is not a known condition, is a failed diagnosis.
 
-    The citation of a span whose number is not `citable` is dropped.
+    The citation of a span that does not exist is dropped, and so is a mistake that rests on one.
     """
-    answer = _last_answer(completion.text)
-    ranking = [_condition(name, faults) for name in answer.get("ranking", ())[:_RANKS]]
+    answer = last_object_with("ranking", completion.text)
+    listed = answer["ranking"] if isinstance(answer.get("ranking"), list) else []
+    ranking = [_condition(name, faults) for name in listed[:_RANKS]]
     if not ranking or ranking[0] is None:
         failure = f"the reply could not be parsed: {completion.text[:200]!r}"
         return Diagnosis(trace_id=trace.trace_id, failure=failure, usage=completion.usage)
-    number = str(answer.get("span")).lstrip("#")[:12]
-    span = trace.spans[int(number) - 1] if number.isdecimal() and int(number) in citable else None
+    span = _cited(trace, answer.get("span"))
     findings = [
         Finding(
             fault=fault,
@@ -66,19 +75,34 @@ def read_answer(
     return Diagnosis(
         trace_id=trace.trace_id,
         findings=tuple(findings[:asserted]),
+        mistakes=tuple(_mistakes(trace, answer)),
         alternatives=tuple(findings[asserted:]),
         usage=completion.usage,
     )
 
 
-def _last_answer(text: str) -> dict[str, Any]:
+def _cited(trace: Trace, given: object) -> Span | None:
+    number = str(given).lstrip("#")[:12]
+    return trace.spans[int(number) - 1] if number.isdecimal() and 1 <= int(number) <= len(trace) else None
+
+
+def _mistakes(trace: Trace, answer: dict[str, Any]) -> Iterator[Mistake]:
+    span, kind = _cited(trace, answer.get("mistake_span")), str(answer.get("mistake"))
+    if span and kind in MISTAKES:
+        said = str(answer.get("evidence") or "")
+        yield Mistake(
+            kind=kind, component=span.component or span.name, span_id=span.span_id, agent=span.agent, evidence=said
+        )
+
+
+def last_object_with(key: str, text: str) -> dict[str, Any]:
     """Models wrap their JSON in code fences, or reason aloud before it."""
     for opening in reversed(list(re.finditer(r"\{", text))):
         try:
             found: dict[str, Any] = json.JSONDecoder().raw_decode(text, opening.start())[0]
         except (ValueError, RecursionError):
             continue
-        if isinstance(found.get("ranking"), list):
+        if key in found:
             return found
     return {}
 

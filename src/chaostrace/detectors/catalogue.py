@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from chaostrace.detectors.chance import guess
 from chaostrace.detectors.diagnosis import SETTINGS, Detector, Setting
 from chaostrace.detectors.evidence import evidence
 from chaostrace.detectors.hybrid import HybridDetector
+from chaostrace.detectors.investigator import MOST_STEPS, Investigator
 from chaostrace.detectors.language_model import LanguageModel
 from chaostrace.detectors.llm import LlmDetector
 from chaostrace.detectors.rules import rules
@@ -21,7 +23,8 @@ DESCRIPTIONS = {
     "rules": "Plain thresholds on errors, durations, sizes, repeats and result keys",
     "structure": "The floor: a short script that reads only names, sizes, times and equality",
     "llm": "A model reads the trace and ranks the fault types. Needs --detector-model",
-    "hybrid": "A model judges what evidence found, and the spans around it. Needs --detector-model",
+    "hybrid": "Where evidence is unsure, a model chooses among its candidates. Needs --detector-model",
+    "investigator": "A model reads spans, queries runs in SQL and reads source, step by step. Needs --detector-model",
     "random": "A chance line: any condition, and any component",
 }
 
@@ -34,12 +37,13 @@ class Contender:
     variant: str = ""
     model: LanguageModel | None = None
     learns_from_baseline: bool = True
+    most_model_calls: int = 1
     fingerprint: str = ""
     """Changes when its code does."""
 
     def for_repeat(self, repeat: int) -> Detector:
         """A repeat asks the model again. From the same cache it could only agree with the first."""
-        if isinstance(self.detector, LlmDetector | HybridDetector):
+        if isinstance(self.detector, LlmDetector | HybridDetector | Investigator):
             return replace(self.detector, model=self.detector.model.for_repeat(repeat))
         return self.detector
 
@@ -50,6 +54,7 @@ def contenders(
     view: View,
     settings: Sequence[str] = (),
     outside: Sequence[Contender] = (),
+    source_folder: Path | None = None,
 ) -> list[Contender]:
     """The named detectors. With no names: the usual ones that can run. `settings` narrows those that each runs in."""
     available = [
@@ -71,8 +76,13 @@ def contenders(
             )
         )
         available.append(Contender("hybrid", HybridDetector(model), SETTINGS, model.name, model=model))
-    specific = Contender("evidence_specific", partial(evidence, specific=True))
-    by_name = {contender.name: contender for contender in (*available, specific, *outside)}
+    by_name_only = [Contender("evidence_specific", partial(evidence, specific=True))]
+    if model:
+        investigator = Investigator(model, source_folder)
+        by_name_only.append(
+            Contender("investigator", investigator, SETTINGS, model.name, model, most_model_calls=MOST_STEPS + 1)
+        )
+    by_name = {contender.name: contender for contender in (*available, *by_name_only, *outside)}
     for name in names:
         if name not in DESCRIPTIONS and name not in by_name:
             raise unknown("detector", name, DESCRIPTIONS)

@@ -64,6 +64,14 @@ class Usage(_Frozen):
         )
 
 
+class InvestigationStep(_Frozen):
+    """One use of a tool by a detector's model, and what the model was shown."""
+
+    action: str
+    argument: str
+    result: str
+
+
 class Diagnosis(_Frozen):
     trace_id: str
     findings: tuple[Finding, ...] = ()
@@ -76,6 +84,7 @@ class Diagnosis(_Frozen):
     """What the detector could not judge."""
     failure: str | None = None
     """Why there is no answer. A failed diagnosis is wrong, even for a healthy trace."""
+    steps: tuple[InvestigationStep, ...] = ()
     shortened: bool = False
     usage: Usage | None = None
     seconds: float | None = None

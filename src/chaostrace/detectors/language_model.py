@@ -58,12 +58,14 @@ def _listed(model: str) -> dict[str, Any]:
     return known.get(model) or known.get(model.partition("/")[2]) or {}
 
 
-def listed_price(model: str) -> tuple[float, float] | None:
-    """Dollars for one token in and one out, from the list that litellm ships."""
-    listed = _listed(model)
-    if "input_cost_per_token" not in listed:
+def listed_cost_usd(model: str, input_tokens: int, output_tokens: int) -> float | None:
+    """What one request costs, by the list that litellm ships. Some models charge more for a long prompt."""
+    if "input_cost_per_token" not in _listed(model):
         return None
-    return listed["input_cost_per_token"], listed.get("output_cost_per_token") or 0.0
+    known = model if model in _litellm().model_cost else model.partition("/")[2]
+    provider = _listed(model).get("litellm_provider")
+    costs = _litellm().cost_per_token(known, input_tokens, output_tokens, custom_llm_provider=provider)
+    return float(sum(costs))
 
 
 @dataclass(frozen=True)
@@ -110,13 +112,19 @@ class LanguageModel:
         return completion
 
     def _ask_provider(self, messages: Messages, schema: Mapping[str, Any] | None) -> Completion:
-        if schema is None:
-            return self._complete(messages)
-        try:
-            enforced = {"type": "json_schema", "json_schema": {"name": "diagnosis", "schema": schema, "strict": True}}
-            return self._complete(messages, response_format=enforced)
-        except RequestRefused:
-            return self._complete(messages)  # Not every server takes a schema, and the prompt states it too.
+        """A refused option is dropped: the temperature if the refusal names it, and otherwise the schema."""
+        options: dict[str, Any] = {"temperature": 0}
+        if schema is not None:
+            enforced = {"name": "diagnosis", "schema": schema, "strict": True}
+            options["response_format"] = {"type": "json_schema", "json_schema": enforced}
+        while True:
+            try:
+                return self._complete(messages, **options)
+            except RequestRefused as refusal:
+                # Not every server takes a schema, and the prompt states it too.
+                refused = "temperature" if "temperature" in str(refusal).lower() else "response_format"
+                if options.pop(refused, None) is None:
+                    raise
 
     def _complete(self, messages: Messages, **options: Any) -> Completion:
         litellm = _litellm()
@@ -126,7 +134,6 @@ class LanguageModel:
             try:
                 response = litellm.completion(
                     messages=[dict(message) for message in messages],
-                    temperature=0,
                     timeout=_TIMEOUT_SECONDS,
                     max_retries=0,
                     drop_params=True,
@@ -140,6 +147,9 @@ class LanguageModel:
                 raise RequestRefused(_reason(error)) from error
             except tuple(litellm.LITELLM_EXCEPTION_TYPES) as error:
                 status = getattr(error, "status_code", 500)
+                # OpenAI's 429 for a request that is larger than a whole minute's allowance does not pass with waiting.
+                if status == 413 or (status == 429 and "request too large" in str(error).lower()):
+                    raise ContextExceeded(_reason(error)) from error
                 pause = next(pauses, None) if status in (408, 409, 429) or status >= 500 else None
                 if pause is None:
                     raise ModelError(f"cannot use the detector model {self.name}: {_reason(error)}") from error
@@ -165,7 +175,9 @@ class LanguageModel:
                 f"no provider is known for the detector model {self.name!r}. "
                 "Write it as PROVIDER/MODEL, or give --detector-base-url"
             ) from error
-        route = {"model": model, "api_base": self.base_url}
+        route: dict[str, Any] = {"model": model, "api_base": self.base_url}
+        if provider in ("ollama", "ollama_chat"):
+            route["num_ctx"] = self.context_tokens  # Ollama otherwise cuts the prompt to its own default, in silence.
         missing = [key for key in litellm.validate_environment(model)["missing_keys"] if key.endswith("_API_KEY")]
         own_server = self.base_url or any(os.environ.get(f"{provider.upper()}_{k}") for k in ("BASE_URL", "API_BASE"))
         if missing and not own_server:

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from chaostrace.detectors.answers import answer_schema, conditions, prompt, read_answer
+from chaostrace.detectors.answers import answer_format, answer_schema, conditions, prompt, read_answer
 from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.detectors.language_model import ContextExceeded, LanguageModel, RequestRefused
-from chaostrace.detectors.views import View, render
+from chaostrace.detectors.views import CHARACTERS_PER_TOKEN, View, render
 from chaostrace.taxonomy import BENCHMARK_FAULTS
 from chaostrace.traces.trace import Trace
 
-_CHARACTERS_PER_TOKEN = 2.2
-"""Low, because ids, numbers and JSON make many short tokens."""
 _INSTRUCTION_AND_REPLY_TOKENS = 1_000
 _SMALLEST_CHARACTERS = 500
 _FAULTS = tuple(BENCHMARK_FAULTS.values())
@@ -26,19 +24,20 @@ class LlmDetector:
 
     def __call__(self, trace: Trace, *, baseline: Sequence[Trace] = (), reference: Trace | None = None) -> Diagnosis:
         shown = {"trace": trace} | ({"reference": reference} if reference else {})
-        room = (self.model.context_tokens - _INSTRUCTION_AND_REPLY_TOKENS) * _CHARACTERS_PER_TOKEN
+        room = (self.model.context_tokens - _INSTRUCTION_AND_REPLY_TOKENS) * CHARACTERS_PER_TOKEN
         budget = int(room / len(shown))
         while budget >= _SMALLEST_CHARACTERS:
             views = {name: render(each, self.view, budget) for name, each in shown.items()}
             question = prompt("llm_reference" if reference else "llm_single", **{k: v.text for k, v in views.items()})
             messages = [
-                {"role": "system", "content": prompt("llm_system", conditions=conditions(_FAULTS))},
+                {
+                    "role": "system",
+                    "content": prompt("llm_system", conditions=conditions(_FAULTS), answer_format=answer_format()),
+                },
                 {"role": "user", "content": question},
             ]
             try:
-                diagnosis = read_answer(
-                    trace, self.model.ask(messages, answer_schema(_FAULTS)), _FAULTS, range(1, len(trace) + 1)
-                )
+                diagnosis = read_answer(trace, self.model.ask(messages, answer_schema(_FAULTS)), _FAULTS)
             except ContextExceeded:
                 budget = max(len(view.text) for view in views.values()) // 2
             except RequestRefused as refusal:

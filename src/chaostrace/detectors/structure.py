@@ -34,9 +34,9 @@ def _signs(trace: Trace, span: Span, clean: Sequence[Span]) -> Iterator[tuple[fl
         yield 6 * (bool(twins) and size < min(len(each or "") for each in twins)), "guardrail_bypass"
     elif span.kind == "delegation":
         idle = span.seconds - sum(each.seconds for each in trace.children(span))
-        yield 9 * (span.is_error and not below), "a2a_timeout"
+        yield 99 * (span.is_error and not below), "a2a_timeout"
         yield 9 * any(each.kind == "agent" and each.component != span.component for each in below[:1]), "agent_misroute"
-        yield (idle > _LEAST_DELAY_SECONDS) * (2 + idle), "a2a_latency"
+        yield (idle > _LEAST_DELAY_SECONDS) * (2 + min(idle, 1)), "a2a_latency"
     else:
         served = [each.name for each in below if each.role == "server"]
         yield any(each.kind == "llm" and each.is_error for each in peers) * (size > 20_000) * size, "context_overflow"

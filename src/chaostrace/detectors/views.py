@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from chaostrace.detectors.content import readable
+from chaostrace.detectors.content import parsed, readable
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
 View = Literal["structured", "raw"]
 
+CHARACTERS_PER_TOKEN = 2.2
+"""Low, because ids, numbers and JSON make many short tokens."""
 # How much of each value is shown: first in full measure, then less and less until the trace fits.
 _PREVIEW_CHARACTERS = (150, 60, 20)
 _RAW_VALUE_CHARACTERS = (None, 4000, 500, 60)
@@ -56,16 +58,25 @@ def structured_lines(trace: Trace, preview: int) -> list[str]:
         # A model's input is the conversation so far, which the earlier lines already show.
         if span.input is not None and span.kind != "llm":
             parts.append(f"input={_preview(span.input, preview)}")
+        # In a transcript, what the user says between replies is in no other span.
+        if span.kind == "llm" and not trace.is_timed and (said := _last_user_message(span)):
+            parts.append(f"user={_preview(said, preview)}")
         if span.output is not None and span.output != span.error:
             parts.append(f"size={len(span.output)} output={_preview(span.output, preview)}")
         lines.append(" ".join(parts))
     return lines
 
 
+def _last_user_message(span: Span) -> str | None:
+    messages = parsed(span.input or "")
+    last = messages[-1] if isinstance(messages, list) and messages else None
+    return json.dumps([last], ensure_ascii=False) if isinstance(last, dict) and last.get("role") == "user" else None
+
+
 def _preview(content: str, characters: int) -> str:
     """Kept to one line and bracketed, so that text in a trace cannot pass for a span or an instruction."""
     text = " ".join(readable(content)[: 8 * characters].split()).replace("«", "<").replace("»", ">")
-    return f"«{_cut(text, characters)}»"
+    return f"«{cut(text, characters)}»"
 
 
 def _raw_lines(trace: Trace, limit: int | None) -> list[str]:
@@ -80,12 +91,12 @@ def _raw(number: int, span: Span, limit: int | None) -> dict[str, Any]:
         "name": span.name,
         "start_ns": span.start_ns,
         "end_ns": span.end_ns,
-        "status": {"error": _cut(span.error or "", limit)} if span.is_error else {},
-        "attributes": {k: _cut(v, limit) if isinstance(v, str) else v for k, v in span.attributes.items()},
+        "status": {"error": cut(span.error or "", limit)} if span.is_error else {},
+        "attributes": {k: cut(v, limit) if isinstance(v, str) else v for k, v in span.attributes.items()},
     }
 
 
-def _cut(text: str, characters: int | None) -> str:
+def cut(text: str, characters: int | None) -> str:
     return text if characters is None or len(text) <= characters else f"{text[:characters]}…"
 
 

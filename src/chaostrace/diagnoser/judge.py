@@ -38,6 +38,7 @@ class Method:
     timeout_seconds: float | None = None
     progress: Progress = no_progress
     """Of learning from a large baseline."""
+    source_folder: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -99,10 +100,17 @@ def open_judge(method: Method, store: Path, on_skip: OnSkip | None = None) -> It
 
 @contextmanager
 def _open_detector(method: Method) -> Iterator[Detector]:
+    if method.source_folder is not None:
+        if method.detector != "investigator":
+            raise ChaostraceError("only the investigator reads source. Add --detector investigator")
+        if not method.source_folder.is_dir():
+            raise ChaostraceError(f"--source must be a folder, and {method.source_folder} is not one")
     if not isinstance(method.detector, str):
         yield method.detector
         return
-    with open_contenders([method.detector], method.model, method.view, (), method.timeout_seconds) as (chosen,):
+    with open_contenders(
+        [method.detector], method.model, method.view, (), method.timeout_seconds, method.source_folder
+    ) as (chosen,):
         if method.model and not chosen.model:
             raise ChaostraceError(
                 f"the {method.detector} detector uses no model. Add --detector hybrid or --detector llm"

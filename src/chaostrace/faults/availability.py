@@ -21,11 +21,15 @@ class ToolFailure(Fault):
         "times, and otherwise say that the tool failed."
     )
 
+    message: str | None = None
+    """The error's text, in place of one of the operator's own."""
+
     def apply(self, call: Call, rng: random.Random) -> Steps:
         operator = self.choose_operator(rng)
         if operator == "crash":
             yield Forward(call)
-        return Reply(rng.choice(_TOOL_ERRORS[operator]).format(tool=call.target), is_error=True, cause=operator)
+        text = self.message or rng.choice(_TOOL_ERRORS[operator]).format(tool=call.target)
+        return Reply(text, is_error=True, cause=operator)
 
 
 class A2ATimeout(Fault):

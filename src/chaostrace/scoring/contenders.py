@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from chaostrace.detectors.catalogue import DESCRIPTIONS, Contender, contenders
 from chaostrace.detectors.language_model import LanguageModel
@@ -17,6 +18,7 @@ def open_contenders(
     view: View,
     settings: Sequence[str] = (),
     timeout_seconds: float | None = None,
+    source_folder: Path | None = None,
 ) -> Iterator[list[Contender]]:
     """Built-in detectors go by name, and a user's own by `module:name` or its entry point."""
     with ExitStack() as exits:
@@ -26,4 +28,4 @@ def open_contenders(
                 detector = OutsideDetector(source, timeout_seconds or DEFAULT_TIMEOUT_SECONDS)
                 exits.callback(detector.close)
                 outside.append(Contender(name, detector, fingerprint=detector.fingerprint))
-        yield contenders(names, model, view, settings, outside)
+        yield contenders(names, model, view, settings, outside, source_folder)

@@ -12,7 +12,7 @@ from chaostrace.scoring.labels import TrueFault
 from chaostrace.scoring.verdicts import Verdict
 from chaostrace.taxonomy import BENCHMARK_FAULTS
 
-Profile = Literal["default", "paper", "hard"]
+Profile = Literal["default", "paper", "hard", "wild"]
 
 # The list is fixed, so that a seed keeps its draws when the catalogue grows. It lacks `stream_cut` because the sample
 # applications do not stream their model's replies.

@@ -25,7 +25,7 @@ class TraceTooLargeError(ChaostraceError):
 
 
 class Trace:
-    """Distinct spans in start order. A span that names no agent takes its parent's."""
+    """Distinct spans in start order. A span with no agent takes its parent's, or a delegation's callee."""
 
     def __init__(self, spans: Iterable[Span]) -> None:
         distinct = {span.span_id: span for span in spans}
@@ -56,8 +56,9 @@ class Trace:
                     pending.append(child_id)
                     self._parent_ids[child_id] = parent.span_id
                     self._child_ids[parent.span_id].append(child_id)
-                    if self._by_id[child_id].agent is None and parent.agent is not None:
-                        self._by_id[child_id] = replace(self._by_id[child_id], agent=parent.agent)
+                    child = self._by_id[child_id]
+                    if child.agent is None and (agent := _agent_at_work(child, parent)) is not None:
+                        self._by_id[child_id] = replace(child, agent=agent)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_values, (list(map(span_values, self.spans)),)
@@ -130,6 +131,12 @@ def trace_characters(trace: Trace) -> int:
 
 def _from_values(rows: list[tuple[Any, ...]]) -> Trace:
     return Trace(Span(*row) for row in rows)
+
+
+def _agent_at_work(span: Span, parent: Span) -> str | None:
+    """Under a delegation, a protocol span or a second record of the delegation is still the caller's."""
+    is_the_callees = parent.kind == "delegation" and span.kind != "other" and span.component != parent.component
+    return parent.component if is_the_callees else parent.agent
 
 
 def _start_order(span: Span) -> tuple[int, int, str]:

@@ -1,6 +1,7 @@
 """The A2A server: answers the delegations that an agent receives."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from functools import partial
 
@@ -11,7 +12,8 @@ from a2a.server.events import EventQueue
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
-from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill
+from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill, TaskState
+from opentelemetry.context import Context
 from opentelemetry.propagate import extract
 from starlette.routing import Route
 
@@ -52,15 +54,31 @@ class AgentServer(AgentExecutor):
             return
         session.cleanups.append(partial(self._tasks.delete, task.id, context.call_context))
         parent = extract(context.call_context.state["headers"])
-        work = asyncio.create_task(AgentRun(self._agent, session, self._http).answer(context.get_user_input(), parent))
+        timings: dict[str, float] = {}
+        work = asyncio.create_task(self._answer(session, context.get_user_input(), parent, timings))
         session.working.add(work)
         await asyncio.wait([work])
         failure = AgentFailure("the session has ended") if work.cancelled() else work.exception()
         if failure is None:
             await updater.add_artifact([new_text_part(work.result())])
-            await updater.complete()
+            await updater.update_status(TaskState.TASK_STATE_COMPLETED, metadata=timings or None)
         else:
-            await updater.failed(updater.new_agent_message([new_text_part(str(failure))]))
+            message = updater.new_agent_message([new_text_part(str(failure))])
+            await updater.update_status(TaskState.TASK_STATE_FAILED, message, metadata=timings or None)
+
+    async def _answer(self, session: Session, request: str, parent: Context, timings: dict[str, float]) -> str:
+        """In an untidy run the task also waits, and `timings` is filled in with where its time went."""
+        run, untidiness = AgentRun(self._agent, session, self._http), session.wiring.untidiness
+        if untidiness is None:
+            return await run.answer(request, parent)
+        timings |= untidiness.agent_waits(self._agent.name)
+        await asyncio.sleep(timings["queued_seconds"])
+        started = time.monotonic()
+        try:
+            return await run.answer(request, parent)
+        finally:
+            timings["working_seconds"] = round(time.monotonic() - started, 3)
+            await asyncio.sleep(timings["storing_seconds"])
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         await TaskUpdater(event_queue, str(context.task_id), str(context.context_id)).cancel()

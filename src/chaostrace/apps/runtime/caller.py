@@ -7,7 +7,7 @@ import httpx2
 
 from chaostrace.apps.runtime import spans
 from chaostrace.apps.runtime.session import Session
-from chaostrace.apps.spec import Agent
+from chaostrace.apps.spec import Agent, Guardrail
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,14 @@ class Caller:
     async def objection(self, guardrail_name: str, content: str) -> str | None:
         """Why a guardrail blocks `content`, or None if it passes."""
         guardrail = self.session.app.guardrail(guardrail_name)
+        untidiness = self.session.wiring.untidiness
+        wordings = (
+            untidiness.guardrail_checks(self.agent.name, content, guardrail.objection) if untidiness else [content]
+        )
+        reasons = [await self._check(guardrail, wording) for wording in wordings]
+        return next(filter(None, reasons), reasons[0]) if reasons else guardrail.objection(content)
+
+    async def _check(self, guardrail: Guardrail, content: str) -> str | None:
         attributes = {
             "gen_ai.agent.name": self.agent.name,
             "gen_ai.guardrail.name": guardrail.name,

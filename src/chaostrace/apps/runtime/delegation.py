@@ -6,15 +6,33 @@ from a2a.client import ClientCallContext, ClientConfig, create_client
 from a2a.helpers import get_stream_response_text, new_text_message
 from a2a.types import Role, SendMessageRequest, TaskState
 from a2a.utils.errors import A2AError
+from google.protobuf.json_format import MessageToDict
 from opentelemetry.propagate import inject
-from opentelemetry.trace import SpanKind
+from opentelemetry.trace import SpanKind, get_current_span
 
 from chaostrace.apps.runtime import spans
 from chaostrace.apps.runtime.caller import Caller
 from chaostrace.apps.spec import AgentFailure
 
+_SDK_TIMEOUT = "Client Request timed out"
+
 
 async def delegate(run: Caller, callee: str, request: str) -> str:
+    """In an untidy run agents err by themselves, so one that fails, or talks past the request, is asked again."""
+    untidiness = run.session.wiring.untidiness
+    if untidiness is None:
+        return await _deliver(run, callee, request)
+    try:
+        if not untidiness.is_evasive(reply := await _deliver(run, callee, request)):
+            return reply
+    except AgentFailure as failure:
+        if failure.__cause__ is not None:
+            raise
+    note = untidiness.say("resend", untidiness.next_rng("resend", callee))
+    return await _deliver(run, callee, f"{request}\n{note}")
+
+
+async def _deliver(run: Caller, callee: str, request: str) -> str:
     """Only a timeout is retried, since an agent that answered with a failure would fail again."""
     limits = run.session.wiring.limits
     for _ in range(limits.delegation_attempts - 1):
@@ -34,7 +52,8 @@ async def _attempt(run: Caller, callee: str, request: str) -> str:
             async with asyncio.timeout(seconds):
                 state, reply = await _send(run, callee, request)
         except TimeoutError as error:
-            raise AgentFailure(f"{callee} did not answer within {seconds:.3g} s") from error
+            in_own_words = f"{callee} did not answer within {seconds:.3g} s"
+            raise AgentFailure(_SDK_TIMEOUT if run.session.wiring.untidiness else in_own_words) from error
         except A2AError as error:
             raise AgentFailure(f"{callee} could not be reached: {error}") from error
         span.set_attribute("a2a.task.state", TaskState.Name(state).removeprefix("TASK_STATE_").lower())
@@ -58,4 +77,6 @@ async def _send(run: Caller, callee: str, request: str) -> tuple[int, str]:
         reply += get_stream_response_text(event)
         if event.HasField("status_update"):
             state = event.status_update.status.state
+            for key, value in MessageToDict(event.status_update.metadata).items():
+                get_current_span().set_attribute(f"a2a.task.metadata.{key}", value)
     return state, reply

@@ -1,6 +1,7 @@
 """Serves applications on loopback, and runs their tasks."""
 
 import asyncio
+import random
 import secrets
 import socket
 import tempfile
@@ -21,8 +22,13 @@ from chaostrace.apps.runtime.model_client import system_prompt
 from chaostrace.apps.runtime.session import MODEL_SERVICE, TOOL_SERVICE, Session, Wiring
 from chaostrace.apps.runtime.tool_server import tool_server
 from chaostrace.apps.scripted.api import chat_completions_route
+from chaostrace.apps.scripted.chat import Chat, Script, ToolCall
 from chaostrace.apps.spec import AgentFailure, App, Task
+from chaostrace.apps.untidy.chat import UntidyChat
 from chaostrace.apps.workspace import Workspace
+
+_TOOL_PATHS = {False: "tools", True: "paged-tools"}
+"""In an untidy run each tool also takes a cursor, so it has another schema."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +46,12 @@ class Host:
         self._http = http
         self.sessions: dict[str, Session] = {}
 
-    def url(self, app: App, service: str) -> str:
+    def url(self, app: App, service: str, *, paged: bool = False) -> str:
         """Where the scripted model, an application's tools or one of its agents is served."""
         if service == MODEL_SERVICE:
             return f"{self._origin}/v1"
         if service == TOOL_SERVICE:
-            return f"{self._origin}/{app.name}/tools/mcp"
+            return f"{self._origin}/{app.name}/{_TOOL_PATHS[paged]}/mcp"
         return f"{self._origin}/{app.name}/agents/{service}/"
 
     async def run(self, app: App, task: Task, wiring: Wiring) -> Outcome:
@@ -61,6 +67,20 @@ class Host:
             finally:
                 await self._close(session)
             return Outcome(answer, broken_promise=app.broken_promise(task, answer, session.workspace))
+
+    def open_chat(
+        self,
+        seed: int | None,
+        script: Script,
+        request: str,
+        history: Sequence[tuple[ToolCall, str]],
+        rng: random.Random,
+    ) -> Chat:
+        for session in self.sessions.values():
+            if session.wiring.sample_seed == seed and (untidiness := session.wiring.untidiness):
+                has_caller = script is not session.app.agents[0].script
+                return UntidyChat(request, history, rng, untidiness, has_caller=has_caller)
+        return Chat(request, history, rng)
 
     def note_script_error(self, seed: int | None, error: Exception, may_be_data: bool) -> None:
         for session in self.sessions.values():
@@ -99,11 +119,12 @@ async def serve(apps: Sequence[App]) -> AsyncIterator[Host]:
         host = Host(f"http://127.0.0.1:{listener.getsockname()[1]}", await stack.enter_async_context(http))
 
         scripts = {system_prompt(agent): agent.script for app in apps for agent in app.agents if agent.script}
-        routes: list[BaseRoute] = [chat_completions_route(scripts, host.note_script_error)]
+        routes: list[BaseRoute] = [chat_completions_route(scripts, host.note_script_error, host.open_chat)]
         for app in apps:
-            tools = tool_server(app, host.sessions)
-            routes.append(Mount(f"/{app.name}/tools", tools.streamable_http_app()))
-            await stack.enter_async_context(tools.session_manager.run())
+            for paged, path in _TOOL_PATHS.items():
+                tools = tool_server(app, host.sessions, paged=paged)
+                routes.append(Mount(f"/{app.name}/{path}", tools.streamable_http_app()))
+                await stack.enter_async_context(tools.session_manager.run())
             for agent in app.agents[1:]:
                 served = AgentServer(agent, host.url(app, agent.name), host.sessions, http)
                 routes.append(Mount(f"/{app.name}/agents/{agent.name}", routes=served.routes))

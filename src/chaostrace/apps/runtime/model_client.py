@@ -22,7 +22,7 @@ def system_prompt(agent: Agent) -> str:
 
 class ModelClient:
     def __init__(self, run: Caller) -> None:
-        self._agent = run.agent.name
+        self._agent = run.agent
         self._wiring = run.session.wiring
         self._client = openai.AsyncOpenAI(
             base_url=run.address(MODEL_SERVICE),
@@ -34,11 +34,12 @@ class ModelClient:
     async def complete(self, messages: Sequence[Any], tools: Sequence[Any]) -> dict[str, Any]:
         """The assistant's next message. Raises `AgentFailure` once the client's own retries are spent."""
         attributes = {
-            "gen_ai.agent.name": self._agent,
+            "gen_ai.agent.name": self._agent.name,
             "gen_ai.provider.name": "openai",
             "gen_ai.request.model": self._wiring.model,
             "gen_ai.input.messages": spans.messages(messages),
         }
+        must_call = self._agent.must_call and messages[-1]["role"] == "user"
         with spans.operation("chat", self._wiring.model, attributes, kind=SpanKind.CLIENT) as span:
             headers: dict[str, str] = {}
             inject(headers)
@@ -47,6 +48,8 @@ class ModelClient:
                     model=self._wiring.model,
                     messages=messages,
                     tools=tools or openai.omit,
+                    tool_choice="required" if must_call else openai.omit,
+                    max_completion_tokens=self._agent.max_reply_tokens or openai.omit,
                     seed=self._wiring.sample_seed,
                     extra_headers=headers,
                 )

@@ -3,9 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from chaostrace.apps.spec import App
+from chaostrace.apps.untidy.gateway import Gateway
+from chaostrace.apps.untidy.untidiness import Untidiness
 from chaostrace.apps.workspace import Workspace
 from chaostrace.limits import Limits
 
@@ -33,6 +36,7 @@ class Wiring:
     guardrail_hook: GuardrailHook = run_guardrail
     strict_scripts: bool = False
     """Whether every exception in a script counts as a bug, even one that bad data could explain."""
+    untidiness: Untidiness | None = None
 
 
 @dataclass
@@ -47,3 +51,7 @@ class Session:
     """The tasks that are serving delegations. One may keep running after its caller has timed out."""
     cleanups: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     script_mistake: Exception | None = None
+
+    @cached_property
+    def gateway(self) -> Gateway | None:
+        return Gateway(self.wiring.untidiness) if self.wiring.untidiness else None

@@ -59,7 +59,9 @@ _LOOP = (
 
 async def run_tool_loop(run: Caller, request: str) -> str:
     turns = run.session.wiring.limits.model_turns
-    opening = [{"role": "system", "content": system_prompt(run.agent)}, {"role": "user", "content": request}]
+    untidiness = run.session.wiring.untidiness
+    instructions = system_prompt(run.agent) + (untidiness.memories(run.agent.name) if untidiness else "")
+    opening = [{"role": "system", "content": instructions}, {"role": "user", "content": request}]
     async with open_toolbox(run) as toolbox:
         state = await _LOOP.ainvoke(
             _Conversation(messages=opening),

@@ -13,7 +13,7 @@ from chaostrace.apps.runtime import spans
 from chaostrace.apps.runtime.caller import Caller
 from chaostrace.apps.runtime.delegation import delegate
 from chaostrace.apps.runtime.session import TOOL_SERVICE
-from chaostrace.apps.runtime.tool_server import SESSION_KEY
+from chaostrace.apps.runtime.tool_server import AGENT_KEY, SESSION_KEY
 from chaostrace.apps.scripted.chat import ERROR_PREFIX
 from chaostrace.apps.spec import AgentFailure
 
@@ -64,7 +64,7 @@ class Toolbox:
             "gen_ai.tool.call.arguments": json.dumps(arguments, ensure_ascii=False),
         }
         with spans.operation("execute_tool", tool.name, attributes) as span:
-            meta = cast(RequestParamsMeta, {SESSION_KEY: self._run.session.id})
+            meta = cast(RequestParamsMeta, {SESSION_KEY: self._run.session.id, AGENT_KEY: self._run.agent.name})
             try:
                 result = await self._client.call_tool(tool.name, arguments, meta=meta)
             except MCPError as error:

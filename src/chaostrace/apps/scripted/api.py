@@ -14,15 +14,18 @@ from starlette.routing import Route
 
 from chaostrace.apps.scripted import CONTEXT_TOKENS
 from chaostrace.apps.scripted.chat import Chat, Script, ToolCall, Turn, next_turn
+from chaostrace.apps.text import MEMORY_HEADING
 from chaostrace.model_names import SCRIPTED_MODEL
 from chaostrace.seeding import stable_rng
 from chaostrace.tokens import CHARACTERS_PER_TOKEN
 
 OnError = Callable[[int | None, Exception, bool], None]
 """Called with a request's seed, the exception that its script raised, and whether bad data could explain it."""
+OpenChat = Callable[[int | None, Script, str, Sequence[tuple[ToolCall, str]], random.Random], Chat]
+"""Takes a request's seed, its script, the user's message, the calls so far and the script's generator."""
 
 
-def chat_completions_route(scripts: Mapping[str, Script], on_error: OnError) -> Route:
+def chat_completions_route(scripts: Mapping[str, Script], on_error: OnError, open_chat: OpenChat) -> Route:
     """`scripts` maps a system prompt to the script that plays it. The request's `seed` fixes every draw."""
 
     async def complete(request: Request) -> JSONResponse:
@@ -35,11 +38,11 @@ def chat_completions_route(scripts: Mapping[str, Script], on_error: OnError) -> 
                 f"{prompt_tokens} tokens. Please reduce the length of the messages.",
                 "context_length_exceeded",
             )
-        script = scripts.get(messages[0]["content"])
+        script = scripts.get(messages[0]["content"].partition(MEMORY_HEADING)[0])
         if script is None:
             return _refusal("The scripted model plays only the sample applications' agents.", "unsupported_value")
         key = (body.get("seed"), messages[0]["content"], messages[1]["content"])
-        chat = Chat(messages[1]["content"], _history(messages), stable_rng(*key))
+        chat = open_chat(key[0], script, messages[1]["content"], _history(messages), stable_rng(*key))
         rng = stable_rng(*key, len(messages))
         try:
             turn = next_turn(script, chat)

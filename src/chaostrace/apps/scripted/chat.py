@@ -66,9 +66,12 @@ class Chat:
     def reply(self, data: Mapping[str, Any], *wordings: str) -> str:
         return with_data(self.pick(*wordings), data)
 
+    def stock_phrases(self, kind: str) -> list[str]:
+        return list(packaged_json(__package__, "wordings.json")[kind])
+
     def attempt(self, tool: str, /, **arguments: Any) -> dict[str, Any] | None:
         """Call a tool once. An error, a guardrail's block or an unreadable result gives None."""
-        return _parsed(self._results([ToolCall(tool, arguments)])[0])
+        return parsed_result(self._results([ToolCall(tool, arguments)])[0])
 
     def call(self, tool: str, /, **arguments: Any) -> dict[str, Any]:
         """Call a tool whose result is needed. After a failure the model usually tries once more."""
@@ -85,7 +88,7 @@ class Chat:
         for turn in turns:
             calls = [ToolCall(tool, argument_sets[index]) for index in turn]
             for index, call, text in zip(turn, calls, self._results(calls), strict=True):
-                result = _parsed(text)
+                result = parsed_result(text)
                 if result is None and self.chance(_RETRY_CHANCE):
                     result = self.attempt(tool, **call.arguments)
                 if result is None:
@@ -119,21 +122,20 @@ Script = Callable[[Chat], str]
 
 
 def next_turn(script: Script, chat: Chat) -> Turn:
-    wordings = packaged_json(__package__, "wordings.json")
     try:
         return Turn(script(chat))
     except _NeedsResults as needed:
-        narration = chat.pick(*wordings["narration"]).format(tool=needed.calls[0].name)
+        narration = chat.pick(*chat.stock_phrases("narration")).format(tool=needed.calls[0].name)
         return Turn(narration if chat.chance(0.3) else None, needed.calls)
     except (Stuck, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, StopIteration) as error:
         # The data was not what the script expects. Like a real model, it then either admits failure or glosses over it.
         stumble = None if isinstance(error, Stuck) else error
         if chat.chance(_GLOSS_OVER_CHANCE):
-            return Turn(chat.pick(*wordings["glossed_over"]), stumble=stumble)
-        return Turn(f"{FAILED} {chat.pick(*wordings['gave_up'])}", stumble=stumble)
+            return Turn(chat.pick(*chat.stock_phrases("glossed_over")), stumble=stumble)
+        return Turn(f"{FAILED} {chat.pick(*chat.stock_phrases('gave_up'))}", stumble=stumble)
 
 
-def _parsed(text: str) -> dict[str, Any] | None:
+def parsed_result(text: str) -> dict[str, Any] | None:
     try:
         result = json.loads(text)
     except ValueError:

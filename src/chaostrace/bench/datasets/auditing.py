@@ -33,7 +33,7 @@ def audit_stored(
         case.trace.trace_id: structure(case.trace, baseline=case.baseline, reference=case.reference)
         for case in each_case(store, dataset, hit)
     }
-    measured = floors(dataset.labels, marks, by_structure, binding=str(dataset.benchmark.profile) == "wild")
+    measured = floors(dataset.labels, marks, by_structure, binding=dataset.benchmark.profile == "wild")
     return audit(dataset.labels, marks, names or {}, measured)
 
 

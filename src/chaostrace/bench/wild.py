@@ -1,0 +1,67 @@
+"""What the wild profile changes: its untidy runs, its split, its draws, and which spans are kept."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from chaostrace.apps import SMALL_APP
+from chaostrace.apps.untidy.untidiness import Untidiness, slow_seconds, wordings
+from chaostrace.bench.jobs import Job
+from chaostrace.bench.selection import BASELINE, split_of
+from chaostrace.chaos.plan import Rule
+from chaostrace.seeding import stable_rng
+from chaostrace.store.records import Benchmark
+from chaostrace.traces.conventions import interpret
+from chaostrace.traces.trace import Trace
+
+HELD_OUT_OPERATORS = frozenset(
+    {"denied", "throttled", "keep_alive", "both", "second_guess", "similar_name", "attachment", "scan_start"}
+    | {"garble", "drop_field", "swap_values", "alter_text"}
+)
+MODEL_TURNS = 60
+_LONGEST_LOOP = 9
+_AGENT_NAME = "gen_ai.agent.name"
+
+
+def is_held_out(app: str, task_number: int, condition: str) -> bool:
+    """Both splits learn from an application's baseline, so it keeps to the training split's wordings."""
+    return app == SMALL_APP if condition == BASELINE else split_of("wild", app, task_number) == "test"
+
+
+def untidiness_of(
+    benchmark: Benchmark, app: str, task_number: int, condition: str, seed: int, stretch: int = 1
+) -> Untidiness | None:
+    return Untidiness(seed, is_held_out(app, task_number, condition), stretch) if benchmark.profile == "wild" else None
+
+
+def operators_for(job: Job, operators: Sequence[str]) -> list[str]:
+    """A service that says "not found" cannot be told from a rightful refusal, so that operator is never drawn."""
+    held_out = is_held_out(job.app, job.task_number, job.condition)
+    return [each for each in operators if each != "not_found" and (held_out or each not in HELD_OUT_OPERATORS)]
+
+
+def as_in_production(job: Job, rule: Rule, draw: int) -> Rule:
+    """Give a delay the length of a healthy slow call, an error a real library's words, and a loop an end."""
+    rng = stable_rng("wild", job.benchmark.seed, *job.key, draw)
+    if "seconds" in rule.params:
+        return rule.but(params=rule.params | {"seconds": job.stretch * slow_seconds(rng)})
+    if rule.fault == "tool_failure":
+        held_out = is_held_out(job.app, job.task_number, job.condition)
+        text = rng.choice(wordings(f"outage_{rule.params['operator']}", held_out=held_out)).format(tool=rule.target)
+        return rule.but(params=rule.params | {"message": f"Error executing tool {rule.target}: {text}"})
+    return rule.but(times=min(rule.times or 1, _LONGEST_LOOP)) if rule.fault == "infinite_loop" else rule
+
+
+def callers_only(trace: Trace) -> Trace:
+    """The trace as client instrumentation alone records it: no server has a span, and no call names its caller.
+
+    A callee is a caller too, so its own calls stay, directly under the delegation.
+    """
+    served = {child.span_id: span.span_id for span in trace.of_kind("delegation") for child in trace.children(span)}
+    kept = []
+    for span in trace.spans:
+        if span.kind != "other" and span.span_id not in served:
+            names_an_agent = span.kind in ("agent", "delegation")
+            attributes = {key: value for key, value in span.attributes.items() if names_an_agent or key != _AGENT_NAME}
+            parent_id = served.get(span.parent_id or "", span.parent_id)
+            kept.append(interpret(replace(span, parent_id=parent_id, attributes=attributes, agent=None)))
+    return Trace(kept)
