@@ -170,6 +170,8 @@ def check_traces_and_data_sets(slim):
     assert slim.json("report", *store)["traces"] == 2
     assert slim.json("export", "--out", "exported", *store)["counts"]["cases"] == 2
     assert slim.json("audit", "exported")["cases"] == 2
+    assert slim.json("export", "--format", "parquet", "--out", "tables", *store)["rows"]["spans.parquet"] == 207
+    assert slim.json("prune", "--max-size", "1KB", *store)["traces"] == 0
     assert list(slim.json("list")) == ["faults", "detectors"]
     check_the_servers(slim, next(slim.folder.glob(f"exported/**/{case['trace_id']}*")))
 

@@ -105,7 +105,7 @@ def diagnose(
         Path | None, Option(metavar="DIR", help="Code that the investigator may read, where spans point to it.")
     ] = None,
     jobs: Annotated[
-        int | None, Option(min=1, max=256, metavar="N", help="Processes for evidence. Default: one a core, up to 8.")
+        int | None, Option(min=1, max=256, metavar="N", help="Processes to work in. Default: one a core, up to 8.")
     ] = None,
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
