@@ -77,7 +77,7 @@ class Diagnosis(_Frozen):
     findings: tuple[Finding, ...] = ()
     """The asserted root causes, best first. Empty means that no fault was found."""
     mistakes: tuple[Mistake, ...] = ()
-    """What the agent itself did wrong, best first. The benchmark does not score these."""
+    """What the agent itself did wrong, earliest first. The benchmark does not score these."""
     alternatives: tuple[Finding, ...] = ()
     """Runners-up, used only for top-k."""
     notes: tuple[str, ...] = ()
