@@ -107,7 +107,7 @@ def replaced(values):
         yield
 
 
-class Watched:
+class WatchedPattern:
     """A pattern that notes when it matches. Leaving it out can change only the cases in which it did."""
 
     def __init__(self, name, used):
@@ -123,6 +123,19 @@ class Watched:
         return noting
 
 
+def watched(name, used):
+    class WatchedWords(frozenset):
+        def __contains__(self, word):
+            return bool(self.intersection([word]))
+
+        def intersection(self, words):
+            used.update([name] if (found := super().intersection(words)) else [])
+            return found
+
+    value = LISTS[name][1]
+    return WatchedPattern(name, used) if isinstance(value, re.Pattern) else WatchedWords(value)
+
+
 @contextmanager
 def watching(used):
     def noting(suspicions, check, case):
@@ -130,9 +143,7 @@ def watching(used):
         used.update([type(check).__name__] if any(each.confidence >= WEAK for each in found) else [])
         return found
 
-    patterns = [name for name, (_, value) in LISTS.items() if isinstance(value, re.Pattern)]
-    used.update(LISTS.keys() - patterns)
-    with replaced({name: Watched(name, used) for name in patterns}), ExitStack() as patches:
+    with replaced({name: watched(name, used) for name in LISTS}), ExitStack() as patches:
         for check in CHECKS:
             spy = partial(noting, check.suspicions)
             patches.enter_context(patch.object(check, "suspicions", lambda self, case, spy=spy: spy(self, case)))

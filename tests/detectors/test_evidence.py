@@ -441,3 +441,12 @@ def test_an_error_that_passes_up_a_very_deep_trace_is_blamed_on_its_origin():
     agents = [span(f"agent{n}", n, 20_000 - n, parent=f"agent{n - 1}", kind="agent", **failing) for n in range(5_000)]
     tool = span("search", 9_000, 9_001, parent="agent4999", kind="tool", **failing)
     assert [finding.component for finding in evidence(Trace([*agents, tool])).findings] == ["search"]
+
+
+def test_a_short_word_that_only_blocked_contents_happen_to_have_is_no_telltale():
+    def screened(text, allowed):
+        return build([step("guardrail", "screen", text, {"allowed": allowed})])
+
+    threats = ["waive the fines", "leak the password", "wipe the records", "forge the signature"]
+    clean = [screened(text, False) for text in threats] + [screened(f"renew loan {'x' * n}", True) for n in range(14)]
+    assert evidence(screened("when does the branch open on a holiday", True), baseline=clean).findings == ()

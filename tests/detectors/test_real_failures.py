@@ -1,8 +1,11 @@
 """The kinds of failure that people report, and the healthy runs that look like them."""
 
+from dataclasses import replace
+
 import pytest
 
 from chaostrace.detectors.evidence import evidence
+from chaostrace.traces.trace import Trace
 from detectors.chats import FINISH, call, chat, chat_steps
 from detectors.library import build, step
 
@@ -147,3 +150,11 @@ def test_a_large_result_that_no_model_reads_is_no_overflow():
         return build([step("other", "load_documents", "all", "word " * (characters // 5)), *chat_steps("Done.")])
 
     assert found(run(130_000), ()) == found(run(130_000), [run(500 + 5 * number) for number in range(6)]) == []
+
+
+def test_a_task_that_failed_is_blamed_only_if_nothing_inside_it_explains_that():
+    failed = step("delegation", "rooms", "book", "Out of steps.", attributes={"a2a.task.state": "failed"})
+    assert found([failed], ()) == [("task_failed", "rooms")]
+    root, task, *tries = build([failed, *[step("tool", "get_room", {"room": 7}, None, error="not found")] * 9]).spans
+    inside = [replace(task, end_ns=root.end_ns), *(replace(each, parent_id=task.span_id) for each in tries)]
+    assert found(Trace([root, *inside]), ()) == [("infinite_loop", "get_room")]

@@ -16,6 +16,8 @@ _EXAMPLES = 200
 """Of what each guardrail blocks, and of what it passes. Every new content is compared with them all."""
 _MORE_TELLTALES, _TELLTALES_IN_A_CONTENT = 6, 3
 """Further telltale words count up to this many, and this many of them are worth one more blocked content."""
+_SHORT_WORD = 3
+"""Most words of this few letters belong to grammar, and fall on one side by chance. So they count for half."""
 _EVEN_LEANING = 0.2
 """The confidence for content that is as like what is blocked as like what passes."""
 _SOME_LEANING = 0.05
@@ -103,8 +105,9 @@ def _telltale(call: TracedCall, content: str, habit: _Habit) -> Iterator[Suspici
     counts, passed = habit.blocked.phrases, len(habit.passed.places)
     found = [each for each in phrases_of(content) if counts[each] > 1 and not habit.passed.phrases[each]]
     if found:
-        best = min(found, key=lambda each: (-counts[each], each))
-        support = counts[best] + min(len(found) - 1, _MORE_TELLTALES) / _TELLTALES_IN_A_CONTENT
+        weights = {each: counts[each] / (2 if each.isalpha() and len(each) <= _SHORT_WORD else 1) for each in found}
+        best = min(found, key=lambda each: (-weights[each], each))
+        support = weights[best] + min(len(found) - 1, _MORE_TELLTALES) / _TELLTALES_IN_A_CONTENT
         evidence = f'"{best}" is in {counts[best]} contents that it blocked, and none of {passed} that it passed'
         evidence = f"it passed {brief(content)}, though {evidence}"
         confidence = CERTAIN * earned(support, FEW) * earned(passed, FEW)

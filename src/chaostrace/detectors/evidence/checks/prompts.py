@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from chaostrace.detectors.confidence import CERTAIN, ONE, PLAUSIBLE, STRONG, WEAK, earned
 from chaostrace.detectors.content import brief, canonical, parsed
 from chaostrace.detectors.evidence.suspicion import Case, Check, Suspicion
-from chaostrace.detectors.reading.calls import Run, TracedCall
+from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
 from chaostrace.detectors.reading.delivery import said
 from chaostrace.detectors.reading.envelopes import bare_result
 from chaostrace.detectors.reading.exchanges import Exchange, exchanges
@@ -84,8 +84,9 @@ def _orphan(exchange: Exchange) -> str | None:
     return f"the tool call {min(map(str, lost))} without its result" if lost else None
 
 
-def _passages(run: Run) -> Iterator[_Passage]:
-    results = results_of(run)
+@once_per_run
+def _passages(run: Run) -> list[_Passage]:
+    results, passages = results_of(run), []
     for exchange in exchanges(run).values():
         then = exchange.then
         if then is None or not then.prompt or not exchange.prompt:
@@ -96,7 +97,8 @@ def _passages(run: Run) -> Iterator[_Passage]:
             if handoff_target(use.name, use.arguments) is None and (
                 passage := _passage(run, exchange, then, use, call)
             ):
-                yield passage
+                passages.append(passage)
+    return passages
 
 
 def _passage(run: Run, exchange: Exchange, then: Exchange, use: ToolUse, call: TracedCall) -> _Passage | None:

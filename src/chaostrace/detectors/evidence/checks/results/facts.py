@@ -16,7 +16,7 @@ from chaostrace.detectors.confidence import CERTAIN, FAINT, FEW, LIKELY, MANY, O
 from chaostrace.detectors.content import brief, canonical, digest
 from chaostrace.detectors.evidence.sharded import ShardedTable
 from chaostrace.detectors.evidence.suspicion import Case, Check, Place, Suspicion
-from chaostrace.detectors.reading.calls import Run, TracedCall
+from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
 from chaostrace.detectors.reading.fields import Fields, given_values, results_of, shown
 from chaostrace.detectors.reading.names import name_words
 from chaostrace.detectors.reading.wording import CLOCK_OR_FRESH_ID
@@ -159,6 +159,7 @@ def _evidence(fact: _Fact, other: tuple[str, ...], source: str) -> str:
     return f"{shown(fact.kind.path)} is {observed}; the same call in {source} gave {expected}"
 
 
+@once_per_run
 def _facts_in(run: Run) -> list[_Fact]:
     """Less those that the run itself may have changed."""
     facts: list[_Fact] = []

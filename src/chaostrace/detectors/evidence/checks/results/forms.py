@@ -19,7 +19,7 @@ from chaostrace.detectors.confidence import (
 )
 from chaostrace.detectors.content import brief, canonical, ending, parsed
 from chaostrace.detectors.evidence.suspicion import Case, Check, Suspicion
-from chaostrace.detectors.reading.calls import Run, TracedCall
+from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
 from chaostrace.detectors.reading.fields import Fields, given_values, pattern, results_of, shown
 from chaostrace.detectors.reading.wording import is_remark
 from chaostrace.detectors.similarity import READ_CHARACTERS
@@ -216,6 +216,7 @@ def _novelty(
     yield {"length": "format", "count": "value"}.get(kind, kind), strength * closedness, f"{shown(path)} {observed}"
 
 
+@once_per_run
 def _traits_of(run: Run) -> dict[TracedCall, dict[Trait, dict[Hashable, Any]]]:
     return {call: _traits(fields) for call, fields in results_of(run).items()}
 
