@@ -32,12 +32,14 @@ _NEVER_NEGATIVE = re.compile(
     r"price|amount|total|count|cost|fee|fare|refund|paid|charge|usd|eur|quantity|qty|stock|size|length|limit|“", re.I
 )
 
+_BARELY_ENOUGH = 0.55
+"""A status or a flag may rightly take a new value. This asserts one alone only after about two dozen clean runs."""
 # How sure a new value of each trait can make us, once clean runs have shown that new values are rare.
 _STRENGTH = {
     "type": CERTAIN,
     "format": LIKELY,
     "length": PLAUSIBLE,
-    "value": PLAUSIBLE,
+    "value": _BARELY_ENOUGH,
     "count": ASSERT_FROM,
     "decimals": PLAUSIBLE,
     "repeats": STRONG,
