@@ -49,7 +49,7 @@ def test_an_odd_trace_goes_through_every_command(cli, tmp_path, oddity):
 def _limit_of_100(monkeypatch):
     for module in trace, staging, store:
         monkeypatch.setattr(module, "MAX_SPANS", 100)
-    monkeypatch.setattr(store, "_LOADED_SPANS", 100)
+    monkeypatch.setattr(store, "_LOADED_BYTES", 50_000)
 
 
 @pytest.fixture
