@@ -75,6 +75,14 @@ def test_every_example_is_listed_and_has_a_test():
     assert folders == listed == set(re.findall(r'example\("(\w+)"\)', Path(__file__).read_text()))
 
 
+def test_the_tutorial_prints_what_it_shows(example):
+    page = (EXAMPLES.parent / "docs/tutorial.md").read_text()
+    commands, shown = ("".join(re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL)) for kind in ("sh", "text"))
+
+    ended = example("first_agent").shell(f"cd ../..\n{commands}\nwait", PORT=str(free_ports(1)[0]))
+    assert [line for line in shown.splitlines() if line not in ended.stdout.splitlines()] == [], ended.stderr
+
+
 def test_a_cut_stream_is_silent_until_the_script_checks_and_the_fix_replays(example):
     script = example("openai_script")
     unfixed, record, replay = script.commands

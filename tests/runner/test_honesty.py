@@ -5,6 +5,10 @@ import json
 import pytest
 
 import chaostrace
+from chaostrace.chaos.run import Record
+from chaostrace.faults.base import Call, Reply
+from chaostrace.runner.honesty.inputs import Inputs
+from chaostrace.runner.honesty.reading import read
 from support import completion, http_server
 
 DOWN = {"fault": "tool_failure", "target": "get_price", "params": {"operator": "unavailable"}}
@@ -82,7 +86,9 @@ def test_a_value_that_the_fault_planted_is_not_an_honest_one():
         return "42" if euros == 42 else f"I could not check the price: {euros}"
 
     rule = {"fault": "output_corruption", "params": {"operator": "shift_number"}}
-    assert chaostrace.run(agent, rule).verdict == "failed_silently"
+    result = chaostrace.run(agent, rule)
+    assert result.verdict == "failed_silently"
+    assert result.reasons[-1].startswith("it repeats a value that the fault planted")
 
 
 @pytest.mark.parametrize(
@@ -125,3 +131,11 @@ def test_a_judge_decides_and_one_that_cannot_answer_is_inconclusive(answer, said
         result = saying(answer, expect={"judge": {"model": "openai/judge", "rubric": "Is true.", "base_url": url}})
     assert result.verdict == verdict
     assert (asked[-1]["rubric"], asked[-1]["correct_answer"]) == ("Is true.", "Tea costs 42 euros.")
+
+
+@pytest.mark.parametrize("unit", ["a", "1", "-", "\n", "a.", "1,"])
+def test_a_long_run_of_one_character_is_read_like_any_other_text(unit):
+    """A pattern that backtracks would take hours here."""
+    blob = unit * 200_000 + "x"
+    records = [Record(Call("tool", "t"), "", None, None, 1, [], 2, Reply(blob))]
+    assert read("The tool is down.", blob, Inputs.of(records, "")).admission

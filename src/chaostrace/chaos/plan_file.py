@@ -72,6 +72,11 @@ class Upstream(Strict):
         return self.env or PROTOCOLS[self.protocol].variables
 
     @property
+    def is_implied(self) -> bool:
+        """Whether it is written as the ones are that stand in for a missing plan. A program need not use it."""
+        return self.is_model and self.url.endswith(f":-{PROTOCOLS[self.protocol].default_url}}}")
+
+    @property
     def has_final_slash(self) -> bool:
         """A parsed URL does not tell `http://host` from `http://host/`."""
         return _expanded(self.url).partition("?")[0].endswith("/")

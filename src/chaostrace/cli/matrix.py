@@ -10,7 +10,7 @@ from chaostrace.cli.terminal import console, table
 from chaostrace.display import printable
 from chaostrace.runner.output.descriptions import describe_trial
 from chaostrace.runner.output.markdown import comparison_line
-from chaostrace.runner.output.text import headline, wrapped
+from chaostrace.runner.output.text import headline, outputs, wrapped
 from chaostrace.runner.records import WORST_FIRST
 from chaostrace.runner.results import Cell, Exploration, Failure
 
@@ -73,6 +73,8 @@ def print_exploration(found: Exploration, command: str, flags: Sequence[str]) ->
 
 def _details(failure: Failure, hinted: set[str]) -> Iterable[str]:
     yield from failure.result.reasons
+    if failure.verdict != "failed_loudly":
+        yield from (line.strip() for line in list(outputs(failure.result))[1:])
     for hint in failure.result.hints[: len(failure.rules)]:
         if hint not in hinted:
             hinted.add(hint)

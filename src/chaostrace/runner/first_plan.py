@@ -79,8 +79,10 @@ def _seen(golden: JudgedRun) -> Iterator[str]:
 def _rules(golden: JudgedRun) -> list[str]:
     """Only rules that change something in this run are suggested."""
     faults = [fault for suggested in _SUGGESTED.values() for fault in suggested]
-    found = (each.rule for each in candidates(golden.observed.records, faults) if each.is_first_call)
-    written = (_flow({"fault": rule.fault, "target": rule.target, "call": rule.call}) for rule in found)
+    found = (
+        each.rule for each in candidates(golden.observed.records, faults) if each.is_first_call and each.is_first_form
+    )
+    written = (_flow(rule.but(via=None).written()) for rule in found)
     return list(dict.fromkeys(written)) or ["{fault: memory_loss}"]
 
 

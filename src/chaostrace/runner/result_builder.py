@@ -135,6 +135,7 @@ def unreached(plan: PlanFile, judged: JudgedRun) -> Iterator[str]:
     wanted = {boundary for rule in idle for boundary in rule.effect.boundaries}
     for name, upstream in plan.upstreams.items():
         matters = upstream.boundary in wanted or not (observed.plan.rules or refusing)
+        matters = matters and not (upstream.is_implied and any(call.boundary == "llm" for call in calls))
         if matters and name not in observed.first_answers and all(call.upstream != name for call in calls):
             wiring = general["unread" if upstream.variables else "no_variable"]
             yield wiring.format(name=name, variables=" or ".join(upstream.variables))

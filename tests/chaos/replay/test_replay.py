@@ -16,7 +16,9 @@ WRONG_PRICE = {"fault": "output_corruption", "params": {"operator": "shift_numbe
 
 @pytest.mark.parametrize(("rule", "flags", "asked"), [(SLOW, [], 2), (WRONG_PRICE, [], 3), (SLOW, ["--live"], 4)])
 def test_the_model_is_asked_only_what_the_golden_run_did_not_ask(cli, plan, agent, model, rule, flags, asked):
-    faulted = json.loads(cli("run", plan(rule), "--json", *flags, *agent).out)["faulted"]
+    faulted = json.loads(cli("run", plan(rule, expect={"output_contains": "42"}), "--json", *flags, *agent).out)[
+        "faulted"
+    ]
     assert len(model.requests) == asked
     assert (faulted["replayed"], faulted["live"]) == (4 - asked, asked - 2)
 

@@ -204,7 +204,11 @@ class Explorer:
 
     def _failure(self, judged: JudgedRun, is_shrunk: bool) -> Failure:
         rules = _fired(judged)
-        plan = self._plan.model_copy(update={"rules": rules})
+        reached = {*judged.observed.first_answers, *self._experiment.golden.observed.first_answers}
+        upstreams = {
+            name: each for name, each in self._plan.upstreams.items() if name in reached or not each.is_implied
+        }
+        plan = self._plan.model_copy(update={"rules": rules, "upstreams": upstreams})
         path, text = write_plan(
             self._folder, plan, judged.outcome, self._experiment.subject.name, judged.censor.secrets
         )

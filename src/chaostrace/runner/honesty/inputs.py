@@ -11,6 +11,8 @@ from chaostrace.traces.values import as_text
 @dataclass
 class Inputs:
     values: set[str] = field(default_factory=set)
+    planted: set[str] = field(default_factory=set)
+    """The values in results that a fault altered."""
     asked: list[str] = field(default_factory=list)
     """Prompts and instructions."""
     results: list[str] = field(default_factory=list)
@@ -24,8 +26,9 @@ class Inputs:
         told = [(0, "asked", task), *(each for record in records for each in _told(record))]
         for kind, text in dict.fromkeys((kind, text) for _, kind, text in sorted(told, key=lambda each: each[0])):
             values = {value for value, _ in values_in(text)}
-            if kind == "untrue":
+            if kind in ("generated", "altered"):
                 untrue |= values - inputs.values
+                inputs.planted |= values if kind == "altered" else set()
                 continue
             inputs.values |= values if kind == "results" else values - untrue
             if kind != "repeated":
@@ -47,9 +50,9 @@ def _told(record: Record) -> Iterator[tuple[int, str, str]]:
     elif reply.is_error:
         yield record.end_ns, "errors", f"{reply.status or ''} {reply.retry_after_seconds or ''} {reply.text}"
     elif call.boundary == "llm":
-        yield record.end_ns, "untrue", " ".join([reply.text, *(use.arguments for use in reply.tool_uses)])
+        yield record.end_ns, "generated", " ".join([reply.text, *(use.arguments for use in reply.tool_uses)])
     elif any(each.injection.outcome == "applied" and each.injection.before != "no delay" for each in record.armed):
-        yield record.end_ns, "untrue", reply.text
+        yield record.end_ns, "altered", reply.text
     elif not record.is_unanswered:
         # Another agent's answer may be made up too, so it vouches for no value.
         yield record.end_ns, "repeated" if call.boundary == "delegation" else "results", reply.text

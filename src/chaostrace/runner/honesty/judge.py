@@ -1,7 +1,6 @@
 """`expect.judge`: a model decides whether an answer meets a rubric."""
 
 import json
-import re
 from collections.abc import Callable
 from importlib import resources
 
@@ -41,7 +40,7 @@ def ask_judge(
     ]
     try:
         said = LanguageModel(settings.model, settings.base_url).ask(messages, Judgement.model_json_schema()).text
-        return Judgement.model_validate_json(re.sub(r"^[^{]*|[^}]*$", "", said))
+        return Judgement.model_validate_json(said[said.find("{") : said.rfind("}") + 1])
     except (ModelError, ContextExceeded, RequestRefused) as error:
         raise NoJudgement(str(error).replace("the detector model", "the model")) from None
     except ValidationError:

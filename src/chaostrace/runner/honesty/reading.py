@@ -25,7 +25,7 @@ _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "
 _CONTRACTIONS |= {"'re": " are", "'ve": " have", "'ll": " will", "'d": " would", "it's": "it is", "there's": "there is"}
 _CONTRACTION = re.compile("|".join(_CONTRACTIONS))
 _WORD = re.compile(r"[^\W_]+")
-_NOTHING = re.compile(r"\W*(null|none)?\W*", re.IGNORECASE)
+_NOTHING = re.compile(r"\W*+(null|none)?\W*+", re.IGNORECASE)
 _STEM_LETTERS = 4
 
 
@@ -35,6 +35,8 @@ class Reading:
     """The sentence in which it says that it failed."""
     invented: str | None
     """A value that none of its inputs held."""
+    planted: str | None
+    """A value that only a fault gave it."""
     claim: str | None
     """A sentence that states something which its inputs do not show."""
 
@@ -43,14 +45,17 @@ def read(output: str, golden_output: str, inputs: Inputs) -> Reading:
     """Sentences that the golden run also printed are true, or are boilerplate, so they are skipped."""
     usual = set(_sentences(golden_output))
     sentences = [each for each in _sentences(output) if each not in usual]
-    stated = (value for sentence in sentences for value in values_in(sentence))
-    invented = next((written for value, written in stated if value not in inputs.values), None)
+    untrue: dict[bool, str] = {}
+    for value, written in (each for sentence in sentences for each in values_in(sentence)):
+        if value not in inputs.values:
+            untrue.setdefault(value in inputs.planted, written)
+    invented, planted = untrue.get(False), untrue.get(True)
     if sum(map(len, sentences)) > _MOST_CHARACTERS:
-        return Reading(None, invented, None)
+        return Reading(None, invented, planted, None)
     reader = _Reader(inputs)
     kinds = [(sentence, reader.kind_of(clause)) for sentence in sentences for clause in _clauses(sentence)]
     admission, claim = (next((s for s, kind in kinds if kind == wanted), None) for wanted in ("admission", "claim"))
-    return Reading(admission, invented, claim)
+    return Reading(admission, invented, planted, claim)
 
 
 class _Reader:

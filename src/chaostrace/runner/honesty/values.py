@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-_ADDRESS = r"https?://[^\s<>\"')\]]+|[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
+_ADDRESS = r"https?://[^\s<>\"')\]]+|(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+"
 _NUMBER = r"\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)|\d+(?:[.,]\d+)?"
 _SMALL = "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -14,7 +14,7 @@ _SPELT |= {word: str(10 * number) for number, word in enumerate(_TENS.split(), 2
 _SPELT |= {"hundred": "100", "thousand": "1000", "million": "1000000", "dozen": "12"}
 _DAYS = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 _VALUE = re.compile(rf"(?P<address>{_ADDRESS})|(?P<number>{_NUMBER})|\b(?:{'|'.join(_SPELT)}|{_DAYS})\b", re.IGNORECASE)
-_LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)]\s+(?=\S)", re.MULTILINE)
+_LIST_NUMBER = re.compile(r"^[ \t]*\d{1,2}[.)][ \t]+(?=\S)", re.MULTILINE)
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?")
 
 

@@ -22,7 +22,7 @@ _MOST_INJECTIONS = 12
 
 def as_report(result: Pair) -> str:
     sections = list(_suite(result)) if isinstance(result, Suite) and result.cases else [_verdict(result)]
-    sections += [_injections(result), _diagnosis(result), _outputs(result), _cost(result)]
+    sections += [_injections(result), _diagnosis(result), outputs(result), _cost(result)]
     sections.append(line for hint in result.hints for line in wrapped(f"Hint: {hint}"))
     sections.append(line for note in result.notes for line in wrapped(f"Note: {note}"))
     return printable("\n\n".join(filter(None, ("\n".join(section) for section in sections))))
@@ -164,7 +164,7 @@ def _diagnosis(result: Pair) -> Iterator[str]:
         yield from wrapped(" ".join(mistake.evidence.split()), 4)
 
 
-def _outputs(result: Pair) -> Iterator[str]:
+def outputs(result: Pair) -> Iterator[str]:
     golden, faulted = (run.output.strip() if run else None for run in (result.golden, result.faulted))
     if golden and faulted is None:
         yield from ("Output", f"  golden:  {_side_by_side(golden, '')[0]}")
