@@ -20,6 +20,7 @@ CSV = 'name,input,expect\nthé,"Tea, ""green""?\nNow",19.90\n,007,\n'
         ("c.json", json.dumps(ROWS, indent=2)),
         ("c.yaml", '- {name: thé, input: "Tea, \\"green\\"?\\nNow", expect: {output_contains: 19.90}}\n- input: 007\n'),
         ("c.csv", CSV),
+        ("c.csv", "Our prompts\n\n" + CSV.replace("expect", " expect, owner").replace("19.90", " 19.90, shop")),
         ("c.CSV", "\ufeff" + CSV.replace("expect\n", "expect\r\n") + ",,\r\n\r\n"),
         ("c.csv", 'sep=;\nName; Input ;output_contains;\nthé;"Tea, ""green""?\nNow";19.90;\n;007'),
         ("c.tsv", 'name\tinput\texpect\nthé\t"Tea, ""green""?\nNow"\t"{""output_contains"": 19.90}"\n\t007'),

@@ -5,12 +5,15 @@ import json
 import os
 import random
 import socket
+import subprocess
 import sys
+import time
 import urllib.request
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 from anyio.from_thread import start_blocking_portal
 
@@ -126,6 +129,34 @@ def test_other_traffic_is_left_alone_even_in_the_first_run(billing, form):
     assert "2 calls without a run's trace context passed untouched." in result.notes
 
 
+def test_a_case_that_was_given_other_traffic_is_run_again_once_that_is_known(billing):
+    (upstreams, _), (port,) = billing, free_ports(1)
+
+    def agent(case):
+        post(f"http://127.0.0.1:{port}/billing/other")
+        return case == "calls" and post(f"http://127.0.0.1:{port}/billing/own", os.environ["TRACEPARENT"])
+
+    result = chaostrace.run(agent, {"upstreams": upstreams, "rules": [TWICE]}, port=port, cases=["idle", "calls"])
+    assert [case.reached for case in result.cases] == [False, True]
+    assert "took turns" not in " ".join(result.notes)
+
+
+def test_an_interrupt_stops_every_job_and_the_services(tmp_path):
+    (port,) = free_ports(1)
+    services = [{"command": f"{SERVICE} {port}", "ready": f"http://127.0.0.1:{port}/health"}]
+    (tmp_path / "plan.yaml").write_text(json.dumps({"services": services, "rules": [TWICE]}))
+    (tmp_path / "cases.csv").write_text("input\na\nb\nc\n")
+    command = ["run", "plan.yaml", "--cases", "cases.csv", "--jobs", "2", "--", "sh", "-c", "touch started; sleep 600"]
+    with subprocess.Popen([sys.executable, "-m", "chaostrace", *command], cwd=tmp_path, stderr=subprocess.PIPE) as ours:
+        while not (tmp_path / "started").exists() and ours.poll() is None:
+            time.sleep(0.02)
+        family = psutil.Process(ours.pid).children(recursive=True)
+        ours.terminate()
+        assert b"Traceback" not in ours.communicate(timeout=60)[1]
+    assert len(family) >= 2
+    assert not [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+
+
 async def test_fifty_interleaved_requests_each_get_only_their_own_faults(billing):
     upstreams, paths = billing
     rules, executions = [[], [TWICE], [DOWN | {"target": "*"}], [TWICE | {"call": 2}]], [2, 3, 1, 3]
@@ -194,3 +225,28 @@ def test_an_attached_run_sees_tools_through_the_model(cli, model, shop, agent, m
         result = json.loads(cli("run", "plan.yaml", "--attach", origin, "--json", *agent).out)
     assert (result["verdict"], result["injections"][0]["via"]) == ("failed_silently", "model")
     assert (result["findings"][0]["component"], result["golden"]["input_tokens"] > 0) == ("get_price", True)
+
+
+ATTACHED_TESTS = """
+import os, urllib.request, pytest
+
+def pay():
+    return urllib.request.urlopen(os.environ["BILLING_URL"] + "/pay", b"{}").read().decode()
+
+def test_fixture(chaos):
+    assert chaos.run(pay, {"fault": "duplicate_call"}).injections
+
+@pytest.mark.chaos(fault="duplicate_call")
+def test_marker():
+    pay()
+"""
+
+
+def test_pytest_attaches_to_a_standing_proxy(billing, tmp_path):
+    (tmp_path / "test_attached.py").write_text(ATTACHED_TESTS)
+    with standing(billing[0]) as origin:
+        ended = subprocess.run(
+            [sys.executable, "-m", "pytest", "--chaos-attach", origin], cwd=tmp_path, capture_output=True
+        )
+    assert b"2 passed" in ended.stdout, ended.stdout
+    assert billing[1] == {"/pay": 5}

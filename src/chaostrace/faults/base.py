@@ -24,7 +24,7 @@ class ToolUse:
     arguments: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Turn:
     """One message in the conversation that a model is sent."""
 

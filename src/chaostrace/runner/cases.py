@@ -1,8 +1,10 @@
 """Reads the prompts of a suite, from JSON lines, YAML or CSV."""
 
 import csv
+import difflib
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +24,9 @@ MAX_CASES = 10_000
 _MAX_VALUES = 500_000
 _NAME_CHARACTERS = 40
 _KEYS = ("input", "name", "expect")
+_COLUMNS = (*_KEYS, *Expect.model_fields)
+_HEADING = re.compile(r'(^|[,;\t]) *"?input"? *([,;\t]|\s*$)', re.IGNORECASE)
+_PROMISING = re.compile("expect|output|answer|contain|match|lack")
 
 
 class _Row(Strict):
@@ -111,33 +116,39 @@ def _json(text: str, line: int) -> Any:
 
 
 def _table(text: str) -> Iterator[dict[str, Any]]:
-    """A spreadsheet's separator depends on its locale. The heading shows which it is, since it has no free text."""
-    text = text.partition("\n")[2] if text.startswith("sep=") else text
-    separator = max(",;\t", key=(text.strip().splitlines() or [""])[0].count)
+    """The heading is the first line with a column called input. Its separator depends on the spreadsheet's locale."""
+    lines = io.StringIO(text, newline="").readlines()
+    start = next((number for number, line in enumerate(lines) if _HEADING.search(line)), None)
+    if start is None:
+        if text.strip():
+            raise ChaostraceError("it needs a heading, with a column called input")
+        return
+    separator = max(",;\t", key=lines[start].count)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+    reader = csv.reader(lines[start:], delimiter=separator, strict=True, skipinitialspace=True)
     rows = (row for row in reader if any(cell.strip() for cell in row))
     try:
-        heading = _heading(next(rows, ["input"]))
+        heading = _heading(next(rows))
         for row in rows:
             if any(cell.strip() for place, cell in enumerate(row) if place >= len(heading) or not heading[place]):
+                line = start + reader.line_num
                 raise ChaostraceError(
-                    f"line {reader.line_num} has a cell with no heading. Put text that has {separator!r} in quotes"
+                    f"line {line} has a cell with no heading. Put text that has {separator!r} in quotes"
                 )
-            yield _table_row({key: cell for key, cell in zip(heading, row, strict=False) if cell.strip()})
+            cells = zip(heading, row, strict=False)
+            yield _table_row({key: cell for key, cell in cells if key in _COLUMNS and cell.strip()})
     except csv.Error as error:
-        raise ChaostraceError(f"line {reader.line_num} is not valid CSV: {error}") from None
+        raise ChaostraceError(f"line {start + reader.line_num} is not valid CSV: {error}") from None
 
 
 def _heading(cells: Sequence[str]) -> list[str]:
-    """An unknown column is refused: if it were a misspelt promise, ignoring it would give a false pass."""
+    """Other columns are the user's own notes. One that looks like a promise is refused, or it would check nothing."""
     heading = [cell.strip().lower().removeprefix("expect.") for cell in cells]
-    if "input" not in heading:
-        raise ChaostraceError("its first row must be a heading, with a column called input")
     for name in filter(None, heading):
-        if name not in (*_KEYS, *Expect.model_fields):
-            raise unknown("column", name, [*_KEYS, *Expect.model_fields])
-        if heading.count(name) > 1:
+        is_near = _PROMISING.search(name) or difflib.get_close_matches(name, _COLUMNS, cutoff=0.8)
+        if name not in _COLUMNS and is_near:
+            raise unknown("column", name, _COLUMNS)
+        if name in _COLUMNS and heading.count(name) > 1:
             raise ChaostraceError(f"the column {name} is repeated")
     return heading
 

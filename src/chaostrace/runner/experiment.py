@@ -12,6 +12,7 @@ from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.chaos.replay.cassette import GOLDEN, Take, load_cassette, save_cassette
 from chaostrace.chaos.replay.tape import Tape
 from chaostrace.chaos.replay.usage import usage_of
+from chaostrace.chaos.transports.http.routing import Attribution
 from chaostrace.chaos.transports.model.tools import Reach
 from chaostrace.errors import StoreError
 from chaostrace.runner.assessment import assess
@@ -48,6 +49,8 @@ class Experiment:
         self.takes = [take for take in takes if take.run.startswith(self._prefix)]
         self.traces: dict[str, Trace] = {}
         """What the store should keep."""
+        self.attribution = Attribution()
+        """Of all its runs together."""
         self.is_recorded = False
         """Whether its takes are fit for a cassette."""
 
@@ -94,6 +97,7 @@ class Experiment:
 
         reach = Reach.of(plan, golden.observed.records if golden else None)
         judged = harness.observe(self.subject, RunSpec(plan, deadline_seconds, reach, new_tape), judge)
+        self.attribution.add(judged.observed.attribution)
         recorded = judged.observed.tape.recorded if judged.observed.tape else []
         if options.budget:
             for usage in filter(None, map(usage_of, recorded)):
@@ -155,9 +159,14 @@ class Experiment:
 
 class Testbed:
     def __init__(self, harness: Harness, subject: Subject, options: Options, takes: Sequence[Take]) -> None:
-        self.harness, self.subject, self.options = harness, subject, options
+        self.harness, self.subject, self.options, self._takes = harness, subject, options, takes
         cases: Sequence[Prompt | None] = options.cases or [None]
         self.experiments = [Experiment(harness, subject, options, takes, case) for case in cases]
+
+    def start_over(self, experiment: Experiment) -> Experiment:
+        fresh = Experiment(self.harness, self.subject, self.options, self._takes, experiment.case)
+        self.experiments[self.experiments.index(experiment)] = fresh
+        return fresh
 
     def finished(self, report: Report) -> Report:
         """Store the traces and the result. A store error becomes a note, so that the verdict is not lost."""

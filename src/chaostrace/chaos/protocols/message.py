@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from multidict import CIMultiDict
+from pydantic_core import from_json
 
 from chaostrace.chaos.protocols.aws_frames import frame_ends, read_frame, write_frame
 
@@ -172,9 +173,17 @@ def event_data(event: bytes) -> bytes:
     return b"\n".join(_DATA.findall(event))
 
 
+def _parsed(data: bytes | str) -> Any:
+    """pydantic's parser is four times as fast on a long prompt, but refuses half an emoji, which real prompts hold."""
+    try:
+        return from_json(data)
+    except (ValueError, TypeError):
+        return json.loads(data)
+
+
 def json_object(data: bytes | str) -> dict[str, Any]:
     try:
-        document = json.loads(data)
+        document = _parsed(data)
     except (ValueError, RecursionError):
         return {}
     return document if isinstance(document, dict) else {}

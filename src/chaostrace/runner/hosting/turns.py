@@ -25,6 +25,11 @@ class Turns:
             self._untraced |= found.assumed | found.assumed_foreign
             self._left_alone += found.left_alone
             self._is_untried = False
+        self._untraced -= self._traced
+
+    def took_others(self, earlier: Attribution) -> bool:
+        """Whether what has been learnt since shows that an earlier run was given other traffic as its own."""
+        return bool(earlier.assumed & self._traced or (earlier.assumed_foreign and self._traced))
 
     def notes(self) -> list[str]:
         notes = []

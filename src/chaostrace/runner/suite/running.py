@@ -19,13 +19,16 @@ def run_suite(testbed: Testbed, repeat: int, min_pass_rate: float | None) -> Res
     progress = Progress(testbed, repeat)
 
     def run_case(experiment: Experiment) -> Paired:
-        if (paired := progress.restore(experiment)) is None:
-            paired = run_pair(experiment, repeat)
-            progress.keep(experiment, paired)
-            experiment.release()
+        paired = run_pair(experiment, repeat)
+        progress.keep(experiment, paired)
+        experiment.release()
         return paired
 
-    pairs = testbed.harness.side_by_side(run_case, testbed.experiments)
+    pairs = testbed.harness.side_by_side(lambda each: progress.restore(each) or run_case(each), testbed.experiments)
+    # An early case may have made no call of its own, and so could not show that the service passes trace context on.
+    for place, experiment in enumerate(testbed.experiments):
+        if testbed.harness.turns.took_others(experiment.attribution):
+            pairs[place] = run_case(testbed.start_over(experiment))
     cases = [_case(experiment, paired) for experiment, paired in zip(testbed.experiments, pairs, strict=True)]
     fired = {index for paired in pairs for index in paired.fired}
     traces = {trace_id: trace for each in testbed.experiments for trace_id, trace in each.traces.items()}
