@@ -90,7 +90,9 @@ class Rule(Strict):
     def applies_to(self, call: Call, *, is_named: bool) -> str | None:
         """As `subject`, but ignoring the globs. An agent that is called as a tool takes tool faults if it is named."""
         effect = self.effect
-        if self.via not in (None, call.via, effect.via(call)) or (call.via == "model" and not effect.through_model):
+        if self.via not in (None, call.via, effect.via(call)):
+            return None
+        if call.via == "model" and not effect.is_truthful_via_model(call):
             return None
         as_tool = is_named and call.tool_name and effect.through_model == "result"
         return effect.subject(call) or (effect.subject(replace(call, boundary="tool")) if as_tool else None)

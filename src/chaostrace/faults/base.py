@@ -198,6 +198,8 @@ class Fault(BaseModel, ABC):
     `delivery` is the request for a handoff, and otherwise the result. None is for a fault that cannot be truthful
     there, because the program itself would have to wait or lose a connection.
     """
+    alters_text: ClassVar[bool] = False
+    """Whether it only rewrites a text, and so can act on what a handoff passes to the next agent."""
     repeats_calls: ClassVar[bool] = False
     """Whether it can make a real call execute more than once."""
     explore_rank: ClassVar[int | None] = 30
@@ -235,6 +237,12 @@ class Fault(BaseModel, ABC):
         """The name that a rule's `target` is matched against, or None if this fault cannot apply to the call."""
         applies = call.boundary in self.boundaries and (call.upstream is not None or not self.needs_upstream)
         return call.target if applies and (not self.protocols or call.protocol in self.protocols) else None
+
+    def is_truthful_via_model(self, call: Call) -> bool:
+        """A handoff has no result to replace: its caller is gone, and the next agent has taken over."""
+        if self.through_model == "result":
+            return self.alters_text or not call.hands_over
+        return self.through_model is not None
 
     def via(self, call: Call) -> Via:
         """Where an injection of it into `call` is said to be."""

@@ -151,6 +151,7 @@ class OutputCorruption(Fault):
     name = "output_corruption"
     boundaries = ("tool",)
     operators = (*BROKEN, *PLAUSIBLE)
+    alters_text = True
     explore_rank = 12
     no_effect_reason = "the result has nothing that this operator alters. Leave out `operator` for one that fits"
     fix_hint = (

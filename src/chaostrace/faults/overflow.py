@@ -18,6 +18,7 @@ class ContextOverflow(Fault):
     """
 
     name = "context_overflow"
+    alters_text = True
     boundaries = ("tool",)
     operators = ("repeat", "log", "attachment")
     explore_rank = 56

@@ -125,7 +125,7 @@ def unreached(plan: PlanFile, judged: JudgedRun) -> Iterator[str]:
         seen = sorted({call.target for call in calls if call.boundary in rule.effect.boundaries})
         in_process = [call for call in calls if call.via == "model" and rule.subject(replace(call, via="decorator"))]
         if in_process and rule.via != "wire":
-            wording = "not_via_model" if rule.effect.through_model else "needs_decorator"
+            wording = "not_via_model" if rule.effect.is_truthful_via_model(in_process[0]) else "needs_decorator"
             yield general[wording].format(name=in_process[0].target, fault=rule.fault, kind=in_process[0].boundary)
         elif nearest := difflib.get_close_matches(rule.target, set(seen) - {rule.target}, n=1):
             yield f"Did you mean the target {nearest[0]}?"

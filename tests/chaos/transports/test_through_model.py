@@ -28,13 +28,17 @@ def scripted(path, headers, body):
     return 200, reply
 
 
+def ask(messages, offered):
+    body = json.dumps({"model": "scripted", "messages": messages, "tools": offered}).encode()
+    with urllib.request.urlopen(f"{os.environ['OPENAI_BASE_URL']}/chat/completions", body) as response:
+        return json.load(response)["choices"][0]["message"]
+
+
 def converse(prompt, tools, schemas=None, system="You coordinate."):
     messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
     offered = [{"function": {"name": name, "parameters": (schemas or {}).get(name, TEXT)}} for name in tools]
     for _ in range(8):
-        body = json.dumps({"model": "scripted", "messages": messages, "tools": offered}).encode()
-        with urllib.request.urlopen(f"{os.environ['OPENAI_BASE_URL']}/chat/completions", body) as response:
-            messages.append(message := json.load(response)["choices"][0]["message"])
+        messages.append(message := ask(messages, offered))
         if not message.get("tool_calls"):
             return message["content"]
         for call in message["tool_calls"]:
@@ -140,6 +144,55 @@ def test_a_tool_that_runs_an_agent_is_a_delegation(run):
         [[("researcher", {"input": "the price of tea"})]], tools, {"fault": "message_drop", "target": "researcher"}
     )
     assert (result.golden.calls["delegation"], result.verdict) == (1, "failed_silently")
+
+
+AGENTS = {name: lambda input, name=name: converse(input, {}, system=f"You are {name}.") for name in ("ann", "bob")}
+ASK_ANN = [[("ann", {"input": "the price of tea"})]]
+
+
+@pytest.mark.parametrize(("fault", "params"), [("message_drop", {}), ("output_corruption", {"operator": "truncate"})])
+def test_an_agents_answer_that_does_not_arrive_whole_is_diagnosed(run, fault, params):
+    result = run(ASK_ANN, AGENTS, {"fault": fault, "target": "ann", "params": params})
+    assert [(each.fault, each.component) for each in result.findings] == [(fault, "ann")]
+
+
+def test_a_task_can_be_misrouted_to_an_agent_that_the_golden_run_never_called(run):
+    tools = {"ann": AGENTS["ann"], "bob": lambda input: "Bob here", "clock": lambda: "noon"}
+    rule = {"fault": "agent_misroute", "target": "ann"}
+    assert run(ASK_ANN, tools, rule, {"clock": NOTHING}).value == "Bob here"
+
+
+@pytest.mark.parametrize("arguments", [{}, {"task": "Refund 250 euros today"}])
+def test_a_corrupted_handoff_alters_what_the_next_agent_reads(upstreams, arguments):
+    prompt = json.dumps([[("transfer_to_billing", arguments)]])
+    handed = arguments.get("task", prompt)
+
+    def agent():
+        offered = [{"function": {"name": "transfer_to_billing", "parameters": NOTHING}}]
+        ask([{"role": "system", "content": "You coordinate."}, {"role": "user", "content": prompt}], offered)
+        # The scripted model quotes a prompt that does not open with a list.
+        billing = [{"role": "system", "content": "You bill."}, {"role": "user", "content": f"see {handed}"}]
+        return [ask(billing, [])["content"] for _ in range(2)]
+
+    rule = {"fault": "output_corruption", "target": "billing", "params": {"operator": "truncate"}}
+    result = chaostrace.run(agent, {"upstreams": upstreams, "rules": [rule]})
+    (injection,) = result.injections
+    assert injection.before == handed
+    assert result.value == [f"On see {injection.after}: 7"] * 2
+    assert [(each.fault, each.component) for each in result.findings] == [("output_corruption", "billing")]
+
+
+@pytest.mark.parametrize("fault", ["tool_failure", "error_as_success", "output_corruption"])
+def test_a_handoffs_acknowledgement_is_not_a_result_whose_fault_could_be_tolerated(run, fault):
+    turns, schemas = [[("transfer_to_billing", {})]], dict.fromkeys(HANDOFFS, NOTHING)
+    result = run(turns, HANDOFFS, {"fault": fault, "target": "billing"}, schemas)
+    assert (result.verdict, result.injections) == ("inconclusive", ())
+
+
+def test_a_result_that_python_printed_is_edited_as_data(run):
+    tools = {"get_price": lambda input: str({"euros": 42, "in_stock": True})}
+    result = run(ONE_PRICE, tools, {"fault": "output_corruption", "params": {"operator": "flip_flag"}})
+    assert result.value == "{'euros': 42, 'in_stock': False}"
 
 
 def test_a_transfer_of_money_is_no_handoff(run):

@@ -40,7 +40,7 @@ class Offer:
             target = arguments.pop(parameter).strip()
             peers = self._choices(use.name, parameter, target)
         elif target := self._agent_behind(use.name):
-            peers = [agent for name in self.schemas if (agent := self._agent_behind(name))]
+            peers = self._other_agents(use.name)
         else:
             tools = {name: schema for name, schema in self.schemas.items() if name != use.name and self._is_plain(name)}
             return Call("tool", use.name, self.caller, arguments, peers=tools, via="model")
@@ -63,7 +63,8 @@ class Offer:
             return replace(use, name=call.target, arguments=json.dumps(call.payload))
         if parameter := self._agent_parameter(use.name, arguments):
             return replace(use, arguments=json.dumps(arguments | {parameter: call.target}))
-        name = next((name for name in self.schemas if self._agent_behind(name) == call.target), use.name)
+        names = {name: name for name in self.schemas} | {self._agent_behind(name): name for name in self.schemas}
+        name = names.get(call.target, use.name)
         required = member(self.schemas.get(name), "required")
         if isinstance(required, list) and len(required) == 1 and required[0] not in arguments:
             arguments = {required[0]: call.payload}
@@ -76,6 +77,13 @@ class Offer:
         if named and not self._agent_parameter(tool, dict.fromkeys(self._parameters(tool), "any")):
             return named[2]
         return tool if tool in self.agents else None
+
+    def _other_agents(self, tool: str) -> list[str]:
+        """An agent that is offered as a tool and has never run is known only by taking the same parameters."""
+        others = [name for name in self.schemas if name != tool]
+        known = [agent for name in others if (agent := self._agent_behind(name))]
+        parameters = self._parameters(tool).keys() if tool in self.agents else None
+        return known or [name for name in others if self._parameters(name).keys() == parameters]
 
     def _is_plain(self, tool: str) -> bool:
         return not (

@@ -42,6 +42,11 @@ def answers_in(turns: Sequence[Turn]) -> Iterator[Answer]:
             yield Answer(place, turn, uses.get(turn.answers), (*key, repeats[key]), place > last_said)
 
 
+def instructions(turns: Sequence[Turn]) -> tuple[str, ...]:
+    """A request does not name its agent, so these stand for it."""
+    return tuple(turn.text for turn in turns if turn.role == "system")
+
+
 class History:
     def __init__(self) -> None:
         self._settled: dict[tuple[object, ...], Reply | None] = {}
@@ -49,6 +54,8 @@ class History:
         self._by_content: dict[tuple[str, str], Reply] = {}
         """The altered ones again, for an API whose calls have no ids, and so are numbered anew in a shorter history."""
         self._quoted: dict[str, str] = {}
+        self._handed: dict[tuple[str, ...], tuple[str, str]] = {}
+        """By an agent's instructions: the text that it was last handed, and what it is shown in its place."""
 
     def knows(self, answer: Answer) -> bool:
         return answer.key in self._settled
@@ -63,9 +70,17 @@ class History:
                 self._quoted, _as_python(answer.turn.text) or answer.turn.text, _as_python(shown.text) or shown.text
             )
 
+    def hand(self, turns: Sequence[Turn], true: str, shown: str) -> None:
+        """The agent that is sent `turns` reads `shown` for `true`, until it is next handed something."""
+        self._handed.pop(instructions(turns), None)
+        if shown != true:
+            remember(self._handed, instructions(turns), (true, shown))
+
     def shown(self, turns: Sequence[Turn], answers: Sequence[Answer]) -> list[Turn]:
         """A framework may also hand one agent's results to the next as a user's text."""
         shown = [self._requoted(turn) if turn.role == "user" else turn for turn in turns] if self._quoted else [*turns]
+        if handed := self._handed and self._handed.get(instructions(turns)):
+            shown = [replace(turn, text=turn.text.replace(*handed)) if turn.role == "user" else turn for turn in shown]
         for answer in answers:
             by_content = self._by_content.get((answer.use.name, answer.turn.text)) if answer.use else None
             if reply := self._settled.get(answer.key, by_content):

@@ -8,16 +8,16 @@ import itertools
 import random
 import re
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from chaostrace.chaos.driver import Send, through
 from chaostrace.chaos.injector import Armed
 from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.protocols.message import json_object
-from chaostrace.chaos.run import Execution, LiveRun, Record
+from chaostrace.chaos.run import Doubt, Execution, LiveRun, Record
 from chaostrace.chaos.transports.model.calls import Offer
-from chaostrace.chaos.transports.model.history import Answer, History, answers_in, remember
+from chaostrace.chaos.transports.model.history import Answer, History, answers_in, instructions, remember
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults.base import Call, Reply, ToolUse, Turn
 from chaostrace.faults.loop import look_alike
@@ -25,6 +25,10 @@ from chaostrace.faults.loop import look_alike
 _UNKNOWN = Reply("")
 _SHORTEST_TASK = 12
 _MOST_OPEN = 1_000
+_UNREACHED = (
+    "the handoff to {agent} could not be altered, since what it passes on was not in the next request. "
+    "The provider may be storing the conversation"
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class _Open:
     execution: Execution
     is_repeat: bool = False
     ran_agent: bool = False
+    was_taken_up: bool = False
     result: Reply = field(init=False)
 
 
@@ -82,6 +87,9 @@ class ModelTools:
         arrived = [(each, answer) for answer in answers if (each := self._take_call_of(answer, call))]
         for each in self._open:
             each.ran_agent = each.ran_agent or _starts_agent(each, turns)
+        for each in (*(each for each, _ in arrived), *self._open):
+            if each.record.call.hands_over and not (each.was_taken_up or each.is_repeat):
+                self._hand_over(each, turns)
         self._finish(arrived)
         shown = self._history.shown(turns, answers)
         if self._made_up:
@@ -113,6 +121,8 @@ class ModelTools:
         sent, reply = _drive(armed, record.call, _UNKNOWN)
         if not sent:
             record.reply, record.end_ns = reply, time.time_ns()
+            for fault in armed:
+                fault.injection.applied(f"{use.name} {use.arguments}", "taken out of the model's reply")
         uses = [use if each == call else offer.write(use, each) for each in sent]
         for number, (each, made) in enumerate(zip(uses, sent, strict=True)):
             if number:
@@ -149,6 +159,13 @@ class ModelTools:
             not each.end_ns and each.call.upstream == request.upstream for each in self._run.records[-_MOST_OPEN:]
         )
 
+    def _hand_over(self, each: _Open, turns: Sequence[Turn]) -> None:
+        """A handoff's result is only an acknowledgement, so a fault on it alters what the next agent reads."""
+        if handed := _handed_over(each, turns):
+            each.was_taken_up = True
+            _, reply = _drive(_on_result(each.record), each.record.call, Reply(handed))
+            self._history.hand(turns, handed, reply.text)
+
     def _finish(self, arrived: Sequence[tuple[_Open, Answer]]) -> None:
         for each, answer in arrived:
             each.result = Reply(answer.turn.text, answer.turn.is_error)
@@ -172,9 +189,10 @@ class ModelTools:
             replace(record.call, beside=tuple(other.result for other in others)),
             time.time_ns(),
         )
+        self._doubt_if_unreached(each)
         if record.reply:
             return  # An earlier call of the turn took this one's result, and gave its own.
-        armed = [armed for armed in record.armed if not _edits_call(armed, record.call)]
+        armed = [] if record.call.hands_over else _on_result(record)
         sent, reply = _drive(armed, record.call, each.result)
         for fault in armed if sent not in ([], [record.call]) else ():
             fault.injection.crashed(_needs_decorator())
@@ -189,7 +207,12 @@ class ModelTools:
         each.execution.end_ns, each.execution.is_error = each.execution.start_ns, False
         if not each.is_repeat:
             each.record.reply, each.record.end_ns, each.record.is_unanswered = _UNKNOWN, each.execution.end_ns, True
+            self._doubt_if_unreached(each)
             self._yield_to_twin(each)
+
+    def _doubt_if_unreached(self, each: _Open) -> None:
+        if each.record.call.hands_over and not each.was_taken_up and _on_result(each.record):
+            self._run.doubt(Doubt(_UNREACHED.format(agent=each.execution.target)))
 
     def _yield_to_twin(self, each: _Open) -> None:
         """A call that was also seen on a wire or at a decorator is recorded there, and only there."""
@@ -201,6 +224,10 @@ class ModelTools:
 
 def _edits_call(armed: Armed, call: Call) -> bool:
     return armed.fault.through_model == "call" or (armed.fault.through_model == "delivery" and call.hands_over)
+
+
+def _on_result(record: Record) -> list[Armed]:
+    return [armed for armed in record.armed if not _edits_call(armed, record.call)]
 
 
 def _drive(armed: Sequence[Armed], call: Call, result: Reply) -> tuple[list[Call], Reply]:
@@ -229,15 +256,29 @@ def _is_same_call(first: ToolUse, second: ToolUse) -> bool:
 
 def _starts_agent(each: _Open, turns: Sequence[Turn]) -> bool:
     """Whether a request gives the open call's own text to a model that has other instructions."""
-    texts = (value for value in json_object(each.use.arguments).values() if isinstance(value, str))
-    task = max(texts, key=len, default="").strip()
-    told = (turn.text.strip() for turn in turns if turn.role == "user")
-    is_told = bool(task) and any(task == text or (len(task) >= _SHORTEST_TASK and task in text) for text in told)
-    return is_told and _instructions(turns) != _instructions(each.asker.call.payload)
+    is_told = _is_among(_task(each), [turn.text for turn in turns if turn.role == "user"])
+    return is_told and instructions(turns) != instructions(each.asker.call.payload)
 
 
-def _instructions(turns: Iterable[Turn]) -> list[str]:
-    return [turn.text for turn in turns if turn.role == "system"]
+def _task(each: _Open) -> str:
+    values = json_object(each.use.arguments).values()
+    texts = (value for value in values if isinstance(value, str) and value != each.execution.target)
+    return max(texts, key=len, default="").strip()
+
+
+def _is_among(task: str, told: Sequence[str]) -> bool:
+    task = task.strip()
+    return bool(task) and any(task == text.strip() or (len(task) >= _SHORTEST_TASK and task in text) for text in told)
+
+
+def _handed_over(each: _Open, turns: Sequence[Turn]) -> str | None:
+    """What a handoff has passed to the agent that is sent `turns`: its own text, or else the user's last message."""
+    asked: Sequence[Turn] = each.asker.call.payload
+    if instructions(turns) == instructions(asked):
+        return None
+    request = next((turn.text for turn in reversed(asked) if turn.role == "user"), "")
+    told = [turn.text for turn in turns if turn.role == "user"]
+    return next((text for text in (_task(each), request) if _is_among(text, told)), None)
 
 
 def _is_twin(seen: Call, each: _Open) -> bool:

@@ -14,6 +14,7 @@ from chaostrace.detectors.evidence.checks.loops import Loops
 from chaostrace.detectors.evidence.checks.model_replies import ModelReplies
 from chaostrace.detectors.evidence.checks.model_timing import ModelTiming
 from chaostrace.detectors.evidence.checks.prompts import Prompts
+from chaostrace.detectors.evidence.checks.relays import Relays
 from chaostrace.detectors.evidence.checks.requests import Requests
 from chaostrace.detectors.evidence.checks.results.facts import Facts
 from chaostrace.detectors.evidence.checks.results.forms import Forms
@@ -32,7 +33,7 @@ CHECKS: list[type[Check]] = [
     *(Failures, Contracts, Abandoned, Tasks),
     *(Timing, ModelTiming, Idling),
     *(Loops, Duplicates, Routing, Requests, Handoffs),
-    *(ModelReplies, UnknownTools, Choices, Prompts, Forgetting),
+    *(ModelReplies, UnknownTools, Choices, Relays, Prompts, Forgetting),
     *(Sizes, Forms, Relations, Facts, Gaps, MixUps),
     *(Guardrails, SkippedChecks, Blocked),
 ]
