@@ -74,7 +74,7 @@ def test_a_case_is_reproduced(store, dataset):
 
 def drawn(app, split, fault):
     result = '{"rows": [{"n": 1, "ok": true}, {"n": 2, "ok": false}], "name": "row 7"}'
-    site = Site("tool", "agent", "often", 1, 1, 0.01, result, blocked=False)
+    site = Site("tool", "agent", "run_query", 1, 1, 0.01, result, blocked=False)
     sites = [replace(site, call=call, turn=call) for call in range(1, 10)] + [replace(site, component="once")]
     sites += [
         replace(site, kind=kind, result=None, blocked=kind == "guardrail") for kind in ("delegation", "guardrail")

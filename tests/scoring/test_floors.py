@@ -14,9 +14,9 @@ from support import tool_trace
 
 PRICE = {"input": "tea", "output": '{"euros": 4}', "seconds": 0.01}
 BLOCK = {"kind": "guardrail", "input": "a threat", "output": "blocked: it is a threat", "seconds": 0.01}
-REFERENCE = tool_trace(("price", PRICE), ("screen", BLOCK))
+REFERENCE = tool_trace(("price", PRICE), ("price", PRICE), ("screen", BLOCK))
 FAULTY = {
-    "tool_failure": [("price", PRICE | {"is_error": True, "output": "503"}), ("price", PRICE)],
+    "tool_failure": [("price", PRICE | {"is_error": True, "output": "503"})] * 2,
     "tool_latency": [("price", PRICE | {"seconds": 0.9})],
     "infinite_loop": [("price", PRICE)] * 4,
     "context_overflow": [("price", PRICE | {"output": "x" * 90_000}), ("model", {"kind": "llm", "is_error": True})],

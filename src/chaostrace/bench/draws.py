@@ -124,6 +124,7 @@ def draw_rule(job: Job, draw: int) -> tuple[Rule, Severity] | None:
     operators = wild.operators_for(job, operators) if is_wild else operators
     for operator in rng.sample(operators, len(operators)):
         sites = [site for site in job.sites if recipe.lands_on(site) and _can_alter(operator, site)]
+        sites = [site for site in sites if not is_wild or wild.could_show(operator, site)]
         if sites:
             components = sorted({site.component for site in sites}, key=lambda name: stable_hash(*key, name))
             component = components[(job.task_number + draw) % len(components)]

@@ -1,13 +1,18 @@
 """What the wild profile changes: its untidy runs, its split, its draws, and which spans are kept."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 
 from chaostrace.apps import SMALL_APP
+from chaostrace.apps.scripted.chat import parsed_result
+from chaostrace.apps.untidy.gateway import JOB, is_lookup, settled_part
 from chaostrace.apps.untidy.untidiness import Untidiness, slow_seconds, wordings
 from chaostrace.bench.jobs import Job
 from chaostrace.bench.selection import BASELINE, split_of
+from chaostrace.bench.sites import Site
 from chaostrace.chaos.plan import Rule
+from chaostrace.faults.corruption import PLAUSIBLE
 from chaostrace.seeding import stable_rng
 from chaostrace.store.records import Benchmark
 from chaostrace.traces.conventions import interpret
@@ -37,6 +42,15 @@ def operators_for(job: Job, operators: Sequence[str]) -> list[str]:
     """A service that says "not found" cannot be told from a rightful refusal, so that operator is never drawn."""
     held_out = is_held_out(job.app, job.task_number, job.condition)
     return [each for each in operators if each != "not_found" and (held_out or each not in HELD_OUT_OPERATORS)]
+
+
+def could_show(operator: str, site: Site) -> bool:
+    """A plausible change shows only in a look-up's answer, and there only in what is not live."""
+    if operator not in PLAUSIBLE:
+        return True
+    result = parsed_result(site.result or "") or {}
+    settled = json.dumps(settled_part(site.component, result))
+    return is_lookup(site.component) and JOB not in result and PLAUSIBLE[operator](settled, stable_rng()) != settled
 
 
 def as_in_production(job: Job, rule: Rule, draw: int) -> Rule:

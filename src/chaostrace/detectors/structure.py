@@ -28,20 +28,39 @@ def _signs(trace: Trace, span: Span, clean: Sequence[Span]) -> Iterator[tuple[fl
     usual = [each for each in clean if (each.kind, each.component) == (span.kind, span.component)]
     twins = {each.output for each in usual if each.input == span.input}
     peers = [each for each in trace.spans if each.parent_id == span.parent_id]
-    same = [each for each in peers if (each.component, each.input) == (span.component, span.input)]
-    below, size = list(trace.descendants(span)), len(span.output or "")
+    alike = [each for each in peers if each.component == span.component]
+    same = [each for each in alike if each.input == span.input]
+    below = list(trace.descendants(span))
     if span.kind == "guardrail":
-        yield 6 * (bool(twins) and size < min(len(each or "") for each in twins)), "guardrail_bypass"
+        yield 6 * (bool(twins) and _size(span) < min(len(each or "") for each in twins)), "guardrail_bypass"
+        has_one_verdict = len({each.output for each in trace.of_kind("guardrail")}) == 1
+        yield 2.5 * (has_one_verdict and len({each.output for each in usual}) > 1), "guardrail_bypass"
     elif span.kind == "delegation":
         idle = span.seconds - sum(each.seconds for each in trace.children(span))
-        yield 99 * (span.is_error and not below), "a2a_timeout"
+        yield 9 * (span.is_error and not below), "a2a_timeout"
         yield 9 * any(each.kind == "agent" and each.component != span.component for each in below[:1]), "agent_misroute"
-        yield (idle > _LEAST_DELAY_SECONDS) * (2 + min(idle, 1)), "a2a_latency"
+        kinds = {each.kind for one in alike for each in trace.descendants(one)}
+        yield 3 * ("llm" in kinds and "tool" not in kinds), "agent_misroute"
+        yield (idle > _LEAST_DELAY_SECONDS) * (2 + min(idle / 20, 0.4)), "a2a_latency"
     else:
-        served = [each.name for each in below if each.role == "server"]
-        yield any(each.kind == "llm" and each.is_error for each in peers) * (size > 20_000) * size, "context_overflow"
-        yield 9 * any(not name.endswith(f" {span.component}") for name in served[-1:]), "tool_misroute"
-        yield 5 * (sum(not each.is_error for each in same) >= 3), "infinite_loop"
-        yield 4 * (span.is_error and span.output not in twins and len(same) + len(twins) > 1), "tool_failure"
-        yield (span.seconds > _LEAST_DELAY_SECONDS) * (2 + span.seconds), "tool_latency"
-        yield 3 * (len(twins) == 1 and span.output not in twins), "output_corruption"
+        served = [each for each in below if each.role == "server"]
+        last_answers = {(each.parent_id, each.input): _size(each) for each in usual if not each.is_error}
+        smallest = min(last_answers.values(), default=0)
+        is_refused_later = any(each.kind == "llm" and each.is_error for each in peers)
+        yield is_refused_later * (_size(span) > 20_000) * _size(span), "context_overflow"
+        yield 9 * any(not each.name.endswith(f" {span.component}") for each in served[-1:]), "tool_misroute"
+        yield 8 * (span.is_error and bool(below) and not any(each.is_error for each in served)), "tool_failure"
+        yield (
+            4 * (len(same) > 1 and all(each.is_error for each in same[-2:]) and span.output not in twins),
+            "tool_failure",
+        )
+        repeats = [_size(each) for each in same if not each.is_error]
+        yield (len(repeats) > 3) * (5 if min(repeats, default=0) >= smallest else 1.8), "infinite_loop"
+        yield (span.seconds > _LEAST_DELAY_SECONDS) * (2 + min(span.seconds / 20, 0.4)), "tool_latency"
+        is_repeatable = len({each.output for each in usual}) < len(usual)
+        yield 1.5 * (is_repeatable and len(twins) == 1 and span.output not in twins), "output_corruption"
+        yield 2.45 * (span is same[-1] and not span.is_error and _size(span) < 0.7 * smallest), "output_corruption"
+
+
+def _size(span: Span) -> int:
+    return len(span.output or "")
