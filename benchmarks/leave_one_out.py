@@ -190,7 +190,10 @@ def main():
     parser.add_argument("sets", nargs="*", type=Path)
     parser.add_argument("--outside", nargs=2, type=Path, metavar=("DATA", "TASKS"))
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take one case in N")
+    parser.add_argument("--checks-only", action="store_true", help="far quicker, as nothing is learnt again")
     arguments = parser.parse_args()
+    if arguments.checks_only:
+        LISTS.clear()
     sources = [labelled(path, arguments.every) for path in arguments.sets]
     sources += [from_outside(*arguments.outside, arguments.every)] if arguments.outside else []
     changes, right, total = defaultdict(Counter), 0, 0

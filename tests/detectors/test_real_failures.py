@@ -158,3 +158,12 @@ def test_a_task_that_failed_is_blamed_only_if_nothing_inside_it_explains_that():
     root, task, *tries = build([failed, *[step("tool", "get_room", {"room": 7}, None, error="not found")] * 9]).spans
     inside = [replace(task, end_ns=root.end_ns), *(replace(each, parent_id=task.span_id) for each in tries)]
     assert found(Trace([root, *inside]), ()) == [("infinite_loop", "get_room")]
+
+
+def test_a_read_may_show_what_the_run_s_own_write_did():
+    def read(number, status="confirmed"):
+        return call("get_booking", {"ref": f"B{number}"}, {"guest_id": f"G{number}", "status": status})
+
+    clean = [chat(read(number), read(number)) for number in range(30)]
+    assert found(chat(read(50), call("cancel_booking", {"ref": "B50"}), read(50, "cancelled")), clean) == []
+    assert found(chat(read(50), read(50, "cancelled")), clean) == [("output_corruption", "get_booking")]

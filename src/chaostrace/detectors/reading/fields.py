@@ -61,6 +61,19 @@ def given_values(call: TracedCall) -> frozenset[Scalar]:
     return frozenset(value for values in flatten(call.arguments).values.values() for value in values)
 
 
+@once_per_run
+def reads_of_writes(run: Run) -> set[TracedCall]:
+    """The calls about something that the run has already written to, whose results may rightly show the change."""
+    found: set[TracedCall] = set()
+    written: set[Scalar] = set()
+    for call in run.tools:
+        if any(isinstance(value, str) for value in given_values(call) & written):
+            found.add(call)
+        if not call.only_reads and call.error is None:
+            written |= given_values(call)
+    return found
+
+
 def outline(fields: Fields) -> frozenset[str]:
     """What tells one tool's results from another's: the top keys, or the pattern of a bare value."""
     top = fields.records.get("") or fields.records.get("[]") or fields.records.get("[][]")

@@ -7,7 +7,7 @@ held steady when clean runs stated it more than once.
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from chaostrace.detectors.content import brief, canonical, digest
 from chaostrace.detectors.evidence.sharded import ShardedTable
 from chaostrace.detectors.evidence.suspicion import Case, Check, Place, Suspicion
 from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
-from chaostrace.detectors.reading.fields import Fields, given_values, results_of, shown
+from chaostrace.detectors.reading.fields import Fields, given_values, reads_of_writes, results_of, shown
 from chaostrace.detectors.reading.names import name_words
 from chaostrace.detectors.reading.wording import CLOCK_OR_FRESH_ID
 from chaostrace.detectors.similarity import words_of
@@ -166,18 +166,23 @@ def _facts_in(run: Run) -> list[_Fact]:
     results = results_of(run)
     written: set[Any] = set()
     for call in run.tools:
-        given = given_values(call)
-        reads_a_write = any(isinstance(value, str) for value in given & written)
+        reads_a_write = call in reads_of_writes(run)
         if not call.only_reads and call.error is None:
-            written |= given
+            written |= given_values(call)
         if call in results:
             if call.request is not None:
                 for path, value in _answers(results[call]):
                     facts.append(_Fact(_Kind(_CALL_IN_STATE, call.name, path), call.fingerprint, value, call))
                     if not reads_a_write:
                         facts.append(_Fact(_Kind(_CALL, call.name, path), digest(call.request), value, call))
-            facts += _entity_facts(call, results[call], written)
+            # A record that has changed may also name a thing that has not, as a booking names its customer.
+            entities = _entity_facts(call, results[call], written)
+            facts += (fact for fact in entities if not (reads_a_write and fact.kind.path in _top_keys(call)))
     return facts
+
+
+def _top_keys(call: TracedCall) -> Collection[str]:
+    return call.result.keys() if isinstance(call.result, dict) else ()
 
 
 def _answers(fields: Fields) -> Iterator[tuple[str, tuple[str, ...]]]:

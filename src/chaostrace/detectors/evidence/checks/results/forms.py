@@ -20,7 +20,7 @@ from chaostrace.detectors.confidence import (
 from chaostrace.detectors.content import brief, canonical, ending, parsed
 from chaostrace.detectors.evidence.suspicion import Case, Check, Suspicion
 from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
-from chaostrace.detectors.reading.fields import Fields, given_values, pattern, results_of, shown
+from chaostrace.detectors.reading.fields import Fields, given_values, pattern, reads_of_writes, results_of, shown
 from chaostrace.detectors.reading.wording import is_remark
 from chaostrace.detectors.similarity import READ_CHARACTERS
 
@@ -127,7 +127,8 @@ class Forms(Check):
         for call, traits in _traits_of(run).items():
             findings = [*self._syntax(call), *self._ranges(call, results_of(run)[call])]
             for trait, observed in traits.items():
-                if (tally := self._tallies.get((call.name, trait))) and not tally.is_open:
+                may_have_changed = trait[0] == "value" and call.only_reads and call in reads_of_writes(run)
+                if (tally := self._tallies.get((call.name, trait))) and not tally.is_open and not may_have_changed:
                     for value in observed.keys() - tally.sources.keys():
                         findings += _novelty(call, trait, value, observed[value], tally)
             for test, confidence, evidence in findings:
