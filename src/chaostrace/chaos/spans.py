@@ -40,6 +40,7 @@ def spans_of(record: Record, trace_id: str, parent_id: str | None) -> Iterator[S
     elif reply.is_error:
         kind = "tool_error" if call.boundary == "tool" else "error"
         attributes["error.type"], error = str(reply.status or kind), reply.text
+        attributes |= reply.attributes
     elif call.is_embedding:
         attributes |= reply.attributes
     elif not record.is_unanswered:

@@ -180,7 +180,10 @@ class ModelApi(Protocol):
         documents = (self.whole(response), *response.documents)
         said = (member(each, *place) for each in documents for place in _ERROR_PLACES)
         status = response.status if response.status != 200 else None
-        return Reply(next((s for s in said if s and isinstance(s, str)), response.text), is_error=True, status=status)
+        # The status of a stream shows that it had been accepted before the error came.
+        attributes = {"http.response.status_code": response.status} if response.is_stream else {}
+        text = next((each for each in said if each and isinstance(each, str)), response.text)
+        return Reply(text, is_error=True, status=status, attributes=attributes)
 
     def read_whole(self, whole: Block) -> Reply | None:
         if whole.get("error") or (content := self.read_content(whole)) is None:

@@ -87,8 +87,6 @@ def _accounts_for(cause: Suspicion, effect: Suspicion) -> bool:
         return cause.fault not in ("output_corruption", "infinite_loop", "guardrail_skip")
     if effect.fault in LATENCIES and _is_backing_off(cause.call, effect.call):
         return True
-    if effect.fault == "task_failed" and cause.fault not in LATENCIES and effect.call in cause.call.ancestors():
-        return True  # A task's state says for certain that it failed, and not why.
     if round(effect.confidence - cause.confidence, 2) > _FAR_SURER:
         return False
     if cause.call is effect.call:

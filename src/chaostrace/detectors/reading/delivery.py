@@ -28,6 +28,11 @@ def said(call: TracedCall) -> str:
     return f"{call.span.attributes.get('error.type', '')} {message[:ERROR_CHARACTERS]}".strip()
 
 
+def task_state(call: TracedCall) -> str:
+    """A2A's own word for it, such as `failed`. Empty if none was recorded."""
+    return str(call.span.attributes.get("a2a.task.state", "")).lower().removeprefix("task_state_")
+
+
 def was_cancelled(call: TracedCall) -> bool:
     return call.span.is_error and call.error is None and CANCELLED.search(said(call)) is not None
 

@@ -67,7 +67,8 @@ def reads_of_writes(run: Run) -> set[TracedCall]:
     found: set[TracedCall] = set()
     written: set[Scalar] = set()
     for call in run.tools:
-        if any(isinstance(value, str) for value in given_values(call) & written):
+        # A call that names nothing may be about anything.
+        if (written and call.arguments == {}) or any(isinstance(value, str) for value in given_values(call) & written):
             found.add(call)
         if not call.only_reads and call.error is None:
             written |= given_values(call)

@@ -8,6 +8,7 @@ from chaostrace.detectors.evidence.suspicion import Case, Check, Suspicion
 from chaostrace.detectors.reading.claims import claims_in
 from chaostrace.detectors.reading.exchanges import Exchange, exchanges
 from chaostrace.detectors.reading.handoffs import handoff_target
+from chaostrace.detectors.reading.names import same_name
 
 
 class Choices(Check):
@@ -28,7 +29,8 @@ class Choices(Check):
 def _differences(exchange: Exchange, twin: Exchange, confidence: float) -> Iterator[Suspicion]:
     call, reply = exchange.call, exchange.reply
     source = f"for the same prompt in the reference (span {twin.call.span.span_id})"
-    if not reply.uses and not exchange.following and (claim := next(claims_in(reply.text), None)):
+    was_made = any(same_name(use.name, each.name) for use in twin.reply.uses for each in exchange.following)
+    if not reply.uses and not was_made and (claim := next(claims_in(reply.text), None)):
         evidence = f"it said {quoted(claim.sentence)} and called nothing; {source} it called {twin.reply.uses[0].name}"
         yield Suspicion("skipped_call", call, confidence, "choice", evidence, may_be_symptom=True)
     if len(reply.uses) != len(twin.reply.uses):

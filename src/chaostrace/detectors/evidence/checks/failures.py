@@ -8,7 +8,7 @@ from chaostrace.detectors.content import digest, quoted, readable
 from chaostrace.detectors.evidence.suspicion import Case, Check, Place, Suspicion
 from chaostrace.detectors.reading.blame import blame_for, tells_of_trouble
 from chaostrace.detectors.reading.calls import Run, TracedCall, above_any
-from chaostrace.detectors.reading.delivery import finest_name, reply_was_lost, said
+from chaostrace.detectors.reading.delivery import finest_name, reply_was_lost, said, task_state
 from chaostrace.detectors.reading.exchanges import exchanges
 from chaostrace.detectors.reading.wording import BAD_REQUEST, DEADLINE, SERVICE_TROUBLE, exceeds_the_context, is_remark
 from chaostrace.display import counted
@@ -81,6 +81,8 @@ class Failures(Check):
             yield Suspicion("a2a_timeout", call, LIKELY, "error", evidence, True, finer="lost_reply")
         elif passed_on or (not silent and case.familiar.has_error_of(call)):
             return
+        elif silent and task_state(call) == "failed":
+            return  # The agent answered, so the message was not lost.
         elif DEADLINE.search(said(call)):
             evidence = f"the caller's deadline passed {after}: {quoted(call.error)}{unheard}"
             confidence = CERTAIN if silent else LIKELY

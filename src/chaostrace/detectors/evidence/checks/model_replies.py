@@ -92,7 +92,7 @@ class ModelReplies(Check):
         bare = re.search(r"^[\[`\s]{0,12}(?:functions\.)?([\w-]+)\((\w+=|\{|\))", text, re.MULTILINE)
         written = written or (bare if bare and bare[1] in tools else None)
         # Some agents ask for calls in text on purpose, and then run them.
-        was_run = exchange.following or (exchange.then and not tools)
+        was_run = any(each.name in text or not tools for each in exchange.following) or (exchange.then and not tools)
         if written and not was_run and (not tools or any(name in text for name in tools)):
             evidence = f"it wrote a tool call into its text, and no tool ran: {quoted(text[written.start() :])}"
             yield _Mark("malformed_tool_call", STRONG if tools else PLAUSIBLE, evidence)
@@ -100,7 +100,10 @@ class ModelReplies(Check):
 
 def _empty(exchange: Exchange) -> Iterator[_Mark]:
     call, tokens = exchange.call, token_usage(exchange.call.span)[1]
-    if exchange.reply.has_media or may_lack_attributes(call) or any(c.kind == "tool" for c in exchange.following):
+    is_counted_empty = call.output is not None and tokens is not None and 0 < tokens <= _FRAMING_TOKENS
+    # A tool that runs next may have been asked for in a part of the reply that was not recorded.
+    may_have_asked = any(each.kind == "tool" for each in exchange.following) and not is_counted_empty
+    if exchange.reply.has_media or may_lack_attributes(call) or may_have_asked:
         return
     evidence = "it stopped normally with no text and no tool call"
     if exchange.finish_reason and tokens is not None and tokens <= (0 if call.output is None else _FRAMING_TOKENS):

@@ -14,6 +14,7 @@ from chaostrace.detectors.reading.messages import ToolUse
 from chaostrace.detectors.reading.names import same_name
 from chaostrace.detectors.reading.origins import origin_of_final_error
 from chaostrace.detectors.reading.wording import denies_the_tool, is_error_text
+from chaostrace.traces.trace import Trace
 
 
 class UnknownTools(Check):
@@ -28,7 +29,11 @@ class UnknownTools(Check):
                 target = handoff_target(use.name, use.arguments)
                 answer = _answer(exchange, use, call) or (origin.error if origin and not exchange.then else None) or ""
                 offered = {} if may_lack_attributes(exchange.call) else offered_tools(exchange.call.span)
-                is_known = use.name in worked or use.name in offered
+                # With nothing else to go by, a call that the framework sent on to a server was one that it offered.
+                was_sent = (
+                    not (offered or case.familiar.runs) and call is not None and _left_the_process(run.trace, call)
+                )
+                is_known = use.name in worked or use.name in offered or was_sent
                 if target and is_known and denies_the_tool(answer, target):
                     yield _misroute(case, call or exchange.call, target, STRONG, f"the answer was {quoted(answer)}")
                     continue
@@ -46,6 +51,10 @@ class UnknownTools(Check):
                     yield Suspicion(
                         "unknown_tool", exchange.call, confidence, "name", f"it asked for {use.name}; {reason}"
                     )
+
+
+def _left_the_process(trace: Trace, call: TracedCall) -> bool:
+    return call.far_end is not None or any(span.role == "client" for span in trace.children(call.span))
 
 
 def _answer(exchange: Exchange, use: ToolUse, call: TracedCall | None) -> str | None:

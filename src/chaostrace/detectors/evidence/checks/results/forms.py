@@ -197,7 +197,7 @@ def _novelty(
         and (isinstance(example, bool) or (isinstance(example, str) and len(usual) == 1))
     ):
         strength = LIKELY  # A check may rightly say no. A write that did not work would have raised an error.
-    elif kind in ("value", "count") and len(usual) > (1 if isinstance(example, str) else 2):
+    elif kind in ("value", "count") and len(usual) > (1 if kind == "value" else 2):
         strength = WEAK  # Where there are several values, there is often one more.
     elif kind in ("format", "length") and "x" in usual and str(example).isalnum():
         return  # A random code may happen to have any pattern.
