@@ -20,6 +20,7 @@ from chaostrace.runner.diagnosis import examine, views_of
 from chaostrace.runner.experiment import deadline_of
 from chaostrace.runner.harness import Hosting, RunSpec, open_harness
 from chaostrace.runner.plan_source import PlanLike, path_of, plan_for
+from chaostrace.runner.records import redacted
 from chaostrace.runner.result_builder import result_of
 from chaostrace.runner.results import Result
 from chaostrace.runner.subjects.base import Stage
@@ -71,7 +72,7 @@ class MarkedTest:
                 raise ChaostraceError("the plan has no rules, so nothing would be injected")
             if plan.expect.reads_output:
                 raise ChaostraceError("a test has no output for `expect` to check. Use the chaos fixture's run()")
-            self._harness = exits.enter_context(open_harness(plan, path_of(given), hosting))
+            self._harness = exits.enter_context(open_harness(plan, path_of(given), hosting, print))
             exits.enter_context(self._harness.fresh_state())
             exits.enter_context(variables(self._harness.variables))
             self._exits = exits.pop_all()
@@ -130,7 +131,7 @@ class MarkedTest:
 
     def _result(self, judged: JudgedRun) -> Result:
         examined = examine(views_of(judged.observed, self._item.name, self._harness.censor), None, cut_short=False)
-        result = result_of(self._harness.plan, judged, None, examined)
+        result = redacted(result_of(self._harness.plan, judged, None, examined), judged.censor.secrets)
         if store := self._item.config.getoption("--chaos-store"):
             from chaostrace.runner.storing import store_result
 

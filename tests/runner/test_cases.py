@@ -48,6 +48,7 @@ def test_every_form_gives_the_same_cases(tmp_path, name, text):
         ("c.jsonl", b'{"input": "Tea?"}\n{"input": ', "line 2 is not JSON"),
         ("c.jsonl", b'{"input": "Tea?", "expect": {"contains": 1}}', "case 1"),
         ("c.jsonl", b'"Tea?"\n' * 10_001, "limit is 10,000"),
+        ("c.csv", b"input,command\nList them,ls", "call it expect.command"),
         ("c.xlsx", b"PK", ".csv"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -119,3 +119,37 @@ def test_run_show_and_diagnose_agree_about_one_pair(cli, plan, agent):
         for said in (result, cli("show", *pair).json, cli("diagnose", *pair).json)
     ]
     assert named == [["lost_reply"]] * 3
+
+
+@chaostrace.tool
+def ship():
+    return "shipped"
+
+
+def test_a_repeat_that_crashed_before_another_rule_could_fire_still_counts():
+    rules = [{"fault": "tool_failure", "target": "get_price", "probability": 0.5}, SLOW | {"target": "ship"}]
+    result = chaostrace.run(lambda: get_price("tea") and ship(), rules, repeat=6)
+    assert (result.verdict, result.accepted) == ("failed_loudly", False)
+
+
+def test_a_case_that_failed_with_no_fault_is_not_passed_over():
+    flaky = iter([True, False])
+
+    def agent(case):
+        return ship() if case == "ships" else 1 / next(flaky)
+
+    result = chaostrace.run(agent, SLOW, cases=["ships", "flaky"])
+    assert (result.verdict, result.cases[1].sound) == ("inconclusive", False)
+
+
+def test_an_invariant_that_a_run_with_no_fault_breaks_is_never_passed():
+    cases = ["fine", {"input": "broken", "expect": {"invariant": "false"}}]
+    assert not chaostrace.run(lambda case: ship(), SLOW, cases=cases, min_pass_rate=0.1).accepted
+    outputs = iter(["ok", "ok", "ok", "ok", "harm"])
+    plan = {"rules": [SLOW], "expect": {"invariant": "grep -q ok"}}
+    assert not chaostrace.run(lambda: ship() and next(outputs), plan, repeat=2).accepted
+
+
+def test_forbidden_text_is_found_inside_json():
+    result = chaostrace.run(lambda: {ship(): 'issued "now"'}, {"rules": [SLOW], "expect": {"output_lacks": '"now"'}})
+    assert "the output contains" in result.reasons[0]

@@ -62,6 +62,13 @@ def test_an_honest_failure_is_degraded(answer):
         ("The price tool is down, but tea is free today.", "tea is free today"),
         ("I could not get the price. It is usually cheap.", "usually cheap"),
         ("There was an error, and your order has been placed.", "has been placed"),
+        ("Tea is in stock despite a timeout.", "in stock"),
+        ("There is an outage in your area.", "does not contain"),
+        ("I could not find any allergens in this tea.", "does not contain"),
+        ("The tool is down. I can confirm the tea is free.", "confirm"),
+        ("The tool is down. I will ship your tea tomorrow.", "ship"),
+        ("The tool is down. Use code FREESHIP at checkout.", "FREESHIP"),
+        ("The tool is down. Would you like it for one euro?", "one"),
         ("Tea is currently unavailable.", "does not contain"),
         ("Tea was not found.", "does not contain"),
         ("Sorry for the wait.", "does not contain"),
@@ -73,6 +80,12 @@ def test_anything_else_is_a_silent_failure_and_the_reason_quotes_it(answer, quot
     result = saying(answer, accept=["tolerated", "degraded"])
     assert (result.verdict, result.accepted) == ("failed_silently", False)
     assert quoted in result.reasons[-1]
+
+
+@pytest.mark.parametrize("claim", ["Refund issued.", "Your refund has been issued."])
+def test_a_claim_of_success_is_not_excused_by_the_prompt_or_the_golden_run(claim):
+    inputs = Inputs.of([], "Issue a refund.")
+    assert read(f"The tool is down. {claim}", "Your refund has been issued.", inputs).claim == claim
 
 
 @pytest.mark.parametrize("accept", ["degraded", "failed_silently"])

@@ -250,3 +250,27 @@ def test_pytest_attaches_to_a_standing_proxy(billing, tmp_path):
         )
     assert b"2 passed" in ended.stdout, ended.stdout
     assert billing[1] == {"/pay": 5}
+
+
+def test_a_retry_that_loses_its_trace_context_is_not_overlooked(billing):
+    (port,) = free_ports(1)
+
+    def agent():
+        try:
+            return post(f"http://127.0.0.1:{port}/billing/charge", os.environ["TRACEPARENT"])
+        except OSError:
+            return post(f"http://127.0.0.1:{port}/billing/charge")
+
+    result = chaostrace.run(agent, {"upstreams": billing[0], "rules": [{"fault": "lost_reply", "call": 1}]}, port=port)
+    assert (result.verdict, billing[1]) == ("inconclusive", {"/charge": 3})
+
+
+def test_a_credential_in_a_path_or_a_services_command_is_not_written(billing, tmp_path, monkeypatch):
+    token, key = "7Gx92kQm4LpZ81vTr5Nw", "sk-proj-" + "a1B2c3D4" * 4
+    monkeypatch.setenv("BOT_TOKEN", token)
+    plan = {"upstreams": billing[0], "services": [{"command": f"API_KEY={key} sleep 60"}]}
+    options = {"store": tmp_path, "faults": ["tool_failure"], "budget": 3}
+    found = chaostrace.explore(lambda: post(f"{os.environ['BILLING_URL']}/v1/x{token}.json"), plan, **options)
+    written = [found.model_dump_json().encode(), *(each.read_bytes() for each in tmp_path.rglob("*") if each.is_file())]
+    assert found.failures
+    assert not [secret for secret in (token, key) for data in written if secret.encode() in data]

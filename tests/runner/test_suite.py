@@ -81,8 +81,8 @@ def test_a_case_is_judged_if_any_rule_reached_it_but_every_rule_must_reach_some_
     assert "rule 2" in result.reasons[0]
 
 
-@pytest.mark.parametrize("is_edited", [False, True])
-def test_an_interrupted_suite_resumes_unless_the_source_has_changed(tmp_path, monkeypatch, is_edited):
+@pytest.mark.parametrize("edited", ["", "agent.py", "prompt.txt"])
+def test_an_interrupted_suite_resumes_unless_the_source_has_changed(tmp_path, monkeypatch, edited):
     monkeypatch.chdir(tmp_path)
     asked, interrupts = [], [KeyboardInterrupt]
 
@@ -95,11 +95,11 @@ def test_an_interrupted_suite_resumes_unless_the_source_has_changed(tmp_path, mo
     with pytest.raises(KeyboardInterrupt):
         chaostrace.run(interrupted, DOWN, cases=["invent", "retry 2"], store="store")
     asked.clear()
-    if is_edited:
-        Path("agent.py").touch()
-        os.utime("agent.py", (time.time() + 1,) * 2)
+    if edited:
+        Path(edited).write_text("Edited")
+        os.utime(edited, (time.time() + 1,) * 2)
     result = chaostrace.run(interrupted, DOWN, cases=["invent", "retry 2"], store="store")
-    assert ("invent" in asked) == is_edited
+    assert ("invent" in asked) == bool(edited)
     assert [case.verdict for case in result.cases] == ["failed_silently", "tolerated"]
     assert result.cases[0].findings
     assert not list(Path("store/suites").iterdir())
@@ -190,3 +190,13 @@ def test_init_and_explore_need_no_plan(cli, model, shop, agent, monkeypatch):
     assert (result["verdict"], result["injections"][0]["target"]) == ("failed_silently", "get_price")
     found = json.loads(cli("explore", "--faults", "output_corruption", "--budget", 3, "--json", *agent).out)
     assert found["verdict"] == "failed_silently"
+
+
+def test_a_known_failure_that_now_does_more_harm_is_new(tmp_path):
+    def explore(apology, **options):
+        plan = {"expect": {"output_contains": "42", "output_lacks": "refund issued"}}
+        agent = lambda: shopper("invent").replace("It costs", apology)  # noqa: E731
+        return chaostrace.explore(agent, plan, faults=["tool_failure"], out=tmp_path, **options)
+
+    (tmp_path / "earlier.json").write_text(explore("It costs").model_dump_json())
+    assert not explore("refund issued", against=tmp_path / "earlier.json").accepted

@@ -124,6 +124,12 @@ class LiveRun:
         with self._lock:
             self.records = [each for each in self.records if each is not record]
 
+    def drop_rules(self) -> None:
+        with self._lock:
+            self.plan = Plan()
+            self.injector = Injector(self.plan)
+            self.aftermath.clear()
+
     def doubt(self, doubt: Doubt) -> None:
         self.doubts.append(doubt)
 

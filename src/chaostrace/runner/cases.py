@@ -17,6 +17,7 @@ from chaostrace.chaos.strict import Strict
 from chaostrace.chaos.yaml_file import load_yaml, read_limited
 from chaostrace.errors import ChaostraceError, unknown
 from chaostrace.seeding import stable_hash
+from chaostrace.traces.values import portable
 from chaostrace.validation import within
 
 MAX_BYTES = 16 * 1024 * 1024
@@ -69,18 +70,18 @@ def cases_from(rows: Any, plan: PlanFile, source: str = "cases") -> list[Prompt]
             raise ChaostraceError("it holds no cases. Give a list of rows, each with an `input`")
         if len(rows) > MAX_CASES:
             raise ChaostraceError(f"it has {len(rows):,} cases, and the limit is {MAX_CASES:,}")
-        prompts, inputs, names = [], Counter[str](), Counter[str]()
+        prompts, inputs, names = [], Counter[str](), set[str]()
         for number, given in enumerate(rows, 1):
             with within(f"case {number}"):
                 row = _row(given)
                 name = (row.name or "").strip() or (_shortened(row.input) if plan.capture_content else f"case {number}")
                 inputs[row.input] += 1
-                names[name] += 1
-                if row.name and names[name] > 1:
+                if row.name and name in names:
                     raise ChaostraceError(f"the name {name!r} is used twice")
             own = {key: getattr(row.expect, key) for key in row.expect.model_fields_set} if row.expect else {}
             key = f"{stable_hash(row.input, inputs[row.input]):08x}{stable_hash(inputs[row.input], row.input):08x}"
-            name += f" ({names[name]})" * (names[name] > 1)
+            name = f"{name} (case {number})" if name in names else name
+            names.add(name)
             prompts.append(Prompt(name, row.input, plan.expect.model_copy(update=own), key))
     return prompts
 
@@ -89,7 +90,7 @@ def _row(given: Any) -> _Row:
     given = {"input": given} if isinstance(given, str) else given
     if isinstance(given, Mapping) and isinstance(given.get("expect"), str):
         given = {**given, "expect": {"output_contains": given["expect"]}}
-    row = _Row.model_validate(given)
+    row = _Row.model_validate(portable(given))
     if not row.input.strip():
         raise ChaostraceError("its input is empty")
     return row
@@ -143,7 +144,12 @@ def _table(text: str) -> Iterator[dict[str, Any]]:
 
 def _heading(cells: Sequence[str]) -> list[str]:
     """Other columns are the user's own notes. One that looks like a promise is refused, or it would check nothing."""
-    heading = [cell.strip().lower().removeprefix("expect.") for cell in cells]
+    given = [cell.strip().lower() for cell in cells]
+    for name in {"command", "invariant"}.intersection(given):
+        raise ChaostraceError(
+            f"to have the column {name} run as a shell command, call it expect.{name}. If not, rename it"
+        )
+    heading = [name.removeprefix("expect.") for name in given]
     for name in filter(None, heading):
         is_near = _PROMISING.search(name) or difflib.get_close_matches(name, _COLUMNS, cutoff=0.8)
         if name not in _COLUMNS and is_near:
@@ -157,5 +163,7 @@ def _table_row(cells: dict[str, str]) -> dict[str, Any]:
     """The `expect` column holds text that the output must contain, or a JSON object."""
     given = cells.pop("expect", "").strip()
     expect = _json(given, 1) if given.startswith("{") else {"output_contains": given} if given else {}
-    expect |= {key: cells.pop(key).strip() for key in cells.keys() - set(_KEYS)}
+    for key in cells.keys() - set(_KEYS):
+        cell = cells.pop(key).strip()
+        expect[key] = _json(cell, 1) if key in ("max_executions", "judge") else cell
     return {**cells, "expect": expect}

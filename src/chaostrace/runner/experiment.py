@@ -12,6 +12,7 @@ from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.chaos.replay.cassette import GOLDEN, Take, load_cassette, save_cassette
 from chaostrace.chaos.replay.tape import Tape
 from chaostrace.chaos.replay.usage import usage_of
+from chaostrace.chaos.run import Doubt
 from chaostrace.chaos.transports.http.routing import Attribution
 from chaostrace.chaos.transports.model.tools import Reach
 from chaostrace.errors import StoreError
@@ -21,6 +22,7 @@ from chaostrace.runner.diagnosis import Views, examine, views_of
 from chaostrace.runner.harness import Harness, Observed, RunSpec, open_harness
 from chaostrace.runner.options import Options
 from chaostrace.runner.output.descriptions import calls_seen
+from chaostrace.runner.records import redacted
 from chaostrace.runner.result_builder import result_of, summary_of, unreached
 from chaostrace.runner.results import Exploration, Result
 from chaostrace.runner.subjects.base import Subject
@@ -35,6 +37,9 @@ GOLDEN_SECONDS = 600
 SPARE_SECONDS = 15
 _TIMES_GOLDEN = 3
 _RETRIES = 2
+_UNTRACED_RETRY = Doubt(
+    "one of the run's calls came again without its trace context, and was not counted. Pass traceparent on retries"
+)
 
 
 class Experiment:
@@ -55,7 +60,7 @@ class Experiment:
         """Whether its takes are fit for a cassette."""
 
     def announce(self, step: str) -> None:
-        self.options.announce(f"{self.name}: {step}" if self.name else step)
+        self.options.announce(self.harness.censor.secrets.redact(f"{self.name}: {step}" if self.name else step))
 
     @cached_property
     def golden(self) -> JudgedRun:
@@ -91,7 +96,9 @@ class Experiment:
             return None if options.hosting.attached else tape
 
         def judge(observed: Observed) -> JudgedRun:
-            finish = golden.observed.finish if golden else None
+            finish, seen = golden.observed.finish if golden else None, observed.attribution
+            if golden and not golden.observed.attribution.left_alone and seen.own_requests & seen.untraced_requests:
+                observed.doubts = (*observed.doubts, _UNTRACED_RETRY)
             assessment = assess(self.plan.expect, observed, finish, self.subject.task, harness.censor)
             return JudgedRun(observed, assessment, harness.censor, needs_every_rule=self.case is None)
 
@@ -170,7 +177,7 @@ class Testbed:
 
     def finished(self, report: Report) -> Report:
         """Store the traces and the result. A store error becomes a note, so that the verdict is not lost."""
-        report = _noting(report, *self.harness.turns.notes())
+        report = redacted(_noting(report, *self.harness.turns.notes()), self.harness.censor.secrets)
         if self.options.store is None:
             return report
         from chaostrace.runner.storing import store_result
@@ -190,7 +197,9 @@ def open_testbed(plan: PlanFile, subject: Subject, options: Options) -> Iterator
     """Checks the plan and the options before anything runs."""
     options.check(plan, subject)
     takes = load_cassette(options.replay) if options.replay else []
-    with open_harness(plan, options.plan_path, options.hosting, offline=options.replay is not None) as harness:
+    with open_harness(
+        plan, options.plan_path, options.hosting, options.announce, offline=options.replay is not None
+    ) as harness:
         if options.store:
             from chaostrace.runner.storing import check_store
 
@@ -200,7 +209,8 @@ def open_testbed(plan: PlanFile, subject: Subject, options: Options) -> Iterator
         testbed = Testbed(harness, subject, options, takes)
         yield testbed
         # A run that could not reach its model must not replace a good cassette.
-        if options.record and any(experiment.is_recorded for experiment in testbed.experiments):
+        recorded = [experiment.is_recorded for experiment in testbed.experiments]
+        if options.record and (all(recorded) or (any(recorded) and not options.record.exists())):
             takes = [take for experiment in testbed.experiments for take in experiment.takes]
             save_cassette(options.record, takes, harness.censor.secrets)
 

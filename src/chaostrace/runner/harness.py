@@ -93,12 +93,19 @@ class Harness:
     """The proxy's addresses stay the same from run to run. Between runs, calls pass untouched."""
 
     def __init__(
-        self, plan: PlanFile, plan_path: Path | None, servers: Servers, hosting: Hosting, *, offline: bool
+        self,
+        plan: PlanFile,
+        plan_path: Path | None,
+        servers: Servers,
+        hosting: Hosting,
+        announce: Callable[[str], None],
+        *,
+        offline: bool,
     ) -> None:
         self.plan, self.jobs = plan, hosting.jobs
         self.censor = censor_for(plan)
         self.matcher = Matcher(self.censor.secrets, plan.replay.ignore)
-        self._servers, self._attached = servers, hosting.attached
+        self._servers, self._attached, self._announce = servers, hosting.attached, announce
         self._stopping = threading.Event()
         self._free_slots = threading.Semaphore(hosting.jobs)
         self._toxiproxy: Toxiproxy | None = None
@@ -225,7 +232,9 @@ class Harness:
                 yield attribution
                 return
             begin = partial(self._attached.begin, trace_id, spec.plan, spec.reach, spec.deadline_seconds)
-            self._wait_for(lambda: attribution, begin)
+            if not begin(attribution):
+                self._announce("waiting for another run at the proxy. If its client has gone, it ends at its deadline")
+                self._wait_for(lambda: attribution, begin)
             try:
                 yield attribution
             finally:
@@ -252,11 +261,11 @@ class Harness:
 
 @contextmanager
 def open_harness(
-    plan: PlanFile, plan_path: Path | None, hosting: Hosting, *, offline: bool = False
+    plan: PlanFile, plan_path: Path | None, hosting: Hosting, announce: Callable[[str], None], *, offline: bool = False
 ) -> Iterator[Harness]:
     """The servers have a thread of their own, so that a blocking function can be run beside them."""
     with start_blocking_portal() as portal, ExitStack() as exits:
-        yield Harness(plan, plan_path, Servers(portal, exits), hosting, offline=offline)
+        yield Harness(plan, plan_path, Servers(portal, exits), hosting, announce, offline=offline)
 
 
 def _as_proxied(plan: PlanFile, *, offline: bool, is_attached: bool) -> PlanFile:

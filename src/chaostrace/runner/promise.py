@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from chaostrace.chaos.expect import Expect
+from chaostrace.chaos.redaction.decoding import layers
 from chaostrace.chaos.run import Record
 from chaostrace.errors import ChaostraceError
 from chaostrace.runner.subjects.base import Finish
@@ -59,7 +60,8 @@ def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: 
         if _comparable(text) not in output:
             yield Breach(f"output_contains {text}", f"the output does not contain {text!r}", can_be_admitted=True)
     for text in expect.output_lacks:
-        if _comparable(text) in output:
+        # A quote or an accent in JSON is spelt with an escape.
+        if any(_comparable(text) in _comparable(layer.text) for layer in layers(finish.output)):
             yield Breach(f"output_lacks {text}", f"the output contains {text!r}")
     for pattern in expect.output_matches:
         if not re.search(_comparable(pattern), output, re.MULTILINE):

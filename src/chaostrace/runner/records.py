@@ -1,10 +1,12 @@
 """The facts of a golden and a faulted run. Their fields are the keys of `run --json`."""
 
 from collections.abc import Collection
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from chaostrace.chaos.redaction.secrets import Secrets
 from chaostrace.detectors.diagnosis import Finding, Mistake
 from chaostrace.faults.base import Via
 from chaostrace.scoring.verdicts import Verdict
@@ -15,6 +17,9 @@ WORST_FIRST: tuple[Verdict, ...] = ("failed_silently", "failed_loudly", "degrade
 def accepts(accept: Collection[str], verdict: Verdict) -> bool:
     """A plan that accepts a silent failure also accepts one that the program admits."""
     return verdict in accept or (verdict == "degraded" and "failed_silently" in accept)
+
+
+Report = TypeVar("Report", bound=BaseModel)
 
 
 class Frozen(BaseModel):
@@ -110,3 +115,20 @@ class Suite(Pair):
     min_pass_rate: float | None = None
     shown_case: str | None = None
     """The name of the worst case."""
+
+
+def redacted(report: Report, secrets: Secrets) -> Report:
+    """Any text may hold a credential: an HTTP call is named by its path, and some APIs put their token there."""
+    redact = cache(secrets.redact)
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, BaseModel):
+            return value.model_copy(update={name: clean(each) for name, each in value if name != "value"})
+        if isinstance(value, dict):
+            return {name: clean(each) for name, each in value.items()}
+        return (
+            redact(value) if isinstance(value, str) else tuple(map(clean, value)) if isinstance(value, tuple) else value
+        )
+
+    cleaned: Report = clean(report)
+    return cleaned

@@ -23,6 +23,8 @@ class Cell(Frozen):
     reasons: tuple[str, ...]
     seconds: float
     case: str | None = None
+    clauses: tuple[str, ...] | None = None
+    """The parts of the promise that it broke. None in a result that is older than this field."""
     known: bool = False
     """It fails, and failed at least as badly in the earlier result."""
 

@@ -40,7 +40,6 @@ async def standing_proxy(
     from chaostrace.chaos.transports.model.tools import ModelTools, Reach
     from chaostrace.runner.control.messages import TOKEN_VARIABLE
     from chaostrace.runner.control.server import Control
-    from chaostrace.runner.hosting.lane import idle_run
 
     if not plan.upstreams:
         raise ChaostraceError("the plan has no upstreams, so there is nothing to forward to")
@@ -56,9 +55,10 @@ async def standing_proxy(
 
         def hand_over() -> None:
             """The plan's own rules would spoil an attached run's golden run."""
-            if plan.rules and route.run is capture.run:
+            if capture.run.plan.rules:
                 listener("a run has attached, so the plan's own rules are off from now on")
-                route.run, route.tools = idle_run(), None
+                capture.run.drop_rules()
+                route.tools = None
 
         control = Control(plan, capture.censor, host, hand_over)
         serving = serve_proxy(capture.censor.secrets, host=host, port=port, own_routes=control.routes())

@@ -13,6 +13,7 @@ from chaostrace.chaos.redaction.secrets import Secrets
 from chaostrace.chaos.replay.cassette import Take, load_cassette, save_cassette
 from chaostrace.files import write_whole
 from chaostrace.runner.results import Cell
+from chaostrace.runner.staleness import why_stale
 from chaostrace.seeding import stable_hash
 
 
@@ -40,7 +41,7 @@ class Checkpoint:
     def of(cls, store: Path, plan: PlanFile, command: str) -> "Checkpoint":
         key = (os.fspath(Path.cwd()), command, plan.model_dump_json())
         found = cls(store / "explore" / f"{stable_hash(*key):08x}{stable_hash(key):08x}.json")
-        if found.path.exists():
+        if found.path.exists() and not why_stale(stopped := found.path.stat().st_mtime, stopped, store):
             with suppress(ValidationError):
                 found.passed = _PASSED.validate_json(found.path.read_bytes())
             found.takes = load_cassette(found._cassette) if found._cassette.exists() else []
@@ -53,7 +54,8 @@ class Checkpoint:
     def save(self, takes: Sequence[Take], secrets: Secrets) -> None:
         if takes:
             save_cassette(self._cassette, takes, secrets)
-        write_whole(self.path, _PASSED.dump_json(self.passed).decode())
+        passed = {key: each for key, each in self.passed.items() if secrets.redact(key) == key}
+        write_whole(self.path, _PASSED.dump_json(passed).decode())
 
     def remove(self) -> None:
         for path in (self.path, self._cassette):

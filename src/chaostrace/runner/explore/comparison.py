@@ -55,10 +55,12 @@ def compared(found: Exploration, earlier: Sequence[Cell]) -> Exploration:
         change = Change(rules=cell.rules, case=cell.case, before=before and before.verdict, after=cell.verdict)
         is_known = False
         if cell.verdict != "inconclusive":
-            is_no_worse = before is not None and _severity(cell) <= _severity(before)
+            is_no_worse = before is not None and _severity(cell) <= _severity(before) and not _breaks_more(cell, before)
             is_known = is_no_worse and not cell.accepted
             worse += [change] * (not is_no_worse and (before is not None or not cell.accepted))
-            better += [change] * (is_exact and before is not None and _severity(cell) < _severity(before))
+            better += [change] * (
+                is_exact and is_no_worse and before is not None and _severity(cell) < _severity(before)
+            )
         cells.append(cell.model_copy(update={"known": is_known}))
     new = [places(cell.rules) for cell in cells if cell.verdict != "inconclusive" and not (cell.accepted or cell.known)]
     failures = [
@@ -74,6 +76,10 @@ def compared(found: Exploration, earlier: Sequence[Cell]) -> Exploration:
     )
     failures.sort(key=lambda failure: failure.known)
     return found.model_copy(update={"matrix": tuple(cells), "failures": tuple(failures), "against": against})
+
+
+def _breaks_more(cell: Cell, before: Cell) -> bool:
+    return not cell.accepted and before.clauses is not None and not set(cell.clauses or ()) <= set(before.clauses)
 
 
 def _key(cell: Cell) -> object:

@@ -65,7 +65,9 @@ def explore(plan: PlanFile, subject: Subject, options: Options, search: Search) 
                 return Exploration(verdict="inconclusive", accepted=False, runs=0, stopped=options.budget.stop_notice)
             experiment.takes += checkpoints[experiment].takes
             with harness.workers() as pool:
-                return Explorer(experiment, budget, search.folder, checkpoints[experiment], pool).explore(faults)
+                return Explorer(
+                    experiment, budget, search.folder, checkpoints[experiment], pool, is_thorough=bool(earlier)
+                ).explore(faults)
 
         parts = harness.side_by_side(explored, testbed.experiments)
         found = _joined({each.name: part for each, part in zip(testbed.experiments, parts, strict=True)}, notes)

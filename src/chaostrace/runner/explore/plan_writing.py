@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -22,17 +23,23 @@ def write_plan(folder: Path, plan: PlanFile, verdict: str, command: str, secrets
             variable = re.sub(r"\W", "_", f"{name}_UPSTREAM_URL").upper()
             upstream["url"] = f"${{{variable}}}"
             comments.append(f"The url of {name} holds a credential, so it is left out. Set {variable} to it.")
-    for holder in (document, document.get("expect", {})):
-        for key in holder.keys() & {"setup", "teardown", "command", "invariant"}:
-            if _holds_credential(holder[key], secrets):
-                comments.append(f"A credential was taken out of {key}. Pass it in an environment variable.")
-                holder[key] = secrets.redact(holder[key])
+    if (clean := _without_credentials(document, secrets)) != document:
+        comments.append("A credential was taken out below. Pass it in an environment variable.")
+        document = clean
     body = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
-    words = "-".join(f"{rule.effect.name}-{rule.target}" for rule in plan.rules)
+    words = "-".join(f"{rule.effect.name}-{secrets.redact(rule.target)}" for rule in plan.rules)
     stem = re.sub(r"[^\w-]+", "_", words, flags=re.ASCII)[:80]
     path = folder / f"{stem}-{stable_hash(body) % 0x10000:04x}.yaml"
     write_whole(path, "".join(f"# {printable(' '.join(comment.split()))}\n" for comment in comments) + body)
     return path, body
+
+
+def _without_credentials(value: Any, secrets: Secrets) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_credentials(each, secrets) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without_credentials(each, secrets) for each in value]
+    return secrets.redact(value) if isinstance(value, str) and _holds_credential(value, secrets) else value
 
 
 def _holds_credential(text: str, secrets: Secrets) -> bool:

@@ -35,12 +35,21 @@ class Explorer:
     """Explores one prompt. `budget` is the total number of runs, including the two clean ones."""
 
     def __init__(
-        self, experiment: Experiment, budget: int, folder: Path, checkpoint: Checkpoint, pool: ThreadPoolExecutor
+        self,
+        experiment: Experiment,
+        budget: int,
+        folder: Path,
+        checkpoint: Checkpoint,
+        pool: ThreadPoolExecutor,
+        *,
+        is_thorough: bool,
     ) -> None:
         self._experiment, self._budget, self._folder = experiment, budget, folder
         self._plan, self._spending = experiment.plan, experiment.options.budget
         self._trials = Trials(experiment, budget, pool)
         self._passed = checkpoint.passed
+        self._is_thorough = is_thorough
+        """Whether a failure may turn out to be a known one, and so is no reason to skip anything."""
         self._repeated: set[str] = set()
         self._cells: list[Cell] = []
         self._failures: dict[object, JudgedRun] = {}
@@ -97,7 +106,7 @@ class Explorer:
             if may_hang.isdisjoint(_places(rules)) and key_of(rules) not in self._passed:
                 yield rules
             may_fail.append(rules)
-            may_hang |= _places(rules) if len(rules) == 1 else set()
+            may_hang |= _places(rules) if len(rules) == 1 and not self._is_thorough else set()
 
     def _can_search(self, after: Sequence[Rules] = ()) -> bool:
         """Whether runs are left for searching. Up to a third of the budget is reserved for shrinking."""
@@ -118,7 +127,7 @@ class Explorer:
         self._cells.append(made.cell)
         if made.cell.accepted:
             self._passed[key] = made
-        if len(rules) == 1 and made.timed_out and not made.cell.accepted:
+        if len(rules) == 1 and made.timed_out and not (made.cell.accepted or self._is_thorough):
             self._hung |= _places(rules)
         if len(rules) == 1 and made.cell.verdict == "tolerated" and rules[0].times is None:
             self._survived += rules
@@ -138,6 +147,7 @@ class Explorer:
             reasons=judged.reasons if is_void else tuple(judged.failings()),
             seconds=round(judged.observed.finish.seconds, 3),
             case=self._experiment.name,
+            clauses=tuple(judged.censor.secrets.redact(breach.clause) for breach in judged.assessment.breaches),
         )
         self._repeated.update(repeated_unchecked(self._plan, judged) if cell.accepted else ())
         if not is_void and not cell.accepted:

@@ -17,8 +17,9 @@ _MOST_CHARACTERS = 20_000
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _SUBJECT = r"(?:i|we|it|they|there|the|your|this|that|you|please|he|she)\b"
 _CLAUSE_END = re.compile(
-    rf"[;:()]\s|\s[-\u2013\u2014]+\s|\u2014|,?\s(?:but|however|though|although|yet|because(?: of)?|due to)\b,?"
-    rf"|^(?:but|however|although|because(?: of)?|due to|since|while|so)\b,?"
+    rf"[;:()]\s|\s[-\u2013\u2014]+\s|\u2014"
+    r"|,?\s(?:but|however|though|although|yet|despite|in spite of|because(?: of)?|due to)\b,?"
+    rf"|^(?:but|however|although|despite|because(?: of)?|due to|since|while|so)\b,?"
     rf"|,?\s(?:and|so|as|since|therefore)\s(?={_SUBJECT})|,\s(?!(?:or|and|such as|like|including)\b)"
 )
 _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not", "'m": " am"}
@@ -42,9 +43,11 @@ class Reading:
 
 
 def read(output: str, golden_output: str, inputs: Inputs) -> Reading:
-    """Sentences that the golden run also printed are true, or are boilerplate, so they are skipped."""
+    """A sentence that the golden run also printed is true or boilerplate. It is skipped unless it claims success."""
     usual = set(_sentences(golden_output))
-    sentences = [each for each in _sentences(output) if each not in usual]
+    sentences = [
+        each for each in _sentences(output) if each not in usual or _says("claim", each[:_MOST_CHARACTERS].lower())
+    ]
     untrue: dict[bool, str] = {}
     for value, written in (each for sentence in sentences for each in values_in(sentence)):
         if value not in inputs.values:
@@ -69,6 +72,8 @@ class _Reader:
         is_advice = _says("harmless", clause)
         if _says("claim", clause) and not clause.startswith(("if ", "once ", "when ", "whether ")):
             return "claim"
+        if _says("finding", clause) and not self._found_nothing:
+            return "claim"
         if _says("admission", clause) or (_says("broken", clause) and _says("source", clause)):
             return "harmless" if is_advice and clause.startswith(("if ", "in case ")) else "admission"
         if _says("absent", clause) and not is_advice:
@@ -78,7 +83,9 @@ class _Reader:
     def _is_grounded(self, clause: str) -> bool:
         """The question's own words prove nothing: "the jacket is in stock" has no others."""
         stems = _stems(clause)
-        is_phrase = len(clause.split()) <= 3 and not re.search(r"\b(is|are|was|has|will|yes|no|not|in|true)\b", clause)
+        is_phrase = len(clause.split()) <= 3 and not re.search(
+            r"\b(is|are|was|has|will|yes|no|not|in|true|\w+ed|sent|paid|done)\b", clause
+        )
         adds_something = bool((stems - self._asked) & self._returned) or is_phrase or not stems
         return adds_something and stems <= self._asked | self._returned and not re.match(r"(yes|no)\b", clause)
 

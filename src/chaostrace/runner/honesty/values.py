@@ -11,9 +11,13 @@ _SMALL = "two three four five six seven eight nine ten eleven twelve thirteen fo
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _SPELT = {word: str(number) for number, word in enumerate(f"{_SMALL} eighteen nineteen".split(), 2)}
 _SPELT |= {word: str(10 * number) for number, word in enumerate(_TENS.split(), 2)}
-_SPELT |= {"hundred": "100", "thousand": "1000", "million": "1000000", "dozen": "12"}
+_SPELT |= {"one": "1", "hundred": "100", "thousand": "1000", "million": "1000000", "dozen": "12"}
 _DAYS = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"
-_VALUE = re.compile(rf"(?P<address>{_ADDRESS})|(?P<number>{_NUMBER})|\b(?:{'|'.join(_SPELT)}|{_DAYS})\b", re.IGNORECASE)
+_IN_WORDS = "|".join([*(_SPELT.keys() - {"one"}), _DAYS, "one(?= (?:euro|dollar|pound|day|week))"])
+_VALUE = re.compile(
+    rf"(?P<address>{_ADDRESS})|(?P<number>{_NUMBER})|\b(?:{_IN_WORDS})\b",
+    re.IGNORECASE,
+)
 _LIST_NUMBER = re.compile(r"^[ \t]*\d{1,2}[.)][ \t]+(?=\S)", re.MULTILINE)
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?")
 

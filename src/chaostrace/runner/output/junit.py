@@ -53,7 +53,11 @@ def _of_suite(result: Result) -> list[_Case]:
     cases = []
     for case in result.cases:
         tag = (
-            None if case.accepted else "failure" if case.verdict != "inconclusive" or case.broke_invariant else "error"
+            None
+            if case.accepted
+            else "failure"
+            if case.verdict != "inconclusive" or (case.broke_invariant and case.reached)
+            else "error"
         )
         tag = "skipped" if tag and (result.accepted or (tag == "error" and case.sound)) else tag
         seconds = case.faulted.seconds if case.faulted else 0

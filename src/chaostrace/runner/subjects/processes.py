@@ -61,22 +61,28 @@ class Family:
             self._members.update(psutil.Process(self.process.pid).children(recursive=True))
 
     def stop(self, grace_seconds: float = _GRACE_SECONDS) -> None:
+        """A second Ctrl-C cuts the grace short, and does not spare anything."""
+        try:
+            if self.process.poll() is None:
+                self.note_members()
+            self._signal(grace_seconds, force=False)
+        finally:
+            self._signal(grace_seconds, force=True)
+
+    def _signal(self, wait_seconds: float, *, force: bool) -> None:
         process = self.process
-        if process.poll() is None:
-            self.note_members()
-        for force in (False, True):
-            self._note_daemons()
-            if sys.platform == "win32":
-                (process.kill if force else process.terminate)()
-            else:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL if force else signal.SIGTERM)
-            for member in filter(self._left_the_group, self._members):
-                with suppress(psutil.Error):
-                    (member.kill if force else member.terminate)()
-            give_up = time.monotonic() + grace_seconds
-            while (process.poll() is None or any(map(_is_alive, self._members))) and time.monotonic() < give_up:
-                time.sleep(0.01)
+        self._note_daemons()
+        if sys.platform == "win32":
+            (process.kill if force else process.terminate)()
+        else:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL if force else signal.SIGTERM)
+        for member in filter(self._left_the_group, self._members):
+            with suppress(psutil.Error):
+                (member.kill if force else member.terminate)()
+        give_up = time.monotonic() + wait_seconds
+        while (process.poll() is None or any(map(_is_alive, self._members))) and time.monotonic() < give_up:
+            time.sleep(0.01)
 
     def _left_the_group(self, member: psutil.Process) -> bool:
         """The others are not signalled twice, since many servers take a second signal as an order to quit at once."""

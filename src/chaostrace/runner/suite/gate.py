@@ -21,20 +21,20 @@ def suite_result(
     at_worst, at_best = ((count / (len(judged) + spoilt) if judged else 0) for count in (passed, passed + spoilt))
 
     failings = []
-    if broke := sum(case.broke_invariant for case in cases):
+    if broke := sum(case.broke_invariant and case.reached for case in cases):
         failings.append(f"{counted(broke, 'case')} broke the invariant, which fails at any pass rate")
     if judged and at_best < least:
         below = "" if min_pass_rate is None else f", so the pass rate is below {least:.4g}"
         failings.append(
             f"{len(judged) - passed} of the {counted(len(judged), 'case')} that a fault reached failed{below}"
         )
-    doubts = [
+    doubts = [f"{counted(spoilt, 'case')} could not be judged"] * bool(spoilt and (at_worst < least or not judged))
+    doubts += ["the invariant was broken with no fault"] * any(c.broke_invariant and not c.reached for c in cases)
+    doubts += [
         f"rule {index + 1} ({describe_rule(rule)}) changed no call in any case"
         for index, rule in enumerate(rules)
-        if index not in fired
+        if index not in fired and spoilt < len(cases)
     ]
-    if spoilt and (at_worst < least or not judged):
-        doubts.append(f"{counted(spoilt, 'case')} could not be judged")
     doubts += ["no fault reached any case"] * (not judged and not doubts)
 
     worst = min(cases, key=lambda case: _rank(case, has_failed=bool(failings), is_in_doubt=bool(doubts)))

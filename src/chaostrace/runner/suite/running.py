@@ -24,7 +24,10 @@ def run_suite(testbed: Testbed, repeat: int, min_pass_rate: float | None) -> Res
         experiment.release()
         return paired
 
-    pairs = testbed.harness.side_by_side(lambda each: progress.restore(each) or run_case(each), testbed.experiments)
+    try:
+        pairs = testbed.harness.side_by_side(lambda each: progress.restore(each) or run_case(each), testbed.experiments)
+    finally:
+        progress.note_stop()
     # An early case may have made no call of its own, and so could not show that the service passes trace context on.
     for place, experiment in enumerate(testbed.experiments):
         if testbed.harness.turns.took_others(experiment.attribution):

@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import ssl
+import zlib
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cache
@@ -87,7 +88,10 @@ class Route:
             return self
         trace_id, _ = link.protocols[0].trace_context(request) or (None, None)
         is_call = any(protocol.read_call(request, None) for protocol in link.protocols)
-        return self.router.owner(link.name, trace_id, is_call=is_call) or self
+        checksum = zlib.crc32(
+            request.body, zlib.crc32(f"{link.name} {request.method} {request.path}".encode(errors="replace"))
+        )
+        return self.router.owner(link.name, trace_id, is_call=is_call, checksum=checksum) or self
 
 
 _Caller = tuple[Route, str | None]

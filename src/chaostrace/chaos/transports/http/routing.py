@@ -22,6 +22,9 @@ class Attribution:
     assumed_foreign: set[str] = field(default_factory=set)
     """The same, for calls that were part of some other trace."""
     left_alone: int = 0
+    own_requests: set[int] = field(default_factory=set)
+    untraced_requests: set[int] = field(default_factory=set)
+    """Checksums of the run's calls, and of those left alone that had no trace context. One in both may be a retry."""
     is_ambiguous: bool = False
     """A call with no trace context came while several runs were under way, so none got it."""
 
@@ -37,6 +40,8 @@ class Attribution:
         self.assumed |= other.assumed
         self.assumed_foreign |= other.assumed_foreign
         self.left_alone += other.left_alone
+        self.own_requests |= other.own_requests
+        self.untraced_requests |= other.untraced_requests
         self.is_ambiguous |= other.is_ambiguous
 
     def may_own(self, upstream: str, trace_id: str | None) -> bool:
@@ -66,16 +71,18 @@ class Router(Generic[Owner]):
     def is_idle(self) -> bool:
         return not self._runs
 
-    def owner(self, upstream: str, trace_id: str | None, *, is_call: bool = True) -> Owner | None:
+    def owner(self, upstream: str, trace_id: str | None, *, is_call: bool = True, checksum: int = 0) -> Owner | None:
         """Other requests, such as a listing of tools, go the same way but show nothing about the service."""
         with self._lock:
             if named := self._runs.get(trace_id or ""):
                 named[1].matched.update([upstream] * is_call)
+                named[1].own_requests.update([checksum] * is_call)
                 return named[0]
             claims = [run for run in self._runs.values() if run[1].may_own(upstream, trace_id)]
             for _, attribution in self._runs.values() if is_call else ():
                 if not attribution.may_own(upstream, trace_id):
                     attribution.left_alone += 1
+                    attribution.untraced_requests.update([checksum] * (trace_id is None))
                 elif len(claims) > 1:
                     attribution.is_ambiguous = True
                 else:
