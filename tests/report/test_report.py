@@ -1,7 +1,5 @@
 """The report, as a file and in a real browser."""
 
-import base64
-import gzip
 import json
 import re
 import shutil
@@ -10,7 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from browsing import accessibility_faults, go, said, shown, waterfalls
+from chaostrace.bench.scope import Scope
 from chaostrace.cli import main
+from chaostrace.detectors.diagnosis import Diagnosis, Finding, Usage
+from chaostrace.store.ledger import Answer, Entrant, Ledger
 from chaostrace.traces.store import TraceStore
 from support import span, tool_trace
 
@@ -29,13 +31,7 @@ except ConnectionError:
     charge(42)
 print("paid")
 """
-FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
+LLM = "llm (some-model), single"
 
 
 @pytest.fixture(scope="module")
@@ -48,47 +44,31 @@ def store(benchmark_store, tmp_path_factory):
     assert main([*map(str, search), "--store", str(store), "--", sys.executable, "-c", PROGRAM]) == 1
     failing = {"is_error": True, "error": f"503 unavailable {HOSTILE}", "input": '{"api_key": "hunter2"}'}
     TraceStore(store).add(tool_trace((HOSTILE, failing), trace_id=IMPORTED_ID).spans)
+    Ledger(store).put_diagnoses(list(llm_answers(Scope(store).stored_dataset().labels)), repeats=6)
     assert main(["report", "--store", str(store)]) == 0
     return store
+
+
+def llm_answers(labels):
+    """Six repeats. Two name the right fault in the wrong place, one in the right place, and three find nothing."""
+    usage = Usage(calls=1, input_tokens=1200, output_tokens=80, cost_usd=0.0042)
+    for label in labels:
+        for repeat in range(6):
+            true = label.faults[: repeat < 3]
+            found = [Finding(fault=each.fault, component=each.component if repeat == 2 else "other") for each in true]
+            diagnosis = Diagnosis(trace_id=label.trace_id, findings=found, usage=usage, seconds=1.5)
+            yield Answer(Entrant("llm", "some-model", "single"), repeat, "pass", diagnosis)
+
+
+def case_of(labels, fault, app=None):
+    having = (each for each in labels if [one["fault"] for one in each["faults"]] == [fault])
+    return next(each for each in having if app is None or app in each["app"])
 
 
 @pytest.fixture(scope="module")
 def labels(store):
     assert main(["export", "--store", str(store), "--out", str(store / "set"), "--baseline-runs", "0"]) == 0
     return [json.loads(line) for line in (store / "set/labels.jsonl").read_text().splitlines()]
-
-
-@pytest.fixture(scope="module")
-async def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if program is None:
-        pytest.skip("there is no Chromium on PATH")
-    from playwright.async_api import async_playwright
-
-    async with async_playwright() as playwright:
-        launched = await playwright.chromium.launch(executable_path=program, args=FLAGS)
-        yield launched
-        await launched.close()
-
-
-@pytest.fixture
-async def page(browser, store):
-    """Whatever a test does, the page must log no error and request nothing but itself."""
-    page, trouble = await browser.new_page(viewport={"width": 1366, "height": 768}, color_scheme="dark"), []
-    address = (store / "report.html").as_uri()
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("request", lambda request: request.url.startswith(address) or trouble.append(request.url))
-    await page.goto(address)
-    yield page
-    assert await page.title() == "chaostrace report"
-    await page.close()
-    assert trouble == []
-
-
-async def shown(page, selector):
-    await page.locator(selector).first.wait_for()
-    return await page.locator(selector).all_inner_texts()
 
 
 async def test_a_cell_lists_its_cases_and_the_filters_narrow_them(page):
@@ -123,14 +103,14 @@ async def test_a_confusion_cell_has_as_many_cases_as_it_says(page):
 
 
 async def test_a_case_opens_on_its_fault_and_the_keyboard_opens_other_spans(page, labels):
-    label = next(each for each in labels if [fault["fault"] for fault in each["faults"]] == ["context_overflow"])
+    label = case_of(labels, "context_overflow")
     await page.click("nav >> text=Cases")
     await page.locator(f"#case-rows a[href*='{label['trace_id']}']").press("Enter")
     (selected,) = await shown(page, ".row[aria-selected=true]")
     assert all(word in selected for word in (label["faults"][0]["component"], "injected", "blamed", "first divergence"))
     (details,) = await shown(page, "#span")
     assert label["faults"][0]["span_id"] in details
-    assert re.search(r"[\d,]+ more characters cut", details)
+    assert re.search(r"[\d,]+ characters cut", details)
     assert await page.locator("#span ins").count() > 0
     assert await page.locator("#answers pre").count() == 2
     assert (await shown(page, "#view-case .command code"))[0].startswith(f"chaostrace reproduce {label['trace_id']}")
@@ -144,7 +124,10 @@ async def test_a_case_opens_on_its_fault_and_the_keyboard_opens_other_spans(page
     await page.check("#every-span")
     assert await page.locator(".rows .row").count() > rows
     await page.locator(".rows .row:has(.kind.llm)").first.click()
-    assert "[system]" in (await shown(page, "#span"))[0]
+    new = await shown(page, "#span .message:visible > p b")
+    assert new[0] == "user"
+    await page.click("#earlier-input summary")
+    assert await shown(page, "#span .message:visible > p b") == [*new, "system"]
     await page.go_back()
     assert len(await shown(page, "#case-rows tr")) == 55
 
@@ -185,6 +168,101 @@ async def test_the_theme_follows_the_system_and_no_view_overflows_a_narrow_windo
         await page.evaluate("view => location.hash = view", view)
         await shown(page, f"#view-{view.partition('/')[0]} h1")
         assert await page.evaluate("document.documentElement.scrollWidth") <= 380, view
+        edges = "[...document.querySelectorAll('.list td, .bars td')].map(cell => cell.getBoundingClientRect().right)"
+        assert max(await page.evaluate(edges)) <= 380, view
+        assert await accessibility_faults(page) == []
+
+    await go(page, "benchmark")
+    name = page.locator("#recall tbody th").first
+    before = await name.bounding_box()
+    assert await page.evaluate("byId('recall').parentElement.scrollLeft += 200") == 200
+    assert await page.evaluate("byId('recall').parentElement.scrollLeft") == 200
+    assert await name.bounding_box() == before
+
+
+async def test_a_figure_and_its_list_count_the_same_thing(page):
+    row = ".bars tr:has-text('some-model')"
+    figures = {
+        f"{row} .joint_top1": "Right: {} (17%)".format,
+        f"{row} .type_top1": "Right: {} (50%)".format,
+        "#recall a[href*='some-model'] >> nth=0": "Right: {} (50%)".format,
+    }
+    for figure, wording in figures.items():
+        await go(page, "benchmark")
+        percent = (await said(page, figure)).split()[0]
+        await page.click(figure)
+        await shown(page, "#view-cases h1")
+        tally = await said(page, "#case-count")
+        assert wording(await page.locator("#case-rows .right").count()) in tally
+        assert f"({percent})" in tally.partition("Wrong")[0]
+    await go(page, "benchmark")
+    assert f"{LLM} 1.500 1,200 80 0.00420 6" in await said(page, "#effort")
+
+
+async def test_a_long_list_keeps_the_readers_place(page):
+    await go(page, f"cases?detector={LLM}")
+    assert "330 of 330 diagnoses: 6 repeats of each case" in await said(page, "#case-count")
+    assert await page.locator("#case-rows tr").count() == 300
+    await page.click("text=Show more (30 left)")
+    last = page.locator("#case-rows a").last
+    await last.scroll_into_view_if_needed()
+    place = await last.bounding_box()
+    await last.click()
+    assert await page.locator("#view-case select").input_value() == f"{LLM}, repeat 6"
+    await page.go_back()
+    await shown(page, "#case-rows a:focus")
+    assert await last.bounding_box() == place
+    await page.reload()
+    assert await last.bounding_box() == place
+
+
+async def test_an_address_gives_the_same_view(page, labels):
+    async def is_kept():
+        before = await said(page, "main"), await page.get_attribute("html", "data-theme")
+        address = page.url
+        await page.goto("about:blank")
+        await page.goto(address)
+        await shown(page, "h1:visible")
+        return before == (await said(page, "main"), await page.get_attribute("html", "data-theme"))
+
+    await page.click("text=Light theme")
+    await page.select_option("#confusion-choice", "rules, single")
+    assert await is_kept()
+    assert await page.locator("[data-confusion]:visible").get_attribute("data-confusion") == "rules, single"
+
+    await go(page, "traces")
+    await page.fill("#trace-search", "no such thing")
+    assert await is_kept()
+
+    await go(page, f"case/{case_of(labels, 'output_corruption')['trace_id'][:12]}")
+    await page.select_option("#view-case select", LLM)
+    await page.check("#every-span")
+    await page.locator(".rows .row:has(.kind.llm)").last.click()
+    await page.click("#attributes summary")
+    await page.wait_for_url(re.compile("toggled=attributes"))
+    assert await is_kept()
+    assert "output_corruption in other" in await said(page, "#view-case .finding")
+    assert await page.get_attribute("html", "data-theme") == "light"
+
+
+async def test_an_address_that_names_what_is_not_there_says_so(page, labels):
+    await go(page, "cases?detector=oracle")
+    assert 'no detector "oracle"' in await said(page, "#notice")
+    assert await page.locator("#case-rows tr").count() == 0
+    await go(page, f"case/{labels[0]['trace_id']}?detector=oracle")
+    assert 'no detector "oracle"' in await said(page, "#notice")
+    assert await page.locator("#view-case .finding").count() == 0
+    await go(page, f"case/{labels[0]['trace_id']}")
+    assert await page.is_hidden("#notice")
+
+
+async def test_the_first_divergence_is_the_injected_span_whatever_the_detector_says(page, labels):
+    for control in (each for each in labels if not each["faults"]):
+        await go(page, f"case/{control['trace_id']}")
+        assert await page.locator(".flag.divergence").count() == 0
+    await go(page, f"case/{case_of(labels, 'tool_misroute')['trace_id']}?detector={LLM}, repeat 6")
+    assert "No fault found" in await said(page, "#view-case")
+    assert "injected first divergence" in await said(page, ".row[aria-selected=true]")
 
 
 def test_the_file_lists_imported_traces_as_plain_text(store):
@@ -234,11 +312,6 @@ def test_bench_and_run_say_where_their_report_is(cli, benchmark_store):
 def test_there_must_be_something_to_report_and_somewhere_to_put_it(cli, store):
     assert "there are no traces" in cli("report").refusal
     assert "it is a folder" in cli("report", "--store", store, "--out", ".").refusal
-
-
-def waterfalls(path):
-    blobs = re.findall(r'id="trace-\w+">(.*?)<', Path(path).read_text())
-    return [json.loads(gzip.decompress(base64.b64decode(blob))) for blob in blobs]
 
 
 def test_no_credential_of_an_imported_trace_is_passed_on(cli):

@@ -1,7 +1,7 @@
 """Prints the result of `explore` in a terminal."""
 
 import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from rich.text import Text
@@ -9,7 +9,7 @@ from rich.text import Text
 from chaostrace.cli.terminal import console, table
 from chaostrace.display import printable
 from chaostrace.runner.output.descriptions import describe_trial
-from chaostrace.runner.output.markdown import comparison_line
+from chaostrace.runner.output.exploration_text import comparison_line, search_lines
 from chaostrace.runner.output.text import headline, outputs, wrapped
 from chaostrace.runner.records import WORST_FIRST
 from chaostrace.runner.results import Cell, Exploration, Failure
@@ -58,15 +58,8 @@ def print_exploration(found: Exploration, command: str, flags: Sequence[str]) ->
                 say(f"{word}: {describe_trial(each.rules, each.case)}: {each.before or 'not tried'} to {each.after}", 2)
         out.print()
     say(headline(found), style="bold")
-    for reason in filter(None, (*found.reasons, found.stopped)):
-        say(reason, 2)
-    if found.matrix:
-        tally = ", ".join(f"{count} {verdict}" for verdict, count in Counter(c.verdict for c in found.matrix).items())
-        tried = f"{len(found.matrix)} with faults ({len(found.matrix) - len(singles)} of them combined)"
-        say(f"{found.runs} runs. Of {tried}: {tally}", 2)
-    say(f"Calls seen: {', '.join(found.calls_seen) or 'none'}", 2)
-    if found.untried:
-        say(f"The budget left {found.untried} single faults untried. Raise --budget, or narrow --faults.", 2)
+    for line in search_lines(found):
+        say(line, 2)
     for note in found.notes:
         say(f"Note: {note}")
 

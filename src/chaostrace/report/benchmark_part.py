@@ -11,7 +11,7 @@ from chaostrace.bench.selection import Selection
 from chaostrace.bench.stored_cases import Dataset, selected_attempts
 from chaostrace.detectors.diagnosis import SETTINGS
 from chaostrace.model_names import made_by
-from chaostrace.report.waterfall import Detail
+from chaostrace.report.detail import Detail
 from chaostrace.scoring.comparison import Gain
 from chaostrace.scoring.judging import judge
 from chaostrace.scoring.labels import Label
@@ -34,8 +34,8 @@ class BenchmarkPart:
     results: Results
     scores: Sequence[Score]
     """The detectors' scores, without the `random` and `prior` rows."""
-    answers: Mapping[str, Answers]
-    """The first repeat of each of `scores`, by its title."""
+    answers: Mapping[str, Sequence[Answers]]
+    """The repeats of each of `scores`, by its title."""
     leader: str
     """The title of the detector whose answers the page opens with."""
 
@@ -44,9 +44,9 @@ class BenchmarkPart:
         results = results or score_dataset(store, dataset)
         scores = [each for each in results.scores if each.detector not in CHANCE_LINES] or results.scores[:1]
         stored = Ledger(store).diagnoses({label.trace_id for label in dataset.labels})
-        by_title = {title_of(entrant): repeats[0] for entrant, repeats in stored.items()}
+        by_title = {title_of(entrant): repeats for entrant, repeats in stored.items()}
         leader = max(scores, key=lambda each: (each.detector == "evidence", SETTINGS.index(each.setting or "single")))
-        answers = {title_of(each): by_title.get(title_of(each), {}) for each in scores}
+        answers = {title_of(each): by_title.get(title_of(each), [{}]) for each in scores}
         return cls(store, dataset, results, scores, answers, title_of(leader))
 
     @property
@@ -77,14 +77,19 @@ class BenchmarkPart:
                 "verdict": label.verdict,
                 "faults": [[fault.fault, fault.component] for fault in label.faults],
                 "severity": label.severity,
-                "answers": [_answer(label, answers) for answers in self.answers.values()],
+                "answers": [[_answer(label, each) for each in repeats] for repeats in self.answers.values()],
             }
             for label in self.dataset.labels
         ]
 
     def details(self) -> Iterator[Detail]:
         """The cases that the leading detector got wrong come first, in case not all of them fit."""
-        leading = self.answers[self.leader]
+        leading = self.answers[self.leader][0]
+        passes = {
+            f"{name}, repeat {number}" if number > 1 else name: answers
+            for name, repeats in self.answers.items()
+            for number, answers in enumerate(repeats, 1)
+        }
         labels = sorted(self.dataset.labels, key=lambda label: judge(label, leading.get(label.trace_id)).is_right)
         records = {
             run.trace_id: (run.broken_promise, run.injections, run.plan is not None)
@@ -113,14 +118,21 @@ class BenchmarkPart:
                     None if label.reference_id == label.trace_id else traces.get(label.reference_id or ""),
                     " and ".join(f"{fault.fault} in {fault.component}" for fault in label.faults) or "A control",
                     [(name, value) for name, value in facts.items() if value],
-                    {name: each[label.trace_id] for name, each in self.answers.items() if label.trace_id in each},
+                    {name: each[label.trace_id] for name, each in passes.items() if label.trace_id in each},
                     truth,
                     command=f"chaostrace {verb} {label.trace_id} --store {shlex.quote(str(self.store))}",
                 )
 
 
 def _answer(label: Label, answers: Answers) -> list[Any]:
-    """Whether the diagnosis is right, its findings in words, and its cells of the confusion matrix."""
+    """Whether the diagnosis is right, whether its fault is, its findings in words, and its cells of the confusion."""
     judged = judge(label, answers.get(label.trace_id))
     said = ", then ".join(f"{each.fault} in {each.component}" for each in judged.findings[:3])
-    return [judged.is_right, said or ("healthy" if judged.answered else "no answer"), list(judged.confusions())]
+    said += f", and {len(judged.findings) - 3} more" * (len(judged.findings) > 3)
+    is_type_right = judged.type_within(1) if label.faults else judged.is_right
+    return [
+        judged.is_right,
+        is_type_right,
+        said or ("healthy" if judged.answered else "no answer"),
+        list(judged.confusions()),
+    ]

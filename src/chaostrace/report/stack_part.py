@@ -2,27 +2,35 @@
 
 import json
 import shlex
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
+from chaostrace.chaos.redaction.censor import is_withheld
 from chaostrace.detectors.diagnosis import Diagnosis
-from chaostrace.report.waterfall import Detail
-from chaostrace.runner.records import WORST_FIRST
-from chaostrace.runner.results import Cell, Exploration, Result
+from chaostrace.report.detail import Detail
+from chaostrace.report.matrix import Matrix
+from chaostrace.runner.diagnosis import is_recorded
+from chaostrace.runner.output import text
+from chaostrace.runner.records import WORST_FIRST, Case, Pair, RunSummary
+from chaostrace.runner.results import Exploration, Result
 from chaostrace.store.ledger import Ledger, StoredExperiment
 from chaostrace.traces.store import TraceStore
+from chaostrace.traces.trace import Trace
+
+_AT_A_TIME = 30
 
 
 @dataclass(frozen=True)
-class Matrix:
-    """A table of faults against call sites. Rows and columns with a silent failure come first."""
+class Shown:
+    """A result that has a view of its own."""
 
-    sites: Sequence[tuple[str, int]]
-    rows: Mapping[str, Mapping[tuple[str, int], Cell]]
+    result: Pair
+    run: RunSummary
+    command: str
+    case: str | None
 
 
 @dataclass(frozen=True)
@@ -37,65 +45,91 @@ class StackPart:
     @property
     def matrix(self) -> Matrix:
         assert isinstance(self.report, Exploration)
-        rows: dict[str, dict[tuple[str, int], Cell]] = defaultdict(dict)
-        singles = (cell for cell in self.report.matrix if len(cell.rules) == 1)
-        for cell in sorted(singles, key=lambda cell: (WORST_FIRST.index(cell.verdict), cell.rules[0].get("times", 1))):
-            (rule,) = cell.rules
-            rows[rule["fault"]].setdefault((rule["target"], rule["call"]), cell)
-        sites = list(dict.fromkeys(site for cells in rows.values() for site in cells))
-        targets = [target for target, _ in sites]
-        return Matrix(sorted(sites, key=lambda site: (targets.index(site[0]), site[1])), rows)
+        return Matrix.of(self.report)
 
-    def failure_number(self, cell: Cell) -> int | None:
-        """The number, from 1, of the shrunk failure that this cell led to."""
-        assert isinstance(self.report, Exploration)
-        same = (
-            number
-            for number, failure in enumerate(self.report.failures, 1)
-            if failure.verdict == cell.verdict and _places(failure.rules) == _places(cell.rules)
-        )
-        return next(same, None)
+    @property
+    def cases(self) -> list[Case]:
+        """A suite's cases: those that failed first, and last those that no fault reached."""
+
+        def rank(case: Case) -> tuple[bool, bool, int]:
+            return case.sound and not case.reached, case.accepted, WORST_FIRST.index(case.verdict)
+
+        return sorted(self.report.cases, key=rank) if isinstance(self.report, Result) else []
+
+    @property
+    def case_counts(self) -> Counter[str]:
+        return Counter(map(text.case_verdict, self.cases))
 
     def command(self, plan: str | None = None) -> str:
         if (plan := plan or self.stored.plan) is None:
             return ""
         flags = json.loads(self.stored.record).get("flags", [])
-        if isinstance(report := self.report, Result) and report.faulted:
-            # The seed of the repeat that is shown.
-            shown = (report.verdict, report.faulted.seconds)
-            flags += [f"--seed={each.seed}" for each in report.repeats if (each.verdict, each.seconds) == shown][:1]
+        if isinstance(report := self.report, Result) and report.repeats:
+            flags.append(f"--seed={text.worst_seed(report)}")
+        elif repeats := next((case.repeats for case in self.cases if case.repeats), None):
+            flags += [f"--seed={repeats[0].seed}", *[f"--repeat={len(repeats)}"] * (len(repeats) > 1)]
+        if isinstance(report, Result) and report.min_pass_rate is not None:
+            flags.append(f"--min-pass-rate={report.min_pass_rate}")
         return f"chaostrace run {shlex.join([plan, *flags])} -- {self.stored.subject}"
 
-    def results(self) -> list[tuple[Result, str]]:
-        """The results to show, each with the command that reproduces it."""
-        if isinstance(self.report, Result):
-            return [(self.report, self.command())]
-        return [(failure.result, self.command(failure.plan)) for failure in self.report.failures]
-
     def trace_ids(self) -> list[str]:
-        return [run.trace_id for result, _ in self.results() for run in (result.golden, result.faulted) if run]
+        return [each.run.trace_id for each in self._shown()]
 
     def details(self, store: Path) -> Iterator[Detail]:
-        traces = TraceStore(store).load(self.trace_ids())
-        for result, command in self.results():
-            shown, twin = (result.faulted, result.golden) if result.faulted else (result.golden, None)
-            if shown and shown.trace_id in traces:
-                truth = [each.model_dump() | {"component": each.target} for each in result.injections]
-                faults = dict.fromkeys(f"{each.fault} in {each.target}" for each in result.injections)
-                yield Detail(
-                    traces[shown.trace_id],
-                    traces.get(twin.trace_id) if twin else None,
-                    " and ".join(faults) or "No fault was injected",
-                    [
-                        ("Program", self.stored.subject),
-                        ("Verdict", result.verdict),
-                        *(("Why", r) for r in result.reasons),
-                    ],
-                    {"evidence": Diagnosis(trace_id=shown.trace_id, findings=result.findings, notes=result.notes)},
-                    truth,
-                    (twin.output if twin else None, shown.output or shown.error),
-                    command,
-                )
+        shown = self._shown()
+        for start in range(0, len(shown), _AT_A_TIME):
+            batch = shown[start : start + _AT_A_TIME]
+            runs = (run for each in batch for run in (each.result.golden, each.result.faulted) if run)
+            traces = TraceStore(store).load(list({run.trace_id: None for run in runs}))
+            yield from (self._detail(each, traces) for each in batch if each.run.trace_id in traces)
+
+    def _shown(self) -> list[Shown]:
+        results: list[tuple[Pair, str, str | None]]
+        if isinstance(self.report, Exploration):
+            results = [(each.result, self.command(each.plan), each.case) for each in self.report.failures]
+        else:
+            command = self.command()
+            results = [(case, command, case.name) for case in self.cases] or [(self.report, command, None)]
+        return [
+            Shown(result, run, command, case)
+            for result, command, case in results
+            if (run := result.faulted or result.golden)
+        ]
+
+    def _detail(self, shown: Shown, traces: dict[str, Trace]) -> Detail:
+        result, trace = shown.result, traces[shown.run.trace_id]
+        twin = result.golden if result.faulted else None
+        reference = traces.get(twin.trace_id) if twin else None
+        facts = [
+            ("Verdict", text.case_verdict(result) if isinstance(result, Case) else result.verdict),
+            ("Case", shown.case),
+            ("Input", _captured(result.input) if isinstance(result, Case) else None),
+            ("Program", self.stored.subject),
+            *(("Why", reason) for reason in result.reasons),
+        ]
+        truth = [
+            {"fault": each.fault, "component": each.target, "span_id": each.span_id, "agent": each.agent}
+            | {"call": each.call, "operator": text.injection_manner(each)}
+            | {"before": _captured(each.before), "after": _captured(each.after)}
+            for each in result.injections
+        ]
+        faults = dict.fromkeys(f"{each.fault} in {each.target}" for each in result.injections)
+        diagnosis = Diagnosis(trace_id=trace.trace_id, findings=result.findings, mistakes=result.mistakes)
+        remarks = [*text.repeat_lines(result), text.replies_line(result)]
+        remarks += [*(f"Hint: {hint}" for hint in result.hints), *(f"Note: {note}" for note in result.notes)]
+        return Detail(
+            trace,
+            reference,
+            " and ".join(faults) or "No fault was injected",
+            [(name, value) for name, value in facts if value],
+            {"evidence": diagnosis} if text.has_diagnosis(result) else {},
+            truth,
+            (_answer(twin, reference) if twin else None, _answer(shown.run, trace)),
+            shown.command,
+            result.invented,
+            text.cost_table(result),
+            list(filter(None, remarks)),
+        )
 
 
 def stack_parts(store: Path, only: int | None = None) -> list[StackPart]:
@@ -107,5 +141,11 @@ def stack_parts(store: Path, only: int | None = None) -> list[StackPart]:
     ]
 
 
-def _places(rules: Sequence[Mapping[str, Any]]) -> set[tuple[str, str]]:
-    return {(rule["fault"], rule["target"]) for rule in rules}
+def _answer(run: RunSummary, trace: Trace | None) -> str | None:
+    """A summary has only the start of a long output, and the proxy's record has all of it."""
+    output = trace.roots[0].output if trace and is_recorded(trace) else _captured(run.output)
+    return output or run.error or output
+
+
+def _captured(content: str | None) -> str | None:
+    return None if content is None or is_withheld(content) else content

@@ -36,7 +36,7 @@ def report_store(
         with detection.open() as chosen:
             detect(store, dataset, chosen, only_missing=True, progress=progress)
     stack = stack_parts(store)
-    traces = TracesPart.of(store, {each for part in stack for each in part.trace_ids()}, clean, progress)
+    traces = TracesPart.of(store, clean, progress)
     benchmark = BenchmarkPart.of(store, dataset) if dataset and dataset.labels else None
     if not (benchmark or stack or traces.listed):
         raise StoreError(f"{store} has nothing to report. Run `chaostrace bench`, `run` or `import`, or set --store")

@@ -1,7 +1,7 @@
 """Stored traces that have no label, with what `evidence` finds in them."""
 
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +11,7 @@ from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.detectors.evidence import evidence
 from chaostrace.diagnoser.judge import Judge
 from chaostrace.progress import Progress
-from chaostrace.report.waterfall import Detail
+from chaostrace.report.detail import Detail
 from chaostrace.store.ledger import Ledger
 from chaostrace.store.sources import CleanRuns, each_trace
 from chaostrace.traces.store import TraceStore, TraceSummary
@@ -24,6 +24,10 @@ class Listed:
     diagnosis: Diagnosis
 
     @property
+    def is_flagged(self) -> bool:
+        return bool(self.diagnosis.findings or self.diagnosis.mistakes)
+
+    @property
     def started(self) -> str:
         return f"{datetime.fromtimestamp(self.summary.start_ns / 1e9, UTC):%Y-%m-%d %H:%M}"
 
@@ -32,15 +36,16 @@ class Listed:
 class TracesPart:
     store: Path
     listed: Sequence[Listed]
-    """The traces, with those that have a finding first."""
+    """The traces, with those that have a finding or a mistake first."""
     baseline_runs: int
     censor: Censor
     """Redacts secrets. Imported spans are stored unredacted, but a report is meant to be shared."""
 
     @classmethod
-    def of(cls, store: Path, spoken_for: Collection[str], clean: CleanRuns, progress: Progress) -> "TracesPart":
+    def of(cls, store: Path, clean: CleanRuns, progress: Progress) -> "TracesPart":
         ledger = Ledger(store)
-        labelled = {*spoken_for, *(ledger.trace_ids() if ledger.path.exists() else ())}
+        # A trace that `run` or `explore` reported on is shown there, with the diagnosis that it was given then.
+        labelled = ledger.trace_ids().union(*ledger.holdings()[1].values()) if ledger.path.exists() else set()
         censor = environment_censor()
         clean = CleanRuns([_censored(each, censor) for each in clean.baseline])
         summaries = [
@@ -57,7 +62,7 @@ class TracesPart:
         for summary, trace in zip(readable, each_trace(store, [each.trace_id for each in readable]), strict=True):
             listed.append(Listed(summary, Judge(evidence, clean)(_censored(trace, censor))))
             progress("Unlabelled traces", len(listed), len(summaries))
-        return cls(store, sorted(listed, key=lambda each: not each.diagnosis.findings), len(clean.baseline), censor)
+        return cls(store, sorted(listed, key=lambda each: not each.is_flagged), len(clean.baseline), censor)
 
     def details(self) -> Iterator[Detail]:
         readable = [each for each in self.listed if each.summary.spans <= MAX_SPANS]

@@ -15,15 +15,17 @@ from chaostrace.installation import release
 from chaostrace.model_names import made_by
 from chaostrace.progress import Progress, no_progress
 from chaostrace.report.benchmark_part import BenchmarkPart, title_of
+from chaostrace.report.detail import Detail
 from chaostrace.report.stack_part import StackPart, stack_parts
 from chaostrace.report.traces_part import TracesPart
-from chaostrace.report.waterfall import Detail, packed
-from chaostrace.runner.output.descriptions import describe_rules
+from chaostrace.report.waterfall import packed
+from chaostrace.runner.output import descriptions, exploration_text, text
+from chaostrace.runner.records import WORST_FIRST
 
 WATERFALL_BYTES = 12_000_000
 """The size limit for all waterfalls together. Scores, lists and findings are never cut."""
 
-_SCRIPTS = ("dom.js", "diff.js", "case.js", "cases.js", "main.js")
+_SCRIPTS = ("dom", "address", "diff", "payloads", "span", "spread", "waterfall", "case", "cases", "main")
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,7 @@ def write_report(
     traces: TracesPart | None = None,
     progress: Progress = no_progress,
 ) -> Written:
-    sources: list[tuple[list[str], Iterator[Detail]]] = [
-        (
-            [run.trace_id for result, _ in part.results() if (run := result.faulted or result.golden)],
-            part.details(store),
-        )
-        for part in stack
-    ]
+    sources: list[tuple[list[str], Iterator[Detail]]] = [(part.trace_ids(), part.details(store)) for part in stack]
     if benchmark:
         sources.append(([label.trace_id for label in benchmark.dataset.labels], benchmark.details()))
     if traces:
@@ -59,7 +55,7 @@ def write_report(
     left_out = [trace_id for trace_id in wanted if trace_id not in waterfalls]
 
     files = resources.files(__package__).joinpath("page")
-    script = "\n".join(files.joinpath(name).read_text("utf-8") for name in _SCRIPTS)
+    script = "\n".join(files.joinpath(f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "page"),
         autoescape=True,
@@ -67,7 +63,9 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"title_of": title_of, "described": describe_rules, "made_by": made_by, "cases": _cases_link}
+    environment.globals |= {"title_of": title_of, "made_by": made_by, "cases": _cases_link, "verdicts": WORST_FIRST}
+    # The page takes its sentences from the terminal's modules, so that the two cannot disagree.
+    environment.globals |= {"text": text, "exploration_text": exploration_text, "trial": descriptions.describe_trial}
     html = environment.get_template("page.html").render(
         benchmark=benchmark,
         stack=stack,

@@ -79,6 +79,8 @@ class Pair(Judged):
     injections: tuple[Injected, ...] = ()
     findings: tuple[Finding, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
+    invented: str | None = None
+    """A value in the faulted run's answer that none of its inputs held."""
     hints: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     calls_seen: tuple[str, ...] = ()

@@ -37,6 +37,7 @@ def result_of(plan: PlanFile, judged: JudgedRun, golden: JudgedRun | None, exami
         injections=injections,
         findings=() if judged.our_errors else examined.findings,
         mistakes=() if judged.our_errors else examined.mistakes,
+        invented=judged.assessment.invented if judged.censor.keeps_content else None,
         hints=tuple(_hints(plan, judged, injections)),
         notes=(*examined.notes, *_notes(plan, judged, golden)),
         calls_seen=calls_seen(judged.observed.records),

@@ -56,6 +56,11 @@ class Censor:
         return span if clean == given else replace(span, **clean)
 
 
+def is_withheld(text: str) -> bool:
+    """Whether this is what `Censor.text` gives in place of content that is not kept."""
+    return re.fullmatch(r"\(\d+ characters, not captured\)", text) is not None
+
+
 def environment_censor(*, keeps_content: bool = True) -> Censor:
     secrets = Secrets()
     secrets.learn_environment(os.environ)

@@ -1,53 +1,64 @@
 const PAGE_OF_CASES = 300;
 let allCases;
 
-/** The filters live in the address, so that a link can name any list of cases, and Back works. */
-function showCases(query) {
+/** A row is one diagnosis. A detector that was repeated has several for a case, and its figures count them all. */
+function showCases(view) {
   allCases ??= JSON.parse(byId("case-data").textContent);
-  const form = byId("filters");
-  form.reset();
-  for (const select of form.elements) {
-    if ([...select.options].some((option) => option.value === query.get(select.name))) select.value = query.get(select.name);
-  }
-  const wanted = Object.fromEntries(new FormData(form));
-  const column = form.elements.detector.selectedIndex;
-  const matching = allCases.filter((each) => matches(each, each.answers[column], wanted));
-  const right = matching.filter((each) => each.answers[column][0]).length;
-  byId("case-count").textContent =
-    `${count(matching.length)} of ${count(allCases.length)} cases. ` +
-    `The detector gets ${count(right)} of them right: the fault and the component, or silence on a control.`;
+  const wanted = Object.fromEntries(fieldsOf(view).map((field) => [field.name, field.value]));
+  const isAnswerable = fieldsOf(view).every((field) => field.selectedIndex >= 0);
+  const column = view.querySelector("[name=detector]").selectedIndex;
+  const all = isAnswerable ? allCases.flatMap((each) => each.answers[column].map((answer, repeat) => judged(each, answer, repeat, wanted))) : [];
+  const matching = all.filter((each) => each.isWanted);
+  const right = matching.filter((each) => each.isRight).length;
+  const share = (part) => `${count(part)} (${percent(part, matching.length)})`;
+  const noun = all.length > allCases.length ? `diagnoses: ${all.length / allCases.length} repeats of each case` : "cases";
+  const tally = matching.length ? ` Right: ${share(right)}. Wrong: ${share(matching.length - right)}. On a control, silence is right.` : "";
+  byId("case-count").textContent = isAnswerable ? `${count(matching.length)} of ${count(all.length)} ${noun}.${tally}` : "";
 
   const [rows, more] = [byId("case-rows"), byId("more-cases")];
-  rows.replaceChildren();
-  more.onclick = () => {
-    const next = matching.slice(rows.children.length, rows.children.length + PAGE_OF_CASES);
-    rows.append(...next.map((each) => caseRow(each, each.answers[column], wanted.detector)));
+  const showUpTo = (end) => {
+    for (const each of matching.slice(rows.children.length, end)) rows.append(caseRow(each, wanted.detector));
     more.hidden = rows.children.length === matching.length;
+    more.textContent = `Show more (${count(matching.length - rows.children.length)} left)`;
   };
-  more.onclick();
+  more.onclick = () => {
+    showUpTo(rows.children.length + PAGE_OF_CASES);
+    remember({ rows: rows.children.length });
+  };
+  rows.replaceChildren();
+  showUpTo(Math.max(Number(address().query.get("rows")) || 0, PAGE_OF_CASES));
 }
 
-function matches(each, [isRight, , confusions], wanted) {
-  const isWanted = (fault) => !wanted.fault || (wanted.fault === "any_fault" ? fault !== "no_fault" : fault === wanted.fault);
-  return (
+/** A tie goes to the even number, as it does in the figures that Python writes. */
+function percent(part, whole) {
+  const exact = (part / whole) * 100;
+  return `${exact % 1 === 0.5 ? 2 * Math.round(exact / 2) : Math.round(exact)}%`;
+}
+
+function judged(each, [joint, type, said, confusions], repeat, wanted) {
+  const isAsked = ([fault]) => !wanted.fault || (wanted.fault === "any_fault" ? fault !== "no_fault" : fault === wanted.fault);
+  const cells = confusions.filter(isAsked);
+  const isRight = { joint, type, recall: cells.every(([fault, answer]) => fault === answer) }[wanted.measure];
+  const isWanted =
     ["app", "severity", "verdict"].every((key) => !wanted[key] || each[key] === wanted[key]) &&
     (!wanted.result || isRight === (wanted.result === "right")) &&
-    confusions.some(([fault, answer]) => isWanted(fault) && (!wanted.answer || answer === wanted.answer))
-  );
+    cells.some(([, answer]) => !wanted.answer || answer === wanted.answer);
+  return { ...each, said, repeat, isRight, isWanted };
 }
 
-function caseRow(each, [isRight, said], detector) {
+function caseRow(each, detector) {
   const id = h("code", {}, each.id.slice(0, 12));
-  const address = `#case/${each.id}?${new URLSearchParams({ detector })}`;
+  const link = `#case/${each.id}?${new URLSearchParams({ detector: each.repeat ? `${detector}, repeat ${each.repeat + 1}` : detector })}`;
   const faults = each.faults.map(([fault, component]) => h("div", {}, `${fault} in ${component}`));
-  const cells = [
-    byId(`trace-${each.id}`) ? h("a", { href: address }, id) : [id, h("div", { class: "muted" }, "no waterfall")],
-    each.app,
-    faults.length ? faults : h("span", { class: "muted" }, "nothing (a control)"),
-    each.severity,
-    verdictBadge(each.verdict),
-    said,
-    h("span", { class: `result ${isRight ? "right" : "wrong"}` }, isRight ? "right" : "wrong"),
-  ];
-  return h("tr", {}, cells.map((cell) => h("td", {}, cell)));
+  const result = each.isRight ? "right" : "wrong";
+  const cells = {
+    Case: [byId(`trace-${each.id}`) ? h("a", { href: link }, id) : [id, " ", muted("no waterfall")], " ", each.repeat > 0 && muted(`repeat ${each.repeat + 1}`)],
+    Application: each.app,
+    Injected: faults.length ? faults : muted("nothing (a control)"),
+    Severity: each.severity,
+    Verdict: verdictBadge(each.verdict),
+    "It said": each.said,
+    Result: h("span", { class: `result ${result}` }, result),
+  };
+  return h("tr", {}, Object.entries(cells).map(([label, cell]) => h("td", { "data-label": label }, h("div", {}, cell))));
 }

@@ -27,32 +27,3 @@ function differingWords(first, second) {
   }
   return sides;
 }
-
-/** Two payloads side by side, with what differs marked. One box serves if they are the same, or there is no twin. */
-function payloads({ texts, cutBefore = 0, cutAfter = [0, 0] }, titles, absent = ["Not captured", "Not captured"]) {
-  const comparable = texts.every((text) => text != null);
-  const same = comparable && texts[0] === texts[1] && cutAfter[0] === cutAfter[1];
-  let words = comparable && !same ? differingWords(...texts) : null;
-  // Marking nearly every word would only make both harder to read.
-  const shared = words?.[0].reduce((sum, { text, differs }) => sum + (differs ? 0 : text.trim().length), 0);
-  if (words && texts.every((text) => text.length > 60 && shared < 0.3 * text.length)) words = null;
-  const note = (text) => h("span", { class: "cut" }, text);
-  const box = (side, title) =>
-    h(
-      "div",
-      {},
-      title && h("h5", {}, title),
-      texts[side] == null
-        ? h("p", { class: "muted" }, absent[side])
-        : h(
-            "pre",
-            { tabindex: 0 },
-            cutBefore > 0 && note(`${count(cutBefore)} characters cut, the same in both`),
-            words?.[side].map(({ text, differs }) => (differs && text.trim() ? h(side ? "ins" : "del", {}, text) : text)) ?? texts[side],
-            texts[side] === "" && h("span", { class: "muted" }, "(empty)"),
-            cutAfter[side] > 0 && note(`${count(cutAfter[side])} more characters cut`),
-          ),
-    );
-  if (!titles) return box(1);
-  return same ? box(1, "The same in both") : h("div", { class: "halves" }, box(0, titles[0]), box(1, titles[1]));
-}

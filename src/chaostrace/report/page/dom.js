@@ -13,7 +13,11 @@ function h(tag, attributes, ...children) {
   return element;
 }
 
-const verdictBadge = (verdict) => verdict && h("span", { class: `verdict ${verdict}` }, verdict.replaceAll("_", " "));
+const verdictBadge = (verdict) => verdict && h("span", { class: `verdict ${verdict.replace(" ", "_")}` }, verdict.replaceAll("_", " "));
+
+const muted = (...parts) => h("span", { class: "muted" }, parts.filter(Boolean).join(", "));
+
+const kindBadge = (kind) => kind !== "other" && h("span", { class: `kind ${kind}` }, kind);
 
 const count = (number) => number.toLocaleString("en");
 

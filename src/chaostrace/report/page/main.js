@@ -1,26 +1,38 @@
-let shownView;
+let shownView, chosenTheme, placeTimer;
+let routes = 0;
+
+/** For each view, what redraws it from its fields. */
+const UPDATES = {
+  "view-benchmark": showConfusion,
+  "view-cases": showCases,
+  "view-stack": filterSuites,
+  "view-traces": searchTraces,
+};
 
 async function route() {
-  const address = location.hash;
-  const [path, search] = address.slice(1).split(/\?(.*)/s);
-  const [name, id] = path.split("/");
-  const query = new URLSearchParams(search);
+  clearTimeout(placeTimer);
+  const [{ name, id, query }, place, turn] = [address(), history.state, ++routes];
   const view = byId(`view-${name}`) ?? document.querySelector(".view");
-  if (view.id === "view-cases") showCases(query);
   if (view.id === "view-case") {
     const run = await unpack(id);
-    if (address !== location.hash) return;
-    view.replaceChildren(...(run ? caseView(run, query.get("detector")) : [h("h1", { tabindex: -1 }, "This report has no such trace")]));
+    if (turn !== routes) return;
+    const leader = document.querySelector("#filters [name=detector] [selected]")?.value;
+    const { elements, update } = typeof run === "string" ? { elements: [h("h1", { tabindex: -1 }, run)] } : caseView(run, leader);
+    view.replaceChildren(...elements);
+    UPDATES[view.id] = update;
   }
+  // Going back does not undo a change of theme.
+  setTheme((place && chosenTheme) || query.get("theme") || chosenTheme);
   for (const each of document.querySelectorAll(".view")) each.hidden = each !== view;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = `view-${link.hash.slice(1)}` === view.id ? "page" : null;
+  for (const link of document.querySelectorAll("nav a")) link.setAttribute("aria-current", `view-${link.hash.slice(1)}` === view.id && "page");
+  update(view);
+  restoreSections(view);
 
-  // A long value may differ only below the fold of its box.
-  for (const box of view.querySelectorAll(".brief pre")) box.scrollTop = (box.querySelector("ins, del")?.offsetTop ?? 0) - 20;
-
-  const target = view.id === "view-stack" && id && byId(id);
-  if (target) {
-    target.closest("details").open = true;
+  const target = view.id === "view-stack" && byId(id);
+  if (place) {
+    restorePlace(view, place);
+  } else if (target) {
+    for (let box = target; (box = box.parentElement.closest("details")); ) box.open = true;
     target.focus();
     target.scrollIntoView();
   } else if (view !== shownView || view.id === "view-case") {
@@ -30,13 +42,34 @@ async function route() {
   shownView = view;
 }
 
-function showConfusion() {
-  for (const each of document.querySelectorAll("[data-confusion]")) each.hidden = each.dataset.confusion !== byId("confusion-choice").value;
+function update(view) {
+  notify(restoreFields(view, address().query));
+  UPDATES[view.id]?.(view);
 }
 
-function setTheme(dark) {
+function showConfusion(view) {
+  for (const each of view.querySelectorAll("[data-confusion]")) each.hidden = each.dataset.confusion !== byId("confusion-choice").value;
+}
+
+function filterSuites(view) {
+  for (const { name, value } of view.querySelectorAll("input:checked")) {
+    for (const row of byId(`${name}-rows`).children) row.hidden = value !== "" && row.dataset.kind !== value;
+  }
+}
+
+function searchTraces() {
+  const words = byId("trace-search").value.trim().toLowerCase();
+  const rows = [...byId("trace-rows").children];
+  for (const row of rows) row.hidden = !row.textContent.toLowerCase().includes(words);
+  byId("trace-count").textContent = words && `${count(rows.filter((row) => !row.hidden).length)} of ${count(rows.length)}`;
+}
+
+function setTheme(theme) {
+  chosenTheme = theme;
+  const dark = theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   document.documentElement.dataset.theme = dark ? "dark" : "light";
   byId("theme").textContent = dark ? "Light theme" : "Dark theme";
+  if (theme) remember({ theme });
 }
 
 async function copy(button) {
@@ -49,18 +82,22 @@ async function copy(button) {
   }
 }
 
+history.scrollRestoration = "manual";
 addEventListener("hashchange", route);
-addEventListener("click", (event) => event.target.matches("button.copy") && copy(event.target));
-byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
-byId("confusion-choice")?.addEventListener("change", showConfusion);
-byId("filters")?.addEventListener("change", (event) => {
-  const chosen = [...new FormData(event.currentTarget)].filter(([, value]) => value);
-  location.replace(`#cases?${new URLSearchParams(chosen)}`);
+addEventListener("scroll", () => {
+  clearTimeout(placeTimer);
+  placeTimer = setTimeout(keepPlace, 200);
 });
-byId("trace-search")?.addEventListener("input", (event) => {
-  const words = event.target.value.trim().toLowerCase();
-  for (const row of byId("trace-rows").children) row.hidden = !row.textContent.toLowerCase().includes(words);
+addEventListener("beforeunload", () => keepPlace());
+addEventListener("click", ({ target }) => {
+  if (target.matches("button.copy")) copy(target);
+  if (target.closest("a")) keepPlace(target.closest("a"));
 });
-setTheme(matchMedia("(prefers-color-scheme: dark)").matches);
-showConfusion();
+addEventListener("input", ({ target }) => {
+  if (!target.name) return;
+  remember({ [target.name]: target.value, rows: null });
+  update(shownView);
+});
+addEventListener("toggle", ({ target }) => target.id && shownView?.contains(target) && rememberSection(target), true);
+byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark"));
 route();

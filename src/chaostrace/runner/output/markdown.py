@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from chaostrace.display import counted, markdown_cell
+from chaostrace.display import markdown_cell
 from chaostrace.files import write_whole
 from chaostrace.runner.output.descriptions import describe_trial
+from chaostrace.runner.output.exploration_text import comparison_line
 from chaostrace.runner.output.text import case_tally, case_verdict, headline, injection_manner, pass_rate_line
-from chaostrace.runner.results import Comparison, Exploration, Result
+from chaostrace.runner.results import Exploration, Result
 
 _MOST_ROWS = 50
 _CELL_CHARACTERS = 240
@@ -19,12 +20,6 @@ def write_markdown(path: Path, report: Result | Exploration) -> None:
     blocks = [f"## Chaos test: {state}", _text(headline(report)), _list(report.reasons)]
     blocks += _of_result(report) if isinstance(report, Result) else _of_exploration(report)
     write_whole(path, "\n\n".join(filter(None, [*blocks, _list(report.notes)])) + "\n")
-
-
-def comparison_line(against: Comparison) -> str:
-    line = f"Against the earlier result: {len(against.worse)} worse, {len(against.better)} better"
-    untried = f", {against.not_retried} that failed then and had no verdict now" * bool(against.not_retried)
-    return f"{line}, {counted(against.known, 'known failure')}{untried}."
 
 
 def _of_result(result: Result) -> Iterator[str]:

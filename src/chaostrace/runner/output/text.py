@@ -105,16 +105,22 @@ def _verdict(result: Pair) -> Iterator[str]:
         yield from wrapped(reason, 2)
     if result.verdict == "inconclusive":
         yield from wrapped(f"Calls seen: {', '.join(result.calls_seen) or 'none'}", 2)
+    for at, line in enumerate(repeat_lines(result)):
+        yield from wrapped(line, 2 * bool(at))
+
+
+def repeat_lines(result: Pair) -> Iterator[str]:
+    """How the repeats of one prompt went, with and without the fault."""
     if result.clean_runs > 1 and result.pass_rate is None:
         yield _clean_rate(result)
     if rate := pass_rate_line(result):
         counts = Counter(repeat.verdict for repeat in result.repeats)
         yield rate
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
-        yield f"  {tally}. Below is the worst, with seed {worst_seed(result)}."
+        yield f"{tally}. Below is the worst, with seed {worst_seed(result)}."
         idle = next((repeat for repeat in result.repeats if repeat.verdict == "inconclusive"), None)
         if idle and result.verdict != "inconclusive":
-            yield from wrapped(f"Seed {idle.seed} was inconclusive: {idle.reasons[0]}", 2)
+            yield f"Seed {idle.seed} was inconclusive: {idle.reasons[0]}"
 
 
 def worst_seed(result: Pair) -> int:
@@ -132,9 +138,13 @@ def _injections(result: Pair) -> Iterator[str]:
         yield f"  and {more} more, which --json lists"
 
 
-def _injection(injection: Injected) -> Iterator[str]:
+def injection_place(injection: Injected) -> str:
     caller = f" from {injection.agent}" if injection.agent else ""
-    yield f"  {injection.fault} on {injection.target}{caller}, call {injection.call} (rule {injection.rule})"
+    return f"{injection.fault} on {injection.target}{caller}, call {injection.call} (rule {injection.rule})"
+
+
+def _injection(injection: Injected) -> Iterator[str]:
+    yield f"  {injection_place(injection)}"
     if manner := injection_manner(injection):
         yield f"    {manner}"
     before, after = _side_by_side(injection.before or "", injection.after)
@@ -149,8 +159,14 @@ def injection_manner(injection: Injected) -> str:
     return ", ".join(filter(None, parts))
 
 
+def has_diagnosis(result: Pair) -> bool:
+    """A run that was spoilt is not diagnosed, and so must not be said to show no fault."""
+    is_judged = bool(result.injections) and result.verdict != "inconclusive"
+    return result.faulted is not None and (bool(result.findings) or is_judged)
+
+
 def _diagnosis(result: Pair) -> Iterator[str]:
-    if result.faulted is None or not (result.findings or (result.injections and result.verdict != "inconclusive")):
+    if not has_diagnosis(result):
         return
     yield "Diagnosis, from the trace alone"
     if not result.findings:
@@ -174,19 +190,34 @@ def outputs(result: Pair) -> Iterator[str]:
 
 
 def _cost(result: Pair) -> Iterator[str]:
+    for at, (name, *figures) in enumerate(cost_table(result)):
+        yield f"{'  ' * bool(at) + name:<19}{''.join(f'{figure:>9}' for figure in figures)}"
+    if replies := replies_line(result):
+        yield f"  {replies}"
+
+
+def cost_table(result: Pair) -> list[tuple[str, str, str, str]]:
+    """The first row is the heading. It is empty if nothing was injected."""
     golden, faulted = result.golden, result.faulted
     if not (golden and faulted and result.injections):
-        return
-    yield f"{'Cost, as seen':<19}{'golden':>9}{'faulted':>9}{'change':>9}"
-    rows = [
+        return []
+    counts = [
         (f"{kind} calls", golden.calls.get(kind, 0), faulted.calls.get(kind, 0))
         for kind in golden.calls | faulted.calls
     ]
-    rows += [("tokens", _tokens(golden), _tokens(faulted))] * bool(_tokens(golden) or _tokens(faulted))
-    yield from (f"  {name:<17}{before:>9,}{after:>9,}{after - before:>+9,}" for name, before, after in rows)
-    yield f"  {'seconds':<17}{golden.seconds:>9.2f}{faulted.seconds:>9.2f}{faulted.seconds - golden.seconds:>+z9.2f}"
-    if faulted.replayed or faulted.live:
-        yield f"  Model replies in the faulted run: {faulted.replayed} replayed, {faulted.live} live."
+    counts += [("tokens", _tokens(golden), _tokens(faulted))] * bool(_tokens(golden) or _tokens(faulted))
+    return [
+        ("Cost, as seen", "golden", "faulted", "change"),
+        *((name, f"{before:,}", f"{after:,}", f"{after - before:+,}") for name, before, after in counts),
+        ("seconds", f"{golden.seconds:.2f}", f"{faulted.seconds:.2f}", f"{faulted.seconds - golden.seconds:+z.2f}"),
+    ]
+
+
+def replies_line(result: Pair) -> str | None:
+    faulted = result.faulted
+    if not (result.golden and faulted and result.injections and (faulted.replayed or faulted.live)):
+        return None
+    return f"Model replies in the faulted run: {faulted.replayed} replayed, {faulted.live} live."
 
 
 def _tokens(run: RunSummary) -> int:

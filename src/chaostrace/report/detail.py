@@ -1,0 +1,28 @@
+"""All that the page shows of one run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chaostrace.detectors.diagnosis import Diagnosis
+from chaostrace.traces.trace import Trace
+
+
+@dataclass(frozen=True)
+class Detail:
+    trace: Trace
+    reference: Trace | None
+    title: str
+    facts: Sequence[tuple[str, str]]
+    diagnoses: Mapping[str, Diagnosis]
+    """Keyed by the detector's title."""
+    truth: Sequence[Mapping[str, Any]] | None = None
+    """Each injected fault. None if there is no label."""
+    outputs: tuple[str | None, str | None] | None = None
+    """The golden and the faulted answer, if the traces do not hold them."""
+    command: str = ""
+    invented: str | None = None
+    """A value in the answer that none of the run's inputs held."""
+    cost: Sequence[Sequence[str]] = ()
+    """A table, with its heading first."""
+    remarks: Sequence[str] = ()

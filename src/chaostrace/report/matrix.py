@@ -1,0 +1,62 @@
+"""An exploration as a table of faults against call sites."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from chaostrace.runner.explore.comparison import places
+from chaostrace.runner.records import WORST_FIRST
+from chaostrace.runner.results import Cell, Exploration
+
+Site = tuple[str, int]
+"""A target, and the number of a call to it."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    cell: Cell
+    failure: int | None
+    """The number, from 1, of the shrunk failure that it led to."""
+    standing: str
+    """What it is besides its verdict: worse than it was, known or accepted."""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Rows and columns with a silent failure come first. Each cell is the worst of its trials."""
+
+    trials: Sequence[Trial]
+    sites: Sequence[Site]
+    rows: Mapping[str, Mapping[Site, Trial]]
+
+    @classmethod
+    def of(cls, found: Exploration) -> "Matrix":
+        trials = [_trial(number, cell, found) for number, cell in enumerate(found.matrix, 1)]
+        rows: dict[str, dict[Site, Trial]] = defaultdict(dict)
+        for trial in sorted((each for each in trials if len(each.cell.rules) == 1), key=_rank):
+            (rule,) = trial.cell.rules
+            rows[rule["fault"]].setdefault((rule["target"], rule["call"]), trial)
+        sites = list(dict.fromkeys(site for cells in rows.values() for site in cells))
+        targets = [target for target, _ in sites]
+        return cls(trials, sorted(sites, key=lambda site: (targets.index(site[0]), site[1])), rows)
+
+
+def _trial(number: int, cell: Cell, found: Exploration) -> Trial:
+    led_to = (
+        at
+        for at, failure in enumerate(found.failures, 1)
+        if not cell.accepted and failure.verdict == cell.verdict and places(failure.rules) == places(cell.rules)
+    )
+    changes = found.against.worse if found.against else ()
+    standings = {
+        "worse": any((each.case, each.rules) == (cell.case, cell.rules) for each in changes),
+        "known": cell.known,
+        "accepted": cell.accepted and cell.verdict != "tolerated",
+    }
+    return Trial(number, cell, next(led_to, None), ", ".join(word for word, holds in standings.items() if holds))
+
+
+def _rank(trial: Trial) -> tuple[int, bool, bool, int]:
+    cell = trial.cell
+    return WORST_FIRST.index(cell.verdict), cell.accepted, cell.known, cell.rules[0].get("times", 1)
