@@ -138,6 +138,37 @@ def test_a_delegation_that_names_its_agent_in_an_argument(run):
     assert run(turns, tools, {"fault": "agent_misroute", "target": "Writer"}, schemas).value == "Critic did it"
 
 
+@pytest.mark.parametrize(
+    "roster",
+    [
+        "It must be one of these: Writer, Critic.",
+        "Available agents:\n{'Writer': 'Writes, at length', 'Critic': 'Reads'}",
+        "Agents:\n- Writer: writes\n- Critic: reads\n\nRules:\n- Always: be brief",
+        "Agent name: Critic.\nAgent name: Writer.",
+        "1. Writer (writes)\n2. Critic (reads)",
+        '<member id="Writer">\n  Role: writes\n</member>\n<member id="Critic">\n  Role: reads\n</member>',
+    ],
+)
+def test_the_other_agents_are_found_where_the_prompt_lists_them(upstreams, roster):
+    tools = {"delegate": lambda agent: f"{agent} did it"}
+    prompt = json.dumps([[("delegate", {"agent": "Writer"})]])
+    plan = {"upstreams": upstreams, "rules": [{"fault": "agent_misroute"}]}
+    assert chaostrace.run(lambda: converse(prompt, tools, system=roster), plan).value == "Critic did it"
+
+
+def test_a_result_that_is_retold_as_a_users_text_is_altered_there(upstreams):
+    def agent():
+        asked = [{"role": "user", "content": json.dumps(ONE_PRICE)}]
+        said = ask(asked, [{"function": {"name": "get_price", "parameters": TEXT}}])
+        # The scripted model quotes the first text from a user, so the prompt is left out.
+        retold = [{"role": "assistant", "content": str(said)}, {"role": "user", "content": 'Result:\n{"ok": true}'}]
+        return [ask(retold + more, [])["content"] for more in ([], [{"role": "user", "content": "Sure?"}])]
+
+    rule = {"fault": "output_corruption", "params": {"operator": "flip_flag"}}
+    result = chaostrace.run(agent, {"upstreams": upstreams, "rules": [rule]})
+    assert result.value == ['On Result:\n{"ok": false}: 7'] * 2
+
+
 def test_a_tool_that_runs_an_agent_is_a_delegation(run):
     tools = {"researcher": lambda input: converse(input, {}, system="You research.")}
     result = run(
@@ -163,13 +194,17 @@ def test_a_task_can_be_misrouted_to_an_agent_that_the_golden_run_never_called(ru
 
 
 @pytest.mark.parametrize("arguments", [{}, {"task": "Refund 250 euros today"}])
-def test_a_corrupted_handoff_alters_what_the_next_agent_reads(upstreams, arguments):
+@pytest.mark.parametrize("has_last_word", [False, True])
+def test_a_corrupted_handoff_alters_what_the_next_agent_reads(upstreams, arguments, has_last_word):
     prompt = json.dumps([[("transfer_to_billing", arguments)]])
     handed = arguments.get("task", prompt)
 
     def agent():
         offered = [{"function": {"name": "transfer_to_billing", "parameters": NOTHING}}]
-        ask([{"role": "system", "content": "You coordinate."}, {"role": "user", "content": prompt}], offered)
+        front = [{"role": "system", "content": "You coordinate."}, {"role": "user", "content": prompt}]
+        said = ask(front, offered)
+        if has_last_word:
+            ask([*front, said, {"role": "tool", "tool_call_id": said["tool_calls"][0]["id"], "content": "OK"}], offered)
         # The scripted model quotes a prompt that does not open with a list.
         billing = [{"role": "system", "content": "You bill."}, {"role": "user", "content": f"see {handed}"}]
         return [ask(billing, [])["content"] for _ in range(2)]

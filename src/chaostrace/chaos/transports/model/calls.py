@@ -5,12 +5,13 @@ Frameworks offer a handoff to the model as a tool, so one is known by the form o
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from chaostrace.chaos.protocols.message import json_object, member
-from chaostrace.faults.base import Call, ToolUse
+from chaostrace.chaos.transports.model.rosters import listed_with
+from chaostrace.faults.base import Call, ToolUse, Turn
 
 _HANDING_OVER = r"(?:transfer|hand_?off|hand_?over|switch|escalate)"
 _NAMED_HANDOFF = re.compile(rf"(?:({_HANDING_OVER})|delegate)(?:_back|_task|_work)?_to_(.+)", re.IGNORECASE)
@@ -22,7 +23,6 @@ _DELEGATING = re.compile(
 _AGENT_PARAMETER = re.compile(
     r"(?:\w+_)?(?:(?:sub)?agent|co_?worker|specialist|teammate|member)(?:_?(?:name|id|type))?", re.IGNORECASE
 )
-_LISTED = re.compile(r":\s*([^:\n]+)")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Offer:
     agents: Collection[str]
     """Tools that have been seen to run an agent."""
     caller: str | None
+    turns: Sequence[Turn]
 
     def read(self, use: ToolUse) -> Call:
         arguments = json_object(use.arguments)
@@ -99,13 +100,9 @@ class Offer:
         return parameters if isinstance(parameters, dict) else {}
 
     def _choices(self, tool: str, parameter: str, chosen: str) -> list[str]:
-        """The agents in the parameter's enum, or else in a list in a description that has the chosen one."""
+        """The agents in the parameter's enum, or else those that a description or the prompt lists."""
         schema = self._parameters(tool).get(parameter)
         if isinstance(options := member(schema, "enum"), list):
             return [option for option in options if isinstance(option, str)]
-        described = f"{member(self.schemas.get(tool), 'description')}\n{member(schema, 'description')}"
-        lists = ([name.strip(" .'\"[]") for name in found.split(",")] for found in _LISTED.findall(described))
-        same = chosen.casefold()
-        return next(
-            ([n for n in names if n.casefold() != same] for names in lists if same in map(str.casefold, names)), []
-        )
+        described = (str(member(each, "description") or "") for each in (schema, self.schemas.get(tool)))
+        return listed_with(chosen, [*described, *(turn.text for turn in self.turns if turn.role in ("system", "user"))])

@@ -1,10 +1,12 @@
 """Keeps an altered result altered in every later request that repeats it."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 from chaostrace.faults.base import Reply, ToolUse, Turn
@@ -12,6 +14,8 @@ from chaostrace.faults.base import Reply, ToolUse, Turn
 MOST_REMEMBERED = 10_000
 _SHORTEST_QUOTED = 12
 """A shorter result, such as `42`, is found in text that does not quote it."""
+_SHORTEST_ID = 8
+_LABEL = re.compile(r"\w[\w ]{0,30}:\n")
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Answer:
     """The same in every request that repeats it."""
     is_latest: bool
     """Whether the model has yet to respond to it."""
+    label: str | None = None
+    """If it is retold as a user's text: the heading that comes before it, which may be empty."""
 
 
 def answers_in(turns: Sequence[Turn]) -> Iterator[Answer]:
@@ -42,6 +48,18 @@ def answers_in(turns: Sequence[Turn]) -> Iterator[Answer]:
             yield Answer(place, turn, uses.get(turn.answers), (*key, repeats[key]), place > last_said)
 
 
+def retold_answer(use: ToolUse, turns: Sequence[Turn]) -> Answer | None:
+    """Some frameworks write a call into the history as the model's text, with its id, and its result as the user's."""
+    if [turn.role for turn in turns[-2:]] != ["assistant", "user"] or len(use.id) < _SHORTEST_ID:
+        return None
+    said, told = turns[-2:]
+    if use.id not in said.text:
+        return None
+    label = found[0] if (found := _LABEL.match(told.text)) else ""
+    result = Turn("tool", told.text.removeprefix(label), answers=use.id)
+    return Answer(len(turns) - 1, result, use, (hash(said.text), hash(told.text)), is_latest=True, label=label)
+
+
 def instructions(turns: Sequence[Turn]) -> tuple[str, ...]:
     """A request does not name its agent, so these stand for it."""
     return tuple(turn.text for turn in turns if turn.role == "system")
@@ -54,6 +72,7 @@ class History:
         self._by_content: dict[tuple[str, str], Reply] = {}
         """The altered ones again, for an API whose calls have no ids, and so are numbered anew in a shorter history."""
         self._quoted: dict[str, str] = {}
+        self._retold: dict[tuple[object, ...], str] = {}
         self._handed: dict[tuple[str, ...], tuple[str, str]] = {}
         """By an agent's instructions: the text that it was last handed, and what it is shown in its place."""
 
@@ -61,6 +80,10 @@ class History:
         return answer.key in self._settled
 
     def settle(self, answer: Answer, shown: Reply | None) -> None:
+        if answer.label is not None:
+            if shown:
+                remember(self._retold, answer.key, answer.label + shown.text)
+            return
         remember(self._settled, answer.key, shown)
         if shown and answer.use:
             remember(self._by_content, (answer.use.name, answer.turn.text), shown)
@@ -79,6 +102,9 @@ class History:
     def shown(self, turns: Sequence[Turn], answers: Sequence[Answer]) -> list[Turn]:
         """A framework may also hand one agent's results to the next as a user's text."""
         shown = [self._requoted(turn) if turn.role == "user" else turn for turn in turns] if self._quoted else [*turns]
+        for place, (said, told) in enumerate(pairwise(turns) if self._retold else (), 1):
+            if (text := self._retold.get((hash(said.text), hash(told.text)))) is not None:
+                shown[place] = replace(told, text=text)
         if handed := self._handed and self._handed.get(instructions(turns)):
             shown = [replace(turn, text=turn.text.replace(*handed)) if turn.role == "user" else turn for turn in shown]
         for answer in answers:

@@ -17,7 +17,7 @@ from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.protocols.message import json_object
 from chaostrace.chaos.run import Doubt, Execution, LiveRun, Record
 from chaostrace.chaos.transports.model.calls import Offer
-from chaostrace.chaos.transports.model.history import Answer, History, answers_in, instructions, remember
+from chaostrace.chaos.transports.model.history import Answer, History, answers_in, instructions, remember, retold_answer
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults.base import Call, Reply, ToolUse, Turn
 from chaostrace.faults.loop import look_alike
@@ -25,8 +25,9 @@ from chaostrace.faults.loop import look_alike
 _UNKNOWN = Reply("")
 _SHORTEST_TASK = 12
 _MOST_OPEN = 1_000
+_MOST_HANDOFFS = 100
 _UNREACHED = (
-    "the handoff to {agent} could not be altered, since what it passes on was not in the next request. "
+    "the handoff to {agent} could not be altered, since what it passes on was in no other agent's request. "
     "The provider may be storing the conversation"
 )
 
@@ -62,7 +63,6 @@ class _Open:
     execution: Execution
     is_repeat: bool = False
     ran_agent: bool = False
-    was_taken_up: bool = False
     result: Reply = field(init=False)
 
 
@@ -72,6 +72,8 @@ class ModelTools:
     def __init__(self, run: LiveRun, reach: Reach) -> None:
         self._run, self._rules, self._agents = run, reach.rules, set(reach.agents)
         self._open: list[_Open] = []
+        self._handoffs: list[_Open] = []
+        """Those that no agent has been seen to take up. The caller may be given its acknowledgement first."""
         self._history = History()
         self._made_up: dict[str, None] = {}
         """The ids of the calls that a fault added, which the provider has never heard of."""
@@ -85,11 +87,15 @@ class ModelTools:
         turns: Sequence[Turn] = call.payload
         answers = list(answers_in(turns))
         arrived = [(each, answer) for answer in answers if (each := self._take_call_of(answer, call))]
+        retold = [(each, answer) for each in self._open if (answer := retold_answer(each.use, turns))]
+        # The results of several calls in one text cannot be told apart.
+        if len(retold) == 1:
+            self._open.remove(retold[0][0])
+            arrived += retold
         for each in self._open:
             each.ran_agent = each.ran_agent or _starts_agent(each, turns)
-        for each in (*(each for each, _ in arrived), *self._open):
-            if each.record.call.hands_over and not (each.was_taken_up or each.is_repeat):
-                self._hand_over(each, turns)
+        for each in list(self._handoffs):
+            self._hand_over(each, turns)
         self._finish(arrived)
         shown = self._history.shown(turns, answers)
         if self._made_up:
@@ -99,7 +105,7 @@ class ModelTools:
 
     def replied(self, asker: Record, reply: Reply) -> Reply:
         """The reply that the program is given. Each call that it asks for begins."""
-        offer = Offer(asker.call.peers, self._agents, asker.call.agent)
+        offer = Offer(asker.call.peers, self._agents, asker.call.agent, asker.call.payload)
         uses: list[ToolUse] = []
         for use in reply.tool_uses:
             if self._answered_early.pop(use.id, False) is None:
@@ -108,11 +114,15 @@ class ModelTools:
                 uses += self._begin(use, offer, asker, len(reply.tool_uses), may_edit=self.edits_replies)
         while len(self._open) > _MOST_OPEN:
             self._give_up(self._open.pop(0))
+        del self._handoffs[:-_MOST_HANDOFFS]
         return reply if tuple(uses) == reply.tool_uses else replace(reply, tool_uses=tuple(uses))
 
     def close(self) -> None:
         while self._open:
             self._give_up(self._open.pop())
+        while self._handoffs:
+            if _on_result((each := self._handoffs.pop()).record):
+                self._run.doubt(Doubt(_UNREACHED.format(agent=each.execution.target)))
 
     def _begin(self, use: ToolUse, offer: Offer, asker: Record, count: int, *, may_edit: bool) -> list[ToolUse]:
         call = replace(offer.read(use), beside=(_UNKNOWN,) * (count - 1))
@@ -130,6 +140,8 @@ class ModelTools:
                 remember(self._made_up, each.id, None)
             record.executions.append(Execution(made.target, time.time_ns()))
             self._open.append(_Open(each, record, offer, asker, record.executions[-1], is_repeat=number > 0))
+        if sent and call.hands_over:
+            self._handoffs.append(self._open[-len(sent)])
         for each_armed in record.armed:
             each_armed.injection.executed = bool(sent)
         return uses
@@ -146,7 +158,7 @@ class ModelTools:
         found = next(itertools.chain(same_id, alike), None)
         if found is None and use and answer.is_latest and not is_known and self._is_under_way(request):
             # The program acted on a streamed reply before the stream had closed.
-            offer = Offer(request.peers, self._agents, request.agent)
+            offer = Offer(request.peers, self._agents, request.agent, request.payload)
             self._begin(use, offer, self._run.records[-1], 1, may_edit=False)
             remember(self._answered_early, use.id, None)
             found = self._open[-1]
@@ -162,8 +174,10 @@ class ModelTools:
     def _hand_over(self, each: _Open, turns: Sequence[Turn]) -> None:
         """A handoff's result is only an acknowledgement, so a fault on it alters what the next agent reads."""
         if handed := _handed_over(each, turns):
-            each.was_taken_up = True
-            _, reply = _drive(_on_result(each.record), each.record.call, Reply(handed))
+            self._handoffs.remove(each)
+            # A standing proxy may have stored the call already, and a fault must never go unreported.
+            is_held = any(record is each.record for record in reversed(self._run.records))
+            _, reply = _drive(_on_result(each.record) if is_held else [], each.record.call, Reply(handed))
             self._history.hand(turns, handed, reply.text)
 
     def _finish(self, arrived: Sequence[tuple[_Open, Answer]]) -> None:
@@ -189,7 +203,6 @@ class ModelTools:
             replace(record.call, beside=tuple(other.result for other in others)),
             time.time_ns(),
         )
-        self._doubt_if_unreached(each)
         if record.reply:
             return  # An earlier call of the turn took this one's result, and gave its own.
         armed = [] if record.call.hands_over else _on_result(record)
@@ -207,12 +220,7 @@ class ModelTools:
         each.execution.end_ns, each.execution.is_error = each.execution.start_ns, False
         if not each.is_repeat:
             each.record.reply, each.record.end_ns, each.record.is_unanswered = _UNKNOWN, each.execution.end_ns, True
-            self._doubt_if_unreached(each)
             self._yield_to_twin(each)
-
-    def _doubt_if_unreached(self, each: _Open) -> None:
-        if each.record.call.hands_over and not each.was_taken_up and _on_result(each.record):
-            self._run.doubt(Doubt(_UNREACHED.format(agent=each.execution.target)))
 
     def _yield_to_twin(self, each: _Open) -> None:
         """A call that was also seen on a wire or at a decorator is recorded there, and only there."""

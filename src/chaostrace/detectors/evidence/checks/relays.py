@@ -51,15 +51,26 @@ def _relays(run: Run) -> Iterator[_Relay]:
             if call.kind != "delegation" or call.span.is_error:
                 continue
             if last := last_within.get(call):
-                if last.reply.text and call.output is not None:
-                    yield _Relay(call, "its answer", last.reply.text, reply_in(call.result).text)
-            elif (then := asker.then) and then.prompt and _said(asker, "system") != _said(then, "system"):
-                # Another agent has taken the conversation over.
+                if (answer := _answer(last)) and call.output is not None:
+                    yield _Relay(call, "its answer", answer, reply_in(call.result).text)
+            elif then := _successor(asker):
                 received = "\n".join(_said(then, "user"))
                 for message in messages_in(call.arguments)[:1]:
                     yield _Relay(call, "its task", message.text, received)
                 for text in _said(asker, "user")[-1:]:
                     yield _Relay(call, "the user's message", text, received)
+
+
+def _answer(last: Exchange) -> str:
+    """An agent may finish by calling a tool that takes its answer."""
+    given = (value for use in last.reply.uses if isinstance(use.arguments, dict) for value in use.arguments.values())
+    return max((value for value in given if isinstance(value, str)), key=len, default=last.reply.text)
+
+
+def _successor(asker: Exchange) -> Exchange | None:
+    """The first request of the agent that takes over. The one that hands over may have a last word before it."""
+    later = filter(None, (asker.then, asker.then and asker.then.then))
+    return next((each for each in later if each.prompt and _said(each, "system") != _said(asker, "system")), None)
 
 
 def _said(exchange: Exchange, role: str) -> list[str]:
