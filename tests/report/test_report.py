@@ -205,10 +205,12 @@ async def test_a_long_list_keeps_the_readers_place(page):
     assert await page.locator("#case-rows tr").count() == 300
     await page.click("text=Show more (30 left)")
     last = page.locator("#case-rows a").last
-    await last.scroll_into_view_if_needed()
+    await last.evaluate("link => link.scrollIntoView({block: 'center'})")
     place = await last.bounding_box()
     await last.click()
     assert await page.locator("#view-case select").input_value() == f"{LLM}, repeat 6"
+    # A late save of the case's place must not overwrite the list's.
+    await page.evaluate("addEventListener('popstate', () => keepPlace())")
     await page.go_back()
     await shown(page, "#case-rows a:focus")
     assert await last.bounding_box() == place

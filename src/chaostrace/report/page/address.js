@@ -5,6 +5,8 @@ function address() {
   return { path, name, id, query: new URLSearchParams(search) };
 }
 
+let shownPath;
+
 /** Sets keys of the address, with no new entry in the history. A value may be a list, and an empty one is left out. */
 function remember(changes) {
   const { path, query } = address();
@@ -55,6 +57,8 @@ function rememberSection({ id, open, dataset }) {
 
 /** How far the reader had scrolled belongs to the history's entry, since it means nothing in another window. */
 function keepPlace(link) {
+  // After Back, the address changes a moment before the view does.
+  if (address().path !== shownPath) return;
   const across = [...document.querySelectorAll(".scroll")].map((box) => box.scrollLeft);
   history.replaceState({ top: scrollY, across, link: link?.getAttribute("href") ?? history.state?.link }, "");
 }

@@ -11,7 +11,7 @@ const UPDATES = {
 
 async function route() {
   clearTimeout(placeTimer);
-  const [{ name, id, query }, place, turn] = [address(), history.state, ++routes];
+  const [{ path, name, id, query }, place, turn] = [address(), history.state, ++routes];
   const view = byId(`view-${name}`) ?? document.querySelector(".view");
   if (view.id === "view-case") {
     const run = await unpack(id);
@@ -39,7 +39,7 @@ async function route() {
     if (shownView) view.querySelector("h1").focus();
     scrollTo(0, 0);
   }
-  shownView = view;
+  [shownView, shownPath] = [view, path];
 }
 
 function update(view) {
