@@ -207,3 +207,12 @@ def test_a_read_with_no_arguments_may_show_any_write():
         return chat(*added, call("get_occupancy", {}, {"guests": len(guests)}))
 
     assert found(run("Ada"), [run(f"Bo {number}", f"Cy {number}") for number in range(12)]) == []
+
+
+def test_a_result_is_missing_from_a_prompt_unless_telemetry_may_have_capped_it():
+    def run(looks):
+        *before, last = chat_steps(*map(look, range(looks)), "Done.")
+        return [*before, last | {"input": last["input"][:-1]}]
+
+    assert found(run(2)) == [("memory_loss", "model")]
+    assert found(run(12)) == []

@@ -107,7 +107,7 @@ class Failures(Check):
             )
         # With no write between the two, the first failure was not the request's doing.
         if served_here and served_here.span.start_ns > call.span.start_ns and served_here.state == call.state:
-            reasons.append((STRONG, f"the same call then succeeded (span {served_here.span.span_id})"))
+            reasons.append((CERTAIN, f"the same call then succeeded (span {served_here.span.span_id})"))
         if served_clean is not None:
             reasons.append((LIKELY, f"the same call, after the same writes, succeeded in {case.where(served_clean)}"))
         confidence, reason = max(reasons)

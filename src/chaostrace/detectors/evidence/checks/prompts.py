@@ -22,6 +22,8 @@ from chaostrace.display import counted
 _WORDS = re.compile(r"\d+\.\d*[1-9]|(?<![\d.])\d+|[^\W\d_]+")
 _NOTHING = frozenset({"null", "none", "undefined", "object"})
 """What is left of a result that was dropped, or printed in place of being serialised."""
+_FEWEST_CAPPED = 12
+"""Some instrumentors record only so many messages of a request, and none stops at fewer than this."""
 
 
 class _Passage(NamedTuple):
@@ -48,6 +50,8 @@ class Prompts(Check):
             # A framework may format or summarise results on purpose.
             if fate == "carried" or self._fates[call.name, fate] or self._fates[call.name, "reworded"]:
                 continue
+            if fate == "missing" and _may_be_capped(case.run, exchanges(case.run)[reader]):
+                continue
             alone = {"swapped": CERTAIN, "altered": PLAUSIBLE, "missing": PLAUSIBLE, "reworded": WEAK}[fate]
             confidence = max(alone, STRONG * earned(carried, ONE))
             usual = f", unlike {counted(carried, 'clean one')}" if carried else ""
@@ -64,9 +68,19 @@ class Prompts(Check):
         for exchange in _new_histories(case.run):
             was_refused = exchange.call.span.is_error and BAD_REQUEST.search(said(exchange.call))
             # A provider that keeps the conversation is sent only what is new, so an orphan alone proves nothing.
-            if (was_refused or (self._fates and not self._has_orphans)) and (orphan := _orphan(exchange)):
+            is_whole = self._fates and not self._has_orphans and not _may_be_capped(case.run, exchange)
+            if (was_refused or is_whole) and (orphan := _orphan(exchange)):
                 evidence = f"the request has {orphan}" + (", and the provider refused it" if was_refused else "")
                 yield Suspicion("memory_loss", exchange.call, CERTAIN if was_refused else PLAUSIBLE, "pairs", evidence)
+
+
+@once_per_run
+def _most_messages(run: Run) -> int:
+    return max((len(exchange.prompt) for exchange in exchanges(run).values()), default=0)
+
+
+def _may_be_capped(run: Run, exchange: Exchange) -> bool:
+    return len(exchange.prompt) == _most_messages(run) >= _FEWEST_CAPPED
 
 
 def _new_histories(run: Run) -> list[Exchange]:
