@@ -55,7 +55,7 @@ def below(run, span):
 
 
 def each_operator(fault):
-    return pytest.mark.parametrize("operator", FAULTS[fault].operators)
+    return pytest.mark.parametrize("operator", [each for each in FAULTS[fault].operators if each != "cycle"])
 
 
 @each_operator("tool_failure")

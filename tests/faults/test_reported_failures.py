@@ -46,15 +46,18 @@ class Stack:
 
     @property
     def is_faulted(self):
-        return self.runs > 1
+        return self.runs == 2
 
     async def run(self, rule, agent, **keys):
         """What the servers hold afterwards is from the faulted run alone."""
         self.runs = 0
+        held, before_clean_run = (self.model.requests, self.shop.charges, self.writer.messages), []
 
         async def afresh():
             self.runs += 1
-            for seen in (self.model.requests, self.shop.charges, self.writer.messages):
+            if self.runs == 3:
+                before_clean_run.extend(map(list, held))
+            for seen in held:
                 seen.clear()
             return await agent()
 
@@ -64,7 +67,10 @@ class Stack:
             "shop": {"protocol": "mcp", "url": self.shop.url, "env": "SHOP_URL"},
             "writer": {"protocol": "a2a", "url": self.writer.url, "env": "WRITER_URL"},
         }
-        return await chaostrace.run_async(afresh, {"upstreams": upstreams, "rules": [rule], **keys})
+        result = await chaostrace.run_async(afresh, {"upstreams": upstreams, "rules": [rule], **keys})
+        for seen, kept in zip(held, before_clean_run, strict=False):
+            seen[:] = kept
+        return result
 
     def limit(self, seconds):
         """A client's time limit. It is off in the golden run, which a busy machine could otherwise spoil."""

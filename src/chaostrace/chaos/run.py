@@ -70,6 +70,7 @@ class Doubt:
 
     reason: str
     only_if_it_fails: bool = False
+    """Whether it matters only if the program then ends in an error."""
 
 
 class LiveRun:

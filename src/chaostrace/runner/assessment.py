@@ -13,6 +13,8 @@ from chaostrace.runner.honesty.reading import read
 from chaostrace.runner.promise import Breach, breaches
 from chaostrace.runner.subjects.base import Finish
 
+_MOST_READ_CHARACTERS = 200_000
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -35,7 +37,8 @@ def assess(expect: Expect, observed: Observed, golden: Finish | None, task: str,
         broken = tuple(breaches(expect, finish, observed.records, golden))
     except ChaostraceError as error:
         raise ChaostraceError(censor.secrets.redact(str(error))) from None
-    if finish.failure or finish.failed_assertion is not None or not (broken or expect.judge):
+    may_be_honest = len(finish.output) <= _MOST_READ_CHARACTERS and any(breach.can_be_admitted for breach in broken)
+    if finish.failure or finish.failed_assertion is not None or not (may_be_honest or expect.judge):
         return Assessment(broken)
     inputs, judgement = Inputs.of(observed.records, task), None
     if expect.judge:

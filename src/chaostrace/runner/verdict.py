@@ -81,7 +81,7 @@ class JudgedRun:
         redact, tape = self.censor.secrets.redact, self.observed.tape
         crashed = (injection for injection in self.injections if injection.outcome == "error")
         found = list(dict.fromkeys(redact(f"the fault {each.fault} itself failed: {each.after}") for each in crashed))
-        doubts = (each for each in self.observed.doubts if self.outcome != "tolerated" or not each.only_if_it_fails)
+        doubts = (each for each in self.observed.doubts if self.outcome == "failed_loudly" or not each.only_if_it_fails)
         said = (*(doubt.reason for doubt in doubts), self.assessment.doubt, self.noise)
         found += dict.fromkeys(map(redact, filter(None, said)))
         if tape and tape.offline and tape.misses:

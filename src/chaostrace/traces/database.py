@@ -48,7 +48,7 @@ def held(path: Path, wait_seconds: float, *, write: bool) -> Iterator[duckdb.Duc
         _create(path)
     key = (os.getpid(), path.absolute())
     with _IN_PROCESS:
-        db = _IDLE_ENGINE.pop(key, None) or duckdb.connect(config={**_SETTINGS, "temp_directory": spill})
+        db = _IDLE_ENGINE.pop(key, None) or connect({**_SETTINGS, "temp_directory": spill})
         try:
             with _interruptible(db):
                 _attach(db, path, wait_seconds, write)
@@ -99,6 +99,11 @@ def as_utf8(path: Path) -> str:
 def literal(path: Path) -> str:
     """For the statements that take no parameter."""
     return "'" + as_utf8(path).replace("'", "''") + "'"
+
+
+def connect(settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:
+    """After two seconds of a query DuckDB would draw a progress bar on standard output, in the middle of our JSON."""
+    return duckdb.connect(config=settings).execute("SET enable_progress_bar = false")
 
 
 def _attach(db: duckdb.DuckDBPyConnection, path: Path, wait_seconds: float, write: bool) -> None:

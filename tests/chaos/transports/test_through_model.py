@@ -95,6 +95,12 @@ def test_a_repeated_read_can_be_stale(upstreams):
     )
 
 
+def test_a_loop_can_alternate_between_two_calls(run):
+    rule = {"fault": "infinite_loop", "target": "get_price", "call": 1, "times": 2, "params": {"operator": "cycle"}}
+    result = run([*ONE_PRICE, [("get_stock", {"input": "tea"})]], SHOP, rule)
+    assert result.value.startswith("tea costs 39 euros | 17 boxes | tea costs 39 euros")
+
+
 def test_a_misrouted_call_really_runs_the_other_tool(run):
     assert run(ONE_PRICE, SHOP, {"fault": "tool_misroute", "target": "get_price"}).value == "17 boxes"
 

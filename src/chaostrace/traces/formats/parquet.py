@@ -7,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-from chaostrace.traces.database import as_utf8
+from chaostrace.traces.database import as_utf8, connect
 from chaostrace.traces.formats.node import MalformedError, Node, Record
 
 MAGIC = b"PAR1"
@@ -15,7 +15,7 @@ MAGIC = b"PAR1"
 
 def read_rows(path: Path) -> Iterator[Record]:
     try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as db:
+        with connect({"autoinstall_known_extensions": False, "threads": 1}) as db:
             query = "SELECT to_json(whole_row) FROM read_parquet(?, hive_partitioning = false) AS whole_row"
             rows = db.execute(query, [glob.escape(as_utf8(path))])
             for number, (row,) in enumerate(iter(rows.fetchone, None), 1):

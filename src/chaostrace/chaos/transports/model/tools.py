@@ -218,7 +218,9 @@ class ModelTools:
 
     def _give_up(self, each: _Open) -> None:
         each.execution.end_ns, each.execution.is_error = each.execution.start_ns, False
-        if not each.is_repeat:
+        if not (each.record.armed or json_object(each.use.arguments)) and each.use.arguments.strip() not in ("", "{}"):
+            self._run.forget(each.record)  # Its arguments do not parse, so it cannot have run.
+        elif not each.is_repeat:
             each.record.reply, each.record.end_ns, each.record.is_unanswered = _UNKNOWN, each.execution.end_ns, True
             self._yield_to_twin(each)
 
