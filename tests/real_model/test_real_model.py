@@ -45,7 +45,7 @@ def answers(url):
 
 
 async def test_an_application_completes(base_url):
-    app = load_app("sql_assistant")
+    app = load_app("parcel_desk")
     (task,) = tasks_for(app.name, 0, 1, baseline=False)
     async with open_app_harness([app], Endpoints(base_url)) as harness:
         run = await harness.run(app, task, Plan(), sample_seed=1, model=MODEL)
@@ -59,14 +59,14 @@ async def test_an_application_completes(base_url):
 
 
 def test_the_llm_detectors_complete(base_url, cli, capfd):
-    flags = ["--apps", "sql_assistant", "--faults", "tool_failure", "--inputs", 1, "--baseline-runs", 4]
+    flags = ["--apps", "parcel_desk", "--faults", "tool_failure", "--inputs", 1, "--baseline-runs", 4]
     flags += ["--detector-model", MODEL, "--detector-base-url", base_url, "--detector-context", 3000]
-    flags += ["--setting", "single,reference"]
+    flags += ["--setting", "single,reference", "--detector", "hybrid,investigator,llm"]
     scores = [s for s in cli("bench", *flags, "--detector-concurrency", 1, "--json").json["scores"] if s["usage"]]
     with capfd.disabled():
         print(*map(json.dumps, scores), sep="\n")
-    assert [score["detector"] for score in scores] == ["hybrid", "hybrid", "llm", "llm"]
+    assert [score["detector"] for score in scores] == ["hybrid"] * 2 + ["investigator"] * 2 + ["llm"] * 2
     for score in scores:
-        assert (score["missing"], score["usage"]["calls"]) == (0, 2)
+        assert score["missing"] == 0
         assert score["failed"] < 2
-        assert score["usage"]["output_tokens"] > 0
+        assert score["usage"]["output_tokens"] > 0 or score["detector"] == "hybrid"

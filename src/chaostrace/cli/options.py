@@ -15,7 +15,7 @@ Host = Annotated[str, Option(help="The address to listen on. There is no authent
 
 Apps = Annotated[
     list[str] | None,
-    Option(metavar="NAMES", help="Applications, separated by commas; your own as module:name. Default: our five."),
+    Option(metavar="NAMES", help="Applications, separated by commas; your own as module:name. Default: ours."),
 ]
 Faults = Annotated[
     list[str] | None,

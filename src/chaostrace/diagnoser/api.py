@@ -26,7 +26,7 @@ def diagnose(
 
     `traces` and `baseline` each take a file, a folder, a stored trace's id, a `Trace`, or a list of these. `reference`
     is one clean run of the same prompt, and `baseline` holds clean runs of other prompts. `detector` is a name, as for
-    `chaostrace diagnose`, or a function. `model` is the litellm name of the model for `llm` and `hybrid`.
+    `chaostrace diagnose`, or a function. `model` is the litellm name of the model for the LLM detectors.
     """
     sources = _sources("traces", traces)
     references = [] if reference is None else _sources("reference", reference)

@@ -1,4 +1,4 @@
-"""Tracks parcels and quotes postage. Its jobs are small enough for a model of two billion parameters."""
+"""Tracks parcels and quotes postage. Its jobs are kept short for the sake of small models."""
 
 from chaostrace.apps.parcel_desk import scripts, tasks
 from chaostrace.apps.parcel_desk.tools import TOOLS
