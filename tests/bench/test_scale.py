@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -19,6 +20,20 @@ from chaostrace.store.ledger import Ledger
 from support import completion, http_server, refusing_url
 
 SMALL = ["--apps", "sql_assistant", "--faults", "agent_misroute", "--baseline-runs", "0"]
+HOSTED = ["--apps", "parcel_desk", *SMALL[2:], "--workers", "1", "--model", "m"]
+
+
+def desk_reply(body):
+    """A model that keeps the parcel desk's promise: it makes the one call, and then repeats its result."""
+    last = json.loads(body)["messages"][-1]
+    reply = completion(last["content"])
+    if last["role"] == "user" and "tools" in json.loads(body):
+        name, arguments = "track_parcel", re.search(r"(?P<parcel>P\d+)", last["content"])
+        if arguments is None:
+            name, arguments = "quote_postage", re.search(r"(?P<kilograms>\d+) kg to (?P<country>\w+)", last["content"])
+        function = {"name": name, "arguments": json.dumps(arguments.groupdict())}
+        reply["choices"][0]["message"]["tool_calls"] = [{"id": "1", "type": "function", "function": function}]
+    return reply
 
 
 def stored_once(cli):
@@ -90,7 +105,7 @@ def test_a_missing_scheduler_is_one_line(cli, monkeypatch):
 def test_a_dry_run_counts_what_is_missing_and_touches_nothing(cli, benchmark_store):
     flags = ["--apps", "sql_assistant", "--inputs", 2, "--baseline-runs", 4, "--dry-run", "--json"]
     new = cli("bench", *flags, "--model", "hosted", "--price", "1,2").json
-    assert (new["cases"], new["runs"], new["diagnoses"]) == (22, 28, 22 * 7)
+    assert (new["cases"], new["runs"], new["diagnoses"]) == (22, 28, 22 * 10)
     assert 5 * 28 < new["model_calls"] < 30 * 28
     assert new["cost_usd"] == pytest.approx((new["input_tokens"] + 2 * new["output_tokens"]) / 1e6)
     assert cli("generate", *flags, "--price", "1,2").json["cost_usd"] == 0
@@ -99,11 +114,11 @@ def test_a_dry_run_counts_what_is_missing_and_touches_nothing(cli, benchmark_sto
 
 
 def test_a_cost_limit_stops_generation_and_the_same_command_goes_on(cli):
-    with http_server(lambda *request: (200, completion("Done."))) as url:
-        command = ["generate", *SMALL, "--inputs", 2, "--workers", 1, "--model", "m", "--base-url", url, "--json"]
-        stopped = cli(*command, "--max-cost", 0.8, "--price", "1000,0")
+    with http_server(lambda path, headers, body: (200, desk_reply(body))) as url:
+        command = ["generate", *HOSTED, "--inputs", 2, "--base-url", url, "--json"]
+        stopped = cli(*command, "--max-cost", 1.25, "--price", "1000,0")
         assert (stopped.code, json.loads(stopped.out)["cases"]) == (3, 1)
-        assert "Stopped at $0.9 " in json.loads(stopped.out)["stopped"]
+        assert "Stopped at $1.8 " in json.loads(stopped.out)["stopped"]
         assert cli(*command, "--max-cost", 5, "--price", "1000,0").json["cases"] == 4
     assert len(stored_once(cli)) == 6
 
@@ -116,7 +131,7 @@ def test_a_cost_limit_holds_when_the_server_states_no_usage(cli, benchmark_store
         assert cli("generate", *SMALL, "--workers", 1, "--model", "m", "--base-url", url, *limit).code == 3
         assert cli("export", "--out", "set", "--apps", "sql_assistant", "--store", benchmark_store).code == 0
         assert "Next: chaostrace detect --store s" in cli("import", "set", "--store", "s").out
-        judge = ["--detector", "hybrid", "--detector-model", "m", "--detector-base-url", url]
+        judge = ["--detector", "llm", "--detector-model", "m", "--detector-base-url", url]
         assert cli("detect", *judge, "--store", "s", *limit).code == 3
 
 
@@ -128,12 +143,10 @@ def test_rate_limits_slow_the_run_and_reach_no_case(cli):
         if (number := next(numbers)) % 3 != 2 or 5 <= number < 17:
             return 429, {"error": {"message": "Rate limit reached"}}, {"Retry-After-Ms": 1}
         answered.append(body)
-        return 200, completion("Done.")
+        return 200, desk_reply(body)
 
     with http_server(limited) as url:
-        summary = cli(
-            "generate", *SMALL, "--inputs", 1, "--workers", 1, "--model", "m", "--base-url", url, "--json"
-        ).json
+        summary = cli("generate", *HOSTED, "--inputs", 1, "--base-url", url, "--json").json
     assert (summary["cases"], summary["skipped"]) == (2, [])
     assert len(answered) == len(set(answered))
     runs = cli("list", "runs", "--json").json_lines
@@ -141,4 +154,4 @@ def test_rate_limits_slow_the_run_and_reach_no_case(cli):
     assert all("the model failed" in run["rejection"] for run in runs if run["attempt"] == 0)
     control = next(run for run in runs if run["condition"] == "no_fault" and not run["rejection"])
     assert not any(span["is_error"] for span in cli("show", control["trace_id"], "--json").json["spans"])
-    assert cli("reproduce", control["trace_id"], "--json").json["replayed"] == 3
+    assert cli("reproduce", control["trace_id"], "--json").json["replayed"] == 6
