@@ -33,5 +33,5 @@ async def accessibility_faults(page):
 
 
 def waterfalls(path):
-    blobs = re.findall(r'id="trace-\w+">(.*?)<', Path(path).read_text())
+    blobs = re.findall(r'octet-stream" id="trace-\w+">(.*?)<', Path(path).read_text())
     return [json.loads(gzip.decompress(base64.b64decode(blob))) for blob in blobs]

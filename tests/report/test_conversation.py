@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 
@@ -94,6 +95,39 @@ def test_a_tools_result_is_shown_whole_even_if_it_looks_like_a_part():
     part = {"type": "tool_call_response", "response": result}
     ((_, text),) = messages_in(json.dumps([{"role": "tool", "parts": [part]}]))
     assert json.loads(text) == result
+
+
+def test_messages_of_any_shape_are_shown_without_an_error():
+    rng = random.Random(0)
+    keys = [
+        "role",
+        "type",
+        "content",
+        "parts",
+        "text",
+        "name",
+        "args",
+        "messages",
+        "message",
+        "tool_calls",
+        "function",
+        "response",
+        "config",
+        "system",
+    ]
+    leaves = [None, 1, True, "", "user", "ai", "text", "tool_call", "tool_result", "thinking", "[{", '[{"a": 1}]']
+
+    def value(depth):
+        if depth == 0 or rng.random() < 0.3:
+            return rng.choice(leaves)
+        items = [value(depth - 1) for _ in range(rng.randrange(4))]
+        return items if rng.random() < 0.3 else dict(zip(rng.sample(keys, len(items)), items, strict=True))
+
+    for _ in range(500):
+        golden, faulted = (json.dumps([{"role": "user", "content": value(4)}, value(4)]) for _ in range(2))
+        assert json.dumps(Payloads().of(golden, faulted, (), is_input=True))
+    deep = "[" * 900 + "]" * 900
+    assert Payloads().of(None, deep, (), is_input=True)["sides"][1]
 
 
 def test_what_is_new_comes_first_and_a_long_history_is_kept_once():

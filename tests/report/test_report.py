@@ -281,7 +281,7 @@ def test_a_large_store_keeps_its_scores_and_says_what_it_left_out(cli, store, mo
     monkeypatch.setattr("chaostrace.report.writing.WATERFALL_BYTES", 200_000)
     written = cli("report", "--store", store, "--out", "small.html", "--json").json
     html = Path("small.html").read_text()
-    assert 0 < len(written["left_out"]) == written["traces"] - html.count('id="trace-') + 2
+    assert 0 < len(written["left_out"]) == written["traces"] - len(waterfalls("small.html"))
     assert " ".join(written["left_out"]) in html
     assert IMPORTED_ID not in written["left_out"]
     assert scores("small.html") == scores(store / "report.html")

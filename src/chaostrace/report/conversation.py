@@ -84,7 +84,7 @@ def _message(value: Mapping[str, Any]) -> Message | None:
 
 def _spoken_by(role: str, bodies: list[Any]) -> Message:
     """Several providers send the results of tools as the user's message."""
-    parts = [part for body in bodies for part in _parts(body) if part.text or part.is_result]
+    parts = [part for body in bodies if body is not None for part in _parts(body) if part.text or part.is_result]
     are_results = bool(parts) and all(part.is_result for part in parts)
     return Message("tool" if are_results else role, "\n".join(part.text for part in parts))
 
@@ -93,7 +93,7 @@ def _parts(body: Any) -> list[_Part]:
     """A body in which no part is known is data, and is shown as one piece of JSON."""
     if isinstance(body, str) and body.startswith("[{") and _are_calls(decoded := parsed(body)):
         body = decoded
-    items = body if isinstance(body, list) else [] if body is None else [body]
+    items = body if isinstance(body, list) else [body]
     known = [_part(each) if isinstance(each, dict) else None for each in items]
     if not any(known) and not all(isinstance(each, str) for each in items):
         return [_Part(_shown(body))]
@@ -133,7 +133,10 @@ def _result(result: Any) -> str:
 
 
 def _first(fields: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((fields[key] for key in keys if fields.get(key) is not None), None)
+    for key in keys:
+        if fields.get(key) is not None:
+            return fields[key]
+    return None
 
 
 def _shown(value: Any) -> str:

@@ -1,7 +1,6 @@
 """An input, an output or an answer beside its golden twin, cut to size and with the altered values marked."""
 
 import difflib
-import json
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
@@ -24,7 +23,7 @@ class Payloads:
 
     def __init__(self) -> None:
         self.messages: list[dict[str, Any]] = []
-        self._numbers: dict[str, int] = {}
+        self._numbers: dict[object, int] = {}
 
     def of(self, golden: str | None, faulted: str | None, values: Sequence[Value], *, is_input: bool) -> dict[str, Any]:
         """A conversation if both are one, and otherwise two texts."""
@@ -50,12 +49,12 @@ class Payloads:
         }
 
     def _number(self, role: str, turn: Turn, values: Sequence[Value]) -> int:
-        golden, faulted = (each and each.text for each in turn)
-        message = texts(golden, faulted, values) | {"role": role}
-        number = self._numbers.setdefault(json.dumps(message), len(self.messages))
-        if number == len(self.messages):
-            self.messages.append(message)
-        return number
+        key = (turn, *(each.text for each in values))
+        if key not in self._numbers:
+            golden, faulted = (each and each.text for each in turn)
+            self._numbers[key] = len(self.messages)
+            self.messages.append(texts(golden, faulted, values) | {"role": role})
+        return self._numbers[key]
 
 
 def answers(golden: str | None, faulted: str | None, values: Sequence[Value], invented: str | None) -> dict[str, Any]:
