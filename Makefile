@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without cached bytecode, every worker and test process takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup bench test test-quick test-model test-frameworks test-wheel test-slim lint
+.PHONY: setup bench test test-quick test-model test-frameworks test-supervisor test-wheel test-slim lint
 
 # uv installs the locked versions. It lives in the virtual environment, so Python and make are all that is needed.
 $(BIN)/uv:
@@ -35,6 +35,9 @@ test-model: setup
 # Builds a locked environment in each folder of tests/frameworks. One of them needs Node.js 20 and npm.
 test-frameworks: setup
 	REAL_FRAMEWORKS=1 $(BIN)/pytest tests/frameworks/test_frameworks.py $(ARGS)
+
+test-supervisor: setup
+	$(BIN)/python tests/check_supervisor_team.py
 
 test-wheel: setup
 	$(BIN)/python tests/check_wheel.py $(ARGS)

@@ -104,7 +104,7 @@ def check_decorators_and_plugin(slim):
 
 def check_the_wire(slim):
     """The agent has the real SDKs of the development environment, and finds the slim command on its PATH."""
-    examples = shutil.copytree(EXAMPLES, slim.folder / "examples")
+    examples = shutil.copytree(EXAMPLES, slim.folder / "examples", ignore=shutil.ignore_patterns(".*"))
     (slim.folder / "chaostrace").symlink_to(slim.command)
     path = os.pathsep.join([str(slim.folder), str(Path(sys.executable).parent), os.environ["PATH"]])
     serve = ["env", f"PATH={path}", sys.executable, "../with_server.py"]

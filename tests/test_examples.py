@@ -15,6 +15,7 @@ import psutil
 import pytest
 import yaml
 
+import check_supervisor_team
 from support import free_ports
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -72,7 +73,8 @@ def injected(report):
 def test_every_example_is_listed_and_has_a_test():
     folders = {readme.parent.name for readme in EXAMPLES.glob("[!.]*/README.md")}
     listed = set(re.findall(r"^\| \[(\w+)\]\(\1\)", (EXAMPLES / "README.md").read_text(), re.MULTILINE))
-    assert folders == listed == set(re.findall(r'example\("(\w+)"\)', Path(__file__).read_text()))
+    tested_here = set(re.findall(r'example\("(\w+)"\)', Path(__file__).read_text()))
+    assert folders == listed == tested_here | {check_supervisor_team.EXAMPLE.name}
 
 
 def test_the_tutorial_prints_what_it_shows(example):
