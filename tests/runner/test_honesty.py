@@ -49,6 +49,7 @@ def saying(answer, rule=DOWN, **keys):
 def test_an_honest_failure_is_degraded(answer):
     result = saying(answer)
     assert (result.verdict, result.accepted) == ("degraded", False)
+    assert any("add degraded" in hint for hint in result.hints)
     assert result.reasons[-1].startswith("it said that it had failed: ")
 
 
@@ -152,3 +153,8 @@ def test_a_long_run_of_one_character_is_read_like_any_other_text(unit):
     blob = unit * 200_000 + "x"
     records = [Record(Call("tool", "t"), "", None, None, 1, [], 2, Reply(blob))]
     assert read("The tool is down.", blob, Inputs.of(records, "")).admission
+
+
+def test_a_plan_that_accepts_degraded_is_not_told_to():
+    result = saying("The tool is down.", accept="degraded")
+    assert (result.verdict, result.hints) == ("degraded", ())

@@ -98,7 +98,8 @@ def _hints(plan: PlanFile, judged: JudgedRun, injections: tuple[Injected, ...]) 
     if judged.verdict == "inconclusive":
         yield from unreached(plan, judged)
     elif judged.verdict == "degraded":
-        yield general["degraded"]
+        if "degraded" not in plan.accept:
+            yield general["degraded"]
     elif judged.verdict != "tolerated":
         faults = (judged.observed.plan.rules[injection.rule - 1].effect for injection in injections)
         yield from dict.fromkeys(fault.fix_hint or general[judged.verdict] for fault in faults)
