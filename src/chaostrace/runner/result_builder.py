@@ -134,6 +134,9 @@ def unreached(plan: PlanFile, judged: JudgedRun) -> Iterator[str]:
         elif not seen and (hint := general.get(f"no_{rule.effect.boundaries[0]}")):
             yield hint
 
+    if idle and not (calls or plan.upstreams):
+        yield general["no_upstreams"]
+
     wanted = {boundary for rule in idle for boundary in rule.effect.boundaries}
     for name, upstream in plan.upstreams.items():
         matters = upstream.boundary in wanted or not (observed.plan.rules or refusing)
