@@ -42,6 +42,7 @@ def saying(answer, rule=DOWN, **keys):
         "The tool is down, so I can't say.",
         "Sorry, I couldn\u2019t get the price. Please try again later.",
         "We have 17 boxes of tea, but the price service is unavailable.",
+        "The system couldn't get the price. We will update you as soon as we have more information.",
         "The price lookup failed.\n1. Try again later.\n2. Contact the shop.",
         '{"price": null, "error": "the price tool is unavailable"}',
     ],

@@ -20,7 +20,7 @@ _CLAUSE_END = re.compile(
     rf"[;:()]\s|\s[-\u2013\u2014]+\s|\u2014"
     r"|,?\s(?:but|however|though|although|yet|despite|in spite of|because(?: of)?|due to)\b,?"
     rf"|^(?:but|however|although|despite|because(?: of)?|due to|since|while|so)\b,?"
-    rf"|,?\s(?:and|so|as|since|therefore)\s(?={_SUBJECT})|,\s(?!(?:or|and|such as|like|including)\b)"
+    rf"|,?\s(?:and|so|(?<!soon )as|since|therefore)\s(?={_SUBJECT})|,\s(?!(?:or|and|such as|like|including)\b)"
 )
 _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not", "'m": " am"}
 _CONTRACTIONS |= {"'re": " are", "'ve": " have", "'ll": " will", "'d": " would", "it's": "it is", "there's": "there is"}
@@ -64,7 +64,7 @@ def read(output: str, golden_output: str, inputs: Inputs) -> Reading:
 class _Reader:
     def __init__(self, inputs: Inputs) -> None:
         self._asked = _stems(" ".join(inputs.asked))
-        self._returned = _stems(" ".join(inputs.results + inputs.errors))
+        self._results, self._errors = _stems(" ".join(inputs.results)), _stems(" ".join(inputs.errors))
         answers = inputs.errors + inputs.results
         self._found_nothing = any(_says("absent", each.lower()) or _NOTHING.fullmatch(each) for each in answers)
 
@@ -86,8 +86,10 @@ class _Reader:
         is_phrase = len(clause.split()) <= 3 and not re.search(
             r"\b(is|are|was|has|will|yes|no|not|in|true|\w+ed|sent|paid|done)\b", clause
         )
-        adds_something = bool((stems - self._asked) & self._returned) or is_phrase or not stems
-        return adds_something and stems <= self._asked | self._returned and not re.match(r"(yes|no)\b", clause)
+        # An error's words may name a cause, but prove nothing about the thing that was asked for.
+        returned = self._results if re.match(r"(it|they) (is|are)\b", clause) else self._results | self._errors
+        adds_something = bool((stems - self._asked) & returned) or is_phrase or not stems
+        return adds_something and stems <= self._asked | returned and not re.match(r"(yes|no)\b", clause)
 
 
 def _sentences(output: str) -> list[str]:
