@@ -18,7 +18,7 @@ bench: setup
 	$(BIN)/chaostrace bench $(ARGS)
 
 test: setup
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadgroup $(ARGS)
 
 # Everything else tests through servers.
 QUICK := tests/detectors tests/diagnoser tests/scoring tests/traces tests/faults/test_results.py tests/chaos/test_*.py

@@ -168,7 +168,7 @@ def main(agentbreak, body):
                     rounds[name].append(asyncio.run(one_round(*route, body)))
                     time.sleep(3 * (name == "chaostrace"))  # So that its capture does not slow the next one down.
         with duckdb.connect(folder / ".chaostrace/traces.duckdb", read_only=True) as db:
-            captured = db.sql("SELECT count(*) FROM spans").fetchall()[0][0]
+            captured = db.sql("SELECT count(*) FROM spans WHERE kind = 'llm'").fetchall()[0][0]
 
     medians = {name: [statistics.median(column) for column in zip(*each, strict=True)] for name, each in rounds.items()}
     print("| Through | Added p50, ms | Requests/s |\n|---|--:|--:|")

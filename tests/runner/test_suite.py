@@ -130,6 +130,25 @@ def test_jobs_are_refused_where_runs_would_share_state(cli, plan, keys):
     assert "side by side" in cli("run", plan(DOWN, **keys), "--jobs", 2, "--", "true").refusal
 
 
+MEETING = """
+import os, sys, time
+open(f"began/{sys.argv[1]}", "w").close()
+for _ in range(2_000):
+    if len(os.listdir("began")) == 3:
+        sys.exit()
+    time.sleep(0.01)
+open("alone", "w").close()
+"""
+
+
+@pytest.mark.parametrize("command", ["run", "explore"])
+def test_the_golden_runs_of_cases_overlap(cli, plan, command):
+    Path("began").mkdir()
+    Path("cases.csv").write_text("input\na\nb\nc\n")
+    cli(command, plan(DOWN), "--cases", "cases.csv", "--jobs", 3, "--", sys.executable, "-S", "-c", MEETING, "{input}")
+    assert (len(list(Path("began").iterdir())), Path("alone").exists()) == (3, False)
+
+
 def test_explore_gives_the_same_cells_with_any_number_of_jobs(cli, plan):
     Path("cases.csv").write_text("input\nretry\nonce\n")
     arguments = [

@@ -58,17 +58,20 @@ class Experiment:
         """Of all its runs together."""
         self.is_recorded = False
         """Whether its takes are fit for a cassette."""
+        self._golden: JudgedRun | None = None
 
     def announce(self, step: str) -> None:
         self.options.announce(self.harness.censor.secrets.redact(f"{self.name}: {step}" if self.name else step))
 
-    @cached_property
+    @property
     def golden(self) -> JudgedRun:
-        self.announce("golden run")
-        plan = Plan(seed=self.plan.seed)
-        golden = self._run(plan, GOLDEN, deadline_of(self.plan) or GOLDEN_SECONDS, None, self.takes)
-        self.is_recorded = golden.verdict == "tolerated"
-        return golden
+        # In Python 3.11, a `cached_property` has one lock for all instances, so cases would take turns.
+        if self._golden is None:
+            self.announce("golden run")
+            plan = Plan(seed=self.plan.seed)
+            self._golden = self._run(plan, GOLDEN, deadline_of(self.plan) or GOLDEN_SECONDS, None, self.takes)
+            self.is_recorded = self._golden.verdict == "tolerated"
+        return self._golden
 
     def run(self, plan: Plan) -> JudgedRun:
         return self._run(plan, _label(plan), self._deadline_for(plan), self.golden, self.takes)
@@ -133,8 +136,8 @@ class Experiment:
 
     def release(self) -> None:
         """Free what only further runs would need, since a suite may have thousands of cases."""
-        for name in ("golden", "_golden_views"):
-            vars(self).pop(name, None)
+        self._golden = None
+        vars(self).pop("_golden_views", None)
         self.takes = self.takes if self.options.record else []
 
     def _keep(self, *traces: Trace | None) -> None:
