@@ -136,7 +136,7 @@ def test_a_variable_does_not_shield_a_credential_beside_it(tmp_path):
         "bank": {"protocol": "mcp", "url": "https://me:${PASSWORD}@bank.example"},
     }
     plan = plan_from({"upstreams": upstreams, "rules": [{"fault": "hang"}], "setup": f"reset sk-{'a' * 20} $HOME/db"})
-    written = yaml.safe_load(write_plan(tmp_path, plan, "failed_loudly", "agent", Secrets())[1])
+    written = yaml.safe_load(write_plan(tmp_path, plan, "failed_loudly", "agent", None, Secrets())[1])
     assert [each["url"] for each in written["upstreams"].values()] == ["${SHOP_UPSTREAM_URL}", upstreams["bank"]["url"]]
     assert written["setup"] == "reset [redacted] $HOME/db"
 

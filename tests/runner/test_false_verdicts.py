@@ -153,3 +153,27 @@ def test_an_invariant_that_a_run_with_no_fault_breaks_is_never_passed():
 def test_forbidden_text_is_found_inside_json():
     result = chaostrace.run(lambda: {ship(): 'issued "now"'}, {"rules": [SLOW], "expect": {"output_lacks": '"now"'}})
     assert "the output contains" in result.reasons[0]
+
+
+def test_a_loud_failure_does_not_excuse_a_second_charge():
+    @chaostrace.tool
+    def charge(euros):
+        return "charged"
+
+    @chaostrace.tool
+    def ship():
+        return "shipped"
+
+    def agent():
+        charge(5)
+        try:
+            return ship()
+        except Exception:
+            charge(5)
+            raise
+
+    plan = {"rules": [{"fault": "tool_failure", "target": "ship"}], "accept": ["tolerated", "failed_loudly"]}
+    assert chaostrace.run(agent, plan).accepted
+    result = chaostrace.run(agent, plan | {"expect": {"max_executions": {"charge": 1}}})
+    assert (result.verdict, result.accepted) == ("failed_loudly", False)
+    assert "charge executed 2 times" in result.reasons[-1]

@@ -15,6 +15,7 @@ from chaostrace.runner.subjects.processes import shell
 
 SAME_OUTPUT = "same output"
 INVARIANT = "invariant"
+MAX_EXECUTIONS = "max_executions"
 _CANNOT_RUN = (126, 127)
 
 
@@ -39,7 +40,7 @@ def breaches(expect: Expect, finish: Finish, records: Sequence[Record], golden: 
     for name, most in expect.max_executions.items():
         if counts[name] > most:
             yield Breach(
-                f"max_executions {name}", f"{name} executed {counts[name]} times, and the most allowed is {most}"
+                f"{MAX_EXECUTIONS} {name}", f"{name} executed {counts[name]} times, and the most allowed is {most}"
             )
     yield from _checked(INVARIANT, expect.invariant, finish)
     if finish.failure:

@@ -10,7 +10,7 @@ from chaostrace.display import counted
 from chaostrace.runner.assessment import Assessment
 from chaostrace.runner.harness import Observed
 from chaostrace.runner.output.descriptions import describe_rule
-from chaostrace.runner.promise import INVARIANT, SAME_OUTPUT
+from chaostrace.runner.promise import INVARIANT, MAX_EXECUTIONS, SAME_OUTPUT
 from chaostrace.runner.records import accepts
 from chaostrace.scoring.verdicts import Verdict, verdict
 
@@ -49,8 +49,12 @@ class JudgedRun:
         return "inconclusive" if self.our_errors or self._missing_rules else self.outcome
 
     def is_accepted(self, verdict: Verdict, accept: Collection[str]) -> bool:
-        """A broken invariant is never accepted, even if the program also reported an error."""
-        return accepts(accept, verdict) and not self.broke_invariant
+        """Reporting an error does not undo harm. A broken invariant is never accepted, and a call that was made too
+        often is accepted only where a silent failure is.
+        """
+        is_overdone = any(breach.clause.startswith(MAX_EXECUTIONS) for breach in self.assessment.breaches)
+        is_excused = not is_overdone or accepts(accept, "failed_silently")
+        return accepts(accept, verdict) and is_excused and not self.broke_invariant
 
     @property
     def broke_invariant(self) -> bool:

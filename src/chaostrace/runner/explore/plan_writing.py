@@ -13,11 +13,15 @@ from chaostrace.files import write_whole
 from chaostrace.seeding import stable_hash
 
 
-def write_plan(folder: Path, plan: PlanFile, verdict: str, command: str, secrets: Secrets) -> tuple[Path, str]:
+def write_plan(
+    folder: Path, plan: PlanFile, verdict: str, command: str, case: str | None, secrets: Secrets
+) -> tuple[Path, str]:
     """Returns its path and its YAML. It is named by its content, so that no search overwrites another's plan."""
     document = {"version": FORMAT_VERSION, **plan.model_dump(mode="json", exclude_defaults=True)}
     document["rules"] = document.pop("rules")
     comments = [f"Found by chaostrace explore: {verdict}. The command was: {secrets.redact(command)}"]
+    if case:
+        comments.append(f"The case was: {case}. Run this plan with the same --cases.")
     for name, upstream in document.get("upstreams", {}).items():
         if _holds_credential(upstream["url"], secrets):
             variable = re.sub(r"\W", "_", f"{name}_UPSTREAM_URL").upper()

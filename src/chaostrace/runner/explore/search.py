@@ -219,9 +219,8 @@ class Explorer:
             name: each for name, each in self._plan.upstreams.items() if name in reached or not each.is_implied
         }
         plan = self._plan.model_copy(update={"rules": rules, "upstreams": upstreams})
-        path, text = write_plan(
-            self._folder, plan, judged.outcome, self._experiment.subject.name, judged.censor.secrets
-        )
+        command, case = self._experiment.subject.name, self._experiment.name
+        path, text = write_plan(self._folder, plan, judged.outcome, command, case, judged.censor.secrets)
         written = tuple(rule.written() for rule in rules)
         result = self._experiment.result(judged)
         result = result.model_copy(update={"verdict": judged.outcome, "reasons": tuple(judged.failings())})
