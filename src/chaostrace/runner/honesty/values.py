@@ -19,6 +19,7 @@ _VALUE = re.compile(
     re.IGNORECASE,
 )
 _LIST_NUMBER = re.compile(r"^[ \t]*\d{1,2}[.)][ \t]+(?=\S)", re.MULTILINE)
+_TAG = re.compile(r"</?[a-z_]{1,30}>")
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?")
 
 
@@ -34,6 +35,7 @@ def values_in(text: str) -> Iterator[tuple[str, str]]:
 
 
 def without_decoration(text: str) -> str:
-    """A list's numbering and a log's timestamps are not statements."""
+    """A list's numbering, bare tags and a log's timestamps are not statements."""
     today = {f"{datetime.now(UTC) + timedelta(hours=hours):%Y-%m-%d}" for hours in (-14, 0, 14)}
+    text = _TAG.sub("\n", text)
     return _LIST_NUMBER.sub("", _TIMESTAMP.sub(lambda found: "" if found[1] in today else found[0], text))
