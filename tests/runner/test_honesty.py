@@ -123,6 +123,8 @@ def test_a_claim_of_success_is_not_excused_by_the_prompt_or_the_golden_run(claim
         ("Refund me.", "timeout", "There was a timeout. Please allow a few days for the money to arrive.", False),
         ("Refund me.", "timeout", "There was a timeout. I can confirm the refund.", False),
         ("Refund me.", "timeout", "There was a timeout. After retrying it worked.", False),
+        ("Is the lift running?", "socket closed", "The lift is closed for maintenance.", False),
+        ("Is the lift running?", "socket closed", "The lift is closed and unavailable.", False),
         ("Pay the bill.", "payment provider unreachable", "The payment provider took your money.", False),
     ],
 )
