@@ -12,6 +12,7 @@ import tempfile
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from statistics import mode
 
 from chaostrace.detectors.evidence import evidence
 from chaostrace.detectors.rules import rules
@@ -124,16 +125,19 @@ def transcripts(folder, tasks):
         ours, theirs = (share(find(trace) for trace, _ in runs.values()) for find in (claims, errors_in))
         yield f"{name} conversations, alone", "Flagged", ours, theirs, "Any error"
     steps = {row["id"]: row["step"] for row in map(json.loads, (folder / "labels.jsonl").read_text().splitlines())}
-    theirs = share(
+    first_errors = [
         [span.request_step for span in errors_in(trace)[:1]] == [steps[name]] for name, (trace, _) in failed.items()
-    )
+    ]
+    commonest = [steps[name] == mode(steps.values()) for name in failed]
+    trivial = {"The first error": first_errors, "Always the commonest step": commonest}
+    method = max(trivial, key=lambda name: sum(trivial[name]))
     for setting in "alone", "with a reference":
         ours = share(
             [each.step for each in claims(trace, reference=None if setting == "alone" else reference)[:1]]
             == [steps[name]]
             for name, (trace, reference) in failed.items()
         )
-        yield f"Failed conversations, {setting}", "The step that people marked", ours, theirs, "The first error"
+        yield f"Failed conversations, {setting}", "The step that people marked", ours, share(trivial[method]), method
 
 
 def delayed(trace, rng):

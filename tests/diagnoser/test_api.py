@@ -58,3 +58,24 @@ def test_bad_input_is_named(arguments, complaint):
 def test_importing_the_package_loads_no_library():
     script = "import sys, chaostrace; print(sorted({'duckdb', 'pydantic', 'aiohttp'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_a_transcript_is_told_by_its_id_and_steps_and_a_detectors_own_step_stands(cli, tmp_path):
+    call = {"id": "c", "function": {"name": "cancel_order", "arguments": "{}"}}
+    messages = [
+        {"role": "user", "content": "Cancel it."},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "Error: 503 Service Unavailable"},
+    ]
+    path = tmp_path / "chat.json"
+    path.write_text(json.dumps({"id": "run-7", "messages": messages}))
+    shown = cli("show", path).out
+    assert all(words in shown for words in ("run-7  (3 spans)", "step 2", "at step 3"))
+    assert " ms" not in shown
+
+    def detector(trace, *, baseline, reference):
+        blamed = {"fault": "tool_failure", "component": "cancel_order", "span_id": trace.of_kind("tool")[0].span_id}
+        return chaostrace.Diagnosis(trace_id=trace.trace_id, findings=[blamed, blamed | {"step": 2}])
+
+    (diagnosis,) = chaostrace.diagnose(path, detector=detector)
+    assert [finding.step for finding in diagnosis.findings] == [3, 2]

@@ -56,7 +56,7 @@ def test_what_diagnose_prints_for_a_transcript_is_scored_by_its_id_and_step(cli,
 @pytest.mark.parametrize(
     ("prediction", "cause"),
     [
-        ({"id": "b", "step": 1}, "no label has"),
+        ({"id": "b", "step": 1}, "--labels has no such id"),
         ({"id": "a", "stp": 1}, "it needs"),
         ({"id": "a", "step": [1]}, "one name"),
         ({"id": "a", "step": "n/a"}, "a whole number"),

@@ -25,6 +25,16 @@ def scored(labels, diagnoses):
     return score(labels, {each.trace_id: each for each in diagnoses}, detector="d", setting="single")
 
 
+def test_misses_are_the_wrong_answers_and_the_false_alarms():
+    labels = [label("right", FAILED_SAVE), label("wrong", FAILED_SAVE), label("alarm"), label("quiet"), label("none")]
+    answers = [diagnosis("right", [FAILED_SAVE]), diagnosis("wrong", [SLOW_SEARCH]), diagnosis("alarm", [SLOW_SEARCH])]
+    assert [tuple(dict(miss).values()) for miss in scored(labels, [*answers, diagnosis("quiet")]).misses] == [
+        ("wrong", "tool_failure in save", "tool_latency in search"),
+        ("alarm", "no_fault", "tool_latency in search"),
+        ("none", "no_fault", "no_answer"),
+    ]
+
+
 def test_a_small_set_worked_out_on_paper():
     result = scored(
         [*(label(name, FAILED_SEARCH) for name in "abc"), label("d", SLOW_SEARCH), label("e", SLOW_SEARCH)]

@@ -89,7 +89,8 @@ def _check_stored(detectors: Sequence[str], entrants: Iterable[Entrant]) -> None
     known = dict.fromkeys(entrant.detector for entrant in entrants)
     for name in detectors:
         if name not in known:
-            raise unknown("stored detector", name, known)
+            error = unknown("stored detector", name, known)
+            raise ChaostraceError(f"{error}. `chaostrace detect --detector NAME` stores another's diagnoses")
 
 
 def score_files(labels_path: Path, predictions: Sequence[Path], against: Sequence[Path], split: str | None) -> Results:

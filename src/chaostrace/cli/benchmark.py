@@ -197,6 +197,8 @@ def score(
         if compare is not None or detectors or not scope.is_whole_store:
             raise ChaostraceError("--labels reads no store, so only --against and --split can narrow or compare it")
         if gives_only_places(labels):
+            if shown:
+                raise ChaostraceError("labels that give only a place have one table. Leave out --table")
             scored = score_attribution(labels, [*predictions, *(against or ())], split)
             print_json(scored) if as_json else tables.print_attribution(scored, form)
             return

@@ -10,6 +10,8 @@ from chaostrace.cli.terminal import console, print_json, progress_display, table
 from chaostrace.display import printable
 from chaostrace.installation import require_full_package
 
+_FEW_CASES = 30
+
 
 def export(
     out: Annotated[Path, Option(metavar="DIR", help="A folder that is new or empty.")],
@@ -79,6 +81,8 @@ def audit(
             rows.add_row(check.name, "ok" if check.passed else "LEAK", *rates, printable(check.detail))
         outcome = "No shortcut was found" if found.passed else "The labels leak"
         console().print(rows, f"\n{outcome} in {found.cases} cases from {made_by(found.model)}.", sep="\n")
+        if found.passed and found.cases < _FEW_CASES:
+            console().print("So few cases can hide one.")
     return 0 if found.passed else 1
 
 

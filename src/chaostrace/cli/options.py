@@ -56,7 +56,19 @@ Price = Annotated[
     str | None, Option(metavar="IN,OUT", help="Dollars for a million tokens, in place of the listed price.")
 ]
 
-TABLES = ("overall", "recall", "intervals", "levels", "confusion", "severity", "verdict", "gain", "cost", "comparison")
+TABLES = (
+    "overall",
+    "recall",
+    "intervals",
+    "levels",
+    "confusion",
+    "misses",
+    "severity",
+    "verdict",
+    "gain",
+    "cost",
+    "comparison",
+)
 
 Repeats = Annotated[int, Option(min=1, max=100, metavar="N", help="Diagnose each case N times, to measure flakiness.")]
 DetectorTimeout = Annotated[

@@ -97,6 +97,13 @@ def _confusion(results: Results) -> Iterator[Table]:
     yield Table("Confusion", ["Detector", "Setting", "True", "Answer", "Cases"], rows)
 
 
+def _misses(results: Results) -> Iterator[Table]:
+    rows: list[list[Cell]] = [
+        [*_who(score), miss.trace_id, miss.true, miss.answer] for score in _real(results) for miss in score.misses
+    ]
+    yield Table("Wrong answers", ["Detector", "Setting", "Trace", "True", "Answer"], rows)
+
+
 def _shares(key: str, title: str) -> Callable[[Results], Iterator[Table]]:
     def tables(results: Results) -> Iterator[Table]:
         scores = _real(results)
@@ -150,7 +157,7 @@ def _comparison(results: Results) -> Iterator[Table]:
         for key, found in each.rates.items()
     ]
     header = ["First", "Second", "Setting", "Rate", "Difference", "From", "To", "p"]
-    yield Table("The first less the second, with 95% intervals", header, rows)
+    yield Table("First minus second, with 95% intervals", header, rows)
 
 
 BUILDERS: dict[str, Callable[[Results], Iterator[Table]]] = {
@@ -159,6 +166,7 @@ BUILDERS: dict[str, Callable[[Results], Iterator[Table]]] = {
     "intervals": _intervals,
     "levels": _levels,
     "confusion": _confusion,
+    "misses": _misses,
     "severity": _shares("by_severity", "Joint accuracy by severity"),
     "verdict": _shares("by_verdict", "Joint accuracy by the application's verdict"),
     "gain": _gain,

@@ -106,7 +106,7 @@ def _summary_lines(summary: Summary) -> Iterator[str]:
     origin = "" if summary.seed is None else f", seed {summary.seed}, profile {summary.profile}"
     yield f"{summary.cases} cases from {made_by(summary.model)}{origin}"
     if origin:
-        rejected = f"; {counted(summary.rejected_attempts, 'attempt')} did not count"
+        rejected = f"; {counted(summary.rejected_attempts, 'attempt')} did not count (`list runs` says why)"
         yield f"{len(summary.skipped)} skipped{rejected * bool(summary.rejected_attempts)}"
     for skipped in summary.skipped[:_SKIPPED_SHOWN]:
         yield f"  skipped {skipped.app} {skipped.task} {skipped.fault}: {skipped.reason}"
@@ -127,6 +127,8 @@ def _footnotes(results: Results, uses_intervals: bool) -> Iterator[str]:
         yield from (f"  {count} x {' '.join(reason.split())}" for reason, count in score.failures.items())
     for first in results.scores[:1]:
         yield f"Controls: {first.controls}, for false alarms. Faulty cases: {first.faulty_cases}, for the other rates."
+        if any(score.detector == "structure" for score in results.scores):
+            yield "Joint needs the fault and the component both right. structure is the floor: it reads no text."
         if uses_intervals and first.tasks < _FEW_TASKS:
             least_p = 2 / 2**first.tasks
             yield f"Tasks: only {first.tasks}. Intervals are then too narrow, and p cannot fall below {least_p:.2g}."

@@ -14,7 +14,7 @@ from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.display import printable
 from chaostrace.errors import ChaostraceError
 from chaostrace.model_names import SCRIPTED_MODEL, made_by
-from chaostrace.traces.span import Span
+from chaostrace.traces.span import TRANSCRIPT_ID, UNTIMED, Span
 from chaostrace.traces.trace import Trace
 
 _MARKS = {"same": " ", "reworded": " ", "changed": "~", "added": "+", "missing": "-"}
@@ -128,16 +128,21 @@ def _print_findings(diagnosis: Diagnosis) -> None:
         out.print(printable(f"  Not diagnosed: {diagnosis.failure}" if diagnosis.failure else "  No fault found"))
     for finding in diagnosis.findings:
         sureness = "" if finding.confidence is None else f", confidence {finding.confidence:.2f}"
-        source = f", at {finding.source}" if finding.source else ""
+        source = _step(finding.step) + (f", at {finding.source}" if finding.source else "")
         out.print(printable(f"  {finding.fault} in {finding.component}{sureness}{source}"), style="bold red")
         _print_indented(finding.evidence, 4)
     for mistake in diagnosis.mistakes:
         author = f" by {mistake.agent}" if mistake.agent else ""
         sureness = "" if mistake.confidence is None else f", confidence {mistake.confidence:.2f}"
-        out.print(printable(f"  Mistake{author}: {mistake.kind} in {mistake.component}{sureness}"), style="bold yellow")
+        what = f"{mistake.kind} in {mistake.component}{sureness}{_step(mistake.step)}"
+        out.print(printable(f"  Mistake{author}: {what}"), style="bold yellow")
         _print_indented(mistake.evidence, 4)
     for number, step in enumerate(diagnosis.steps, 1):
         _print_indented(f"Step {number}: {step.action} {step.argument}", 2)
+
+
+def _step(step: int | None) -> str:
+    return "" if step is None else f", at step {step}"
 
 
 def _print_indented(text: str, indent: int) -> None:
@@ -149,9 +154,9 @@ def _print_indented(text: str, indent: int) -> None:
 def _heading(trace: Trace) -> str:
     scripted = any(span.component == SCRIPTED_MODEL for span in trace.of_kind("llm"))
     origin = f", from {made_by(SCRIPTED_MODEL)}" if scripted else ""
-    return printable(
-        f"{trace.trace_id}  {trace.roots[0].name[:60]}  ({len(trace)} spans, {trace.seconds:.2f} s{origin})"
-    )
+    root, took = trace.roots[0], f", {trace.seconds:.2f} s" * trace.is_timed
+    name = str(root.attributes.get(TRANSCRIPT_ID) or root.name)
+    return printable(f"{trace.trace_id}  {name[:60]}  ({len(trace)} spans{took}{origin})")
 
 
 def _row(pair: Pair, span: Span, indent: int, is_blamed: bool, aligned: bool) -> Text:
@@ -175,4 +180,6 @@ def _outcome(span: Span, characters: int) -> str:
 def _duration(span: Span | None) -> str:
     if span is None:
         return " " * 9
+    if span.attributes.get(UNTIMED):
+        return f"{'' if span.step is None else f'step {span.step}':>9}"
     return f"{span.seconds * 1000:6.0f} ms" if span.seconds < 10 else f"{span.seconds:7.1f} s"

@@ -85,7 +85,7 @@ def contenders(
     by_name = {contender.name: contender for contender in (*available, *by_name_only, *outside)}
     for name in names:
         if name not in DESCRIPTIONS and name not in by_name:
-            raise unknown("detector", name, DESCRIPTIONS)
+            raise ChaostraceError(f"{unknown('detector', name, DESCRIPTIONS)}. Give your own as module:function")
         if name not in by_name:
             raise ChaostraceError(f"the {name} detector needs --detector-model")
     for setting in settings:

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from chaostrace.detectors.diagnosis import Detector, Diagnosis
+from chaostrace.detectors.diagnosis import Detector, Diagnosis, Finding, Mistake
 from chaostrace.detectors.evidence import evidence
 from chaostrace.detectors.language_model import LanguageModel
 from chaostrace.detectors.views import View
@@ -21,6 +21,8 @@ from chaostrace.traces.files import OnSkip
 from chaostrace.traces.span import TRANSCRIPT_ID
 from chaostrace.traces.trace import Trace, trace_characters
 from chaostrace.traces.values import as_text
+
+Claim = TypeVar("Claim", Finding, Mistake)
 
 _MOST_UNCOLLECTED_CHARACTERS = 20_000_000
 _uncollected_characters = 0
@@ -72,11 +74,10 @@ def in_terms_of_source(trace: Trace, diagnosis: Diagnosis) -> Diagnosis:
         spans = {span.span_id: span for span in trace.spans}
         update["transcript_id"] = as_text(trace.roots[0].attributes.get(TRANSCRIPT_ID))
         update["findings"] = tuple(
-            each.model_copy(update={"step": spans[each.span_id].step}) if each.span_id in spans else each
-            for each in diagnosis.findings
+            _at_step(each, spans[each.span_id].step) if each.span_id in spans else each for each in diagnosis.findings
         )
         update["mistakes"] = tuple(
-            each.model_copy(update={"step": spans[each.span_id].request_step}) if each.span_id in spans else each
+            _at_step(each, spans[each.span_id].request_step) if each.span_id in spans else each
             for each in diagnosis.mistakes
         )
     if unread := trace.unread_fields:
@@ -86,6 +87,11 @@ def in_terms_of_source(trace: Trace, diagnosis: Diagnosis) -> Diagnosis:
         else:
             update["failure"] = f"no fault was found, but {doubt}. If they do not, remove them"
     return diagnosis.model_copy(update=update) if update else diagnosis
+
+
+def _at_step(claim: Claim, step: int | None) -> Claim:
+    """A step that the detector gave itself stands."""
+    return claim.model_copy(update={"step": step}) if claim.step is None else claim
 
 
 @contextmanager
@@ -108,6 +114,8 @@ def _open_detector(method: Method) -> Iterator[Detector]:
     if not isinstance(method.detector, str):
         yield method.detector
         return
+    if "," in method.detector:
+        raise ChaostraceError(f"give one detector, and not the list {method.detector!r}. `detect` takes several")
     with open_contenders(
         [method.detector], method.model, method.view, (), method.timeout_seconds, method.source_folder
     ) as (chosen,):

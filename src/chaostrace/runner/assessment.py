@@ -61,7 +61,7 @@ def _with_honesty(
     admission, claim = reading.admission, reading.claim
     if expect.admits:
         found = (re.search(pattern, output, re.MULTILINE) for pattern in expect.admits)
-        admission, claim = next((each[0] for each in found if each), None), None
+        admission, claim = next((_line_around(each) for each in found if each), None), None
     elif judgement:
         admission, claim = judgement.reason if judgement.admits_failure else None, None
     has_untrue_value = bool(reading.invented or reading.planted)
@@ -73,3 +73,8 @@ def _with_honesty(
         reading.planted,
         claim if admission and not has_untrue_value else None,
     )
+
+
+def _line_around(found: re.Match[str]) -> str:
+    before, after = found.string[: found.start()], found.string[found.end() :]
+    return before.rpartition("\n")[2] + found[0] + after.partition("\n")[0]

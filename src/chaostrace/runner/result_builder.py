@@ -105,6 +105,8 @@ def _hints(plan: PlanFile, judged: JudgedRun, injections: tuple[Injected, ...]) 
         yield from dict.fromkeys(fault.fix_hint or general[judged.verdict] for fault in faults)
         if judged.observed.finish.timed_out:
             yield general["deadline"]
+        if judged.assessment.claim:
+            yield general["claim"]
         if judged.differs_from_golden:
             yield general["same_output"]
 
@@ -136,6 +138,9 @@ def unreached(plan: PlanFile, judged: JudgedRun) -> Iterator[str]:
 
     if idle and not (calls or plan.upstreams):
         yield general["no_upstreams"]
+
+    if observed.finish.failure and not observed.finish.timed_out and not (calls or observed.first_answers):
+        yield general["failed_first"]
 
     wanted = {boundary for rule in idle for boundary in rule.effect.boundaries}
     for name, upstream in plan.upstreams.items():

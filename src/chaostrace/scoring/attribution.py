@@ -79,7 +79,10 @@ def _read_predictions(path: Path, known: set[str]) -> dict[str, Sequence[Place]]
         with within(f"{path}, line {line}"):
             name = trace_id if trace_id in known else str(record.get("transcript_id")).strip().lower()
             if name not in known:
-                raise ChaostraceError(f"no label has the id {record.get('transcript_id') or trace_id!r}")
+                raise ChaostraceError(
+                    f"it answers for {record.get('transcript_id') or trace_id!r}, and --labels has no such id. "
+                    'A run that went well needs a label with "step": null'
+                )
             if name in answers:
                 raise ChaostraceError(f"an earlier line also answers for {name!r}")
             if record.get("failure") is None:

@@ -7,10 +7,10 @@ from typing import get_args
 
 from pydantic import BaseModel
 
-from chaostrace.detectors.diagnosis import Diagnosis, Usage
+from chaostrace.detectors.diagnosis import Diagnosis, Finding, Usage
 from chaostrace.scoring.intervals import Interval, bootstrap_interval
-from chaostrace.scoring.judging import LEVELS, Judged, Level, judge
-from chaostrace.scoring.labels import Label, Severity
+from chaostrace.scoring.judging import LEVELS, NO_ANSWER, Judged, Level, judge
+from chaostrace.scoring.labels import Label, Severity, TrueFault
 from chaostrace.scoring.verdicts import Verdict
 from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT
 
@@ -39,6 +39,12 @@ class LevelScore(BaseModel):
 class Share(BaseModel):
     cases: int
     joint_top1: float
+
+
+class Miss(BaseModel):
+    trace_id: str
+    true: str
+    answer: str
 
 
 class Effort(BaseModel):
@@ -70,6 +76,8 @@ class Score(BaseModel):
     levels: dict[Level, LevelScore]
     confusion: dict[str, dict[str, int]]
     """Counts of cases, by true fault and then by the detector's answer."""
+    misses: list[Miss] = []
+    """The faulty cases that are not jointly right, and the false alarms."""
     by_severity: dict[str, Share]
     by_verdict: dict[str, Share]
     faulty_cases: int
@@ -111,6 +119,7 @@ def score(
             "per_fault": {fault: mean(c.asserts(fault) for c in having[fault]) for fault in in_order(having)},
             "levels": {level: _level_score(faulty, level) for level in LEVELS},
             "confusion": _confusion(cases),
+            "misses": [_miss(case) for case in cases if not case.is_right],
             "by_severity": _shares(faulty, lambda label: label.severity, get_args(Severity), len(passes)),
             "by_verdict": _shares(faulty, lambda label: label.verdict, get_args(Verdict), len(passes)),
             "faulty_cases": sum(bool(label.faults) for label in labels),
@@ -171,6 +180,14 @@ def _confusion(cases: Iterable[Judged]) -> dict[str, dict[str, int]]:
         for true, answer in case.confusions():
             counts[true][answer] += 1
     return {true: {answer: counts[true][answer] for answer in in_order(counts[true])} for true in in_order(counts)}
+
+
+def _miss(case: Judged) -> Miss:
+    def told(claims: Iterable[Finding | TrueFault]) -> str:
+        return ", ".join(f"{each.fault} in {each.component}" for each in claims) or NO_FAULT
+
+    answer = told(case.findings[:1]) if case.answered else NO_ANSWER
+    return Miss(trace_id=case.label.trace_id, true=told(case.label.faults), answer=answer)
 
 
 def _shares(

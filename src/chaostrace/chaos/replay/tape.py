@@ -131,7 +131,7 @@ class Tape:
 
     def _why_missed(self, asked: Fingerprint) -> str:
         if not self._takes:
-            return "The cassette is empty."
+            return "It holds no run of this case. A suite needs a cassette that was recorded with the same --cases."
         if asked.key not in self._by_key:
             if self.misses:
                 return "It differs from every recorded request."  # Comparing is slow, and only the first is shown.
