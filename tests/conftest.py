@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from dataclasses import dataclass
@@ -9,6 +10,9 @@ from forked_workers import forking_executor
 
 # The SDK reads this once, on import, and some tests import it before the sample applications can set it.
 os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
+
+# The SDKs leave a large heap, and by default Python spends much of a test searching it for cycles.
+gc.set_threshold(50_000, 20, 20)
 
 pytest_plugins = ["stack_fixtures"]
 

@@ -139,7 +139,7 @@ def test_tables_come_as_csv_and_markdown_and_a_name_stays_text(cli, scored):
     assert (row["Detector"], row["Location"]) == ("'=cmd|<b>", "0.75")
     markdown = cli(*files, "--format", "markdown", "--table", "all").out
     assert r"| =cmd\|\<b\> |  | 50% | 50% | 75% | 50% | 0% |" in markdown
-    assert markdown.count("###") == 8
+    assert markdown.count("###") == 9
     assert "Localisation" in cli(*files, "--table", "all").out
 
 
