@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without cached bytecode, every worker and test process takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup bench test test-quick test-model test-frameworks test-supervisor test-wheel test-slim lint
+.PHONY: setup bench test test-slow test-quick test-model test-frameworks test-supervisor test-wheel test-slim lint
 
 # uv installs the locked versions. It lives in the virtual environment, so Python and make are all that is needed.
 $(BIN)/uv:
@@ -18,7 +18,10 @@ bench: setup
 	$(BIN)/chaostrace bench $(ARGS)
 
 test: setup
-	$(BIN)/pytest -n 4 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadgroup -m "not slow" $(ARGS)
+
+test-slow: setup
+	$(BIN)/pytest -n 3 --dist loadgroup -m slow $(ARGS)
 
 # Everything else tests through servers.
 QUICK := tests/detectors tests/diagnoser tests/scoring tests/traces tests/faults/test_results.py tests/chaos/test_*.py

@@ -22,6 +22,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 LEFT_BY_RUNS = shutil.ignore_patterns(".*", "__pycache__", "*.cassette.json", "ledger.jsonl")
 STUCK_SECONDS = 300
 
+pytestmark = pytest.mark.slow
+
 
 @dataclass
 class Example:

@@ -64,6 +64,7 @@ def test_spans_whose_labels_never_came_are_not_kept(cli, monkeypatch):
     assert len(stored_once(cli)) == 3
 
 
+@pytest.mark.slow
 def test_a_cluster_loses_a_worker_and_no_case(cli, tmp_path):
     distributed = pytest.importorskip("distributed")
     (elsewhere := tmp_path / "elsewhere").mkdir()

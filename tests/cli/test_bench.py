@@ -140,6 +140,7 @@ def test_a_model_that_goes_down_midway_makes_no_cases(cli):
     assert "no cases" in cli("list", "cases").refusal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_leaves_no_process_and_resumes(cli, stop):
     flags = ["generate", "--apps", "sql_assistant", "--faults", "tool_failure", "--inputs", "2", "--baseline-runs", "0"]
