@@ -1,6 +1,8 @@
+import fcntl
 import gc
 import json
 import os
+import shutil
 from dataclasses import dataclass
 
 import pytest
@@ -21,14 +23,9 @@ SERVER_FIXTURES = {"benchmark_store", "model", "shop", "writer"}
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Under xdist, the tests that share the benchmark stay on one worker, so that it is made once.
-
-    Other tests stay with their file, for its fixtures. The examples share nothing and are slow, so they are spread out.
-    """
+    """Under xdist, tests stay with their file, for its fixtures. The examples share nothing, so they are spread out."""
     for item in items:
-        if "benchmark_store" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("benchmark"))
-        elif "example" not in item.fixturenames:
+        if "example" not in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
         if SERVER_FIXTURES.intersection(item.fixturenames) or hasattr(item.module, "http_server"):
             item.add_marker(pytest.mark.server)
@@ -94,7 +91,16 @@ def cli(capfd, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def benchmark_store(tmp_path_factory):
-    """The 55 cases of one task for each application. Tests may add diagnoses to it, and nothing else."""
-    store = tmp_path_factory.mktemp("store")
-    assert main(["generate", "--inputs", "1", "--baseline-runs", "4", "--store", str(store)]) == 0
-    return store
+    """The 55 cases of one task for each application. Tests may add diagnoses to it, and nothing else.
+
+    The first process to need it generates it, and each process gets a copy.
+    """
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    with (shared / "benchmark.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (made := shared / "benchmark").exists():
+            draft = tmp_path_factory.mktemp("draft")
+            assert main(["generate", "--inputs", "1", "--baseline-runs", "4", "--store", str(draft)]) == 0
+            draft.rename(made)
+    return shutil.copytree(made, own / "store")
