@@ -27,6 +27,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "example" not in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+        if item.path.parent.name == "resilience":
+            item.add_marker(pytest.mark.slow)
         if SERVER_FIXTURES.intersection(item.fixturenames) or hasattr(item.module, "http_server"):
             item.add_marker(pytest.mark.server)
 

@@ -7,7 +7,7 @@ import pytest
 
 from chaostrace.apps import APP_NAMES
 
-pytestmark = pytest.mark.parametrize("app", APP_NAMES, indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("app", APP_NAMES, indirect=True)]
 
 
 @pytest.fixture(scope="module")
