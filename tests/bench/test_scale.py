@@ -156,3 +156,24 @@ def test_rate_limits_slow_the_run_and_reach_no_case(cli):
     control = next(run for run in runs if run["condition"] == "no_fault" and not run["rejection"])
     assert not any(span["is_error"] for span in cli("show", control["trace_id"], "--json").json["spans"])
     assert cli("reproduce", control["trace_id"], "--json").json["replayed"] == 6
+
+
+@pytest.mark.parametrize("failing_draws", [1, 2])
+def test_a_conversation_that_the_server_cannot_handle_is_redrawn_once(cli, failing_draws):
+    seeds = {}
+
+    def brittle(path, headers, body):
+        seed = json.loads(body).get("seed")
+        if seed is not None and seeds.setdefault(seed, len(seeds)) < failing_draws:
+            return 500, {"error": {"message": "Failed to parse tool call arguments"}}, {"Retry-After-Ms": 1}
+        return 200, desk_reply(body)
+
+    with http_server(brittle) as url:
+        finished = cli("generate", *HOSTED, "--inputs", 1, "--base-url", url, "--json")
+    if failing_draws == 2:
+        assert finished.code == 2
+        assert "keeps failing: Error code: 500" in finished.err
+    else:
+        assert (finished.json["cases"], finished.json["skipped"]) == (2, [])
+        references = [run for run in cli("list", "runs", "--json").json_lines if run["condition"] == "reference"]
+        assert [(run["draw"], bool(run["rejection"])) for run in references] == [*[(0, True)] * 3, (1, False)]

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from http import HTTPStatus
 from importlib.metadata import version
 
 from chaostrace.apps import load_app, source_of
@@ -76,8 +77,11 @@ async def carry_out(job: Job, harness: AppHarness) -> JobResult:
             # Replies already received are replayed, so each attempt gets further and none is paid for twice.
             stalls = 0 if len(replies.answers) > len(answered) and replies.outages else stalls + 1
             answered = replies.answers
-            await _wait_out(job, outage, replies.outages, stalls)
-            continue
+            if not _may_be_the_draw(replies.outages, stalls):
+                await _wait_out(job, outage, replies.outages, stalls)
+                continue
+        else:
+            stalls = 0
         left -= 1
         if missed_a_deadline_by_itself(made.run):
             patience += 1
@@ -88,6 +92,14 @@ async def carry_out(job: Job, harness: AppHarness) -> JobResult:
     last = attempts[-1]
     kept = {last.trace_id: replies.packed(harness.endpoints.api_key)} if last.trace_id and not last.rejection else {}
     return JobResult(attempts, spans, kept, tokens)
+
+
+def _may_be_the_draw(refusals: Sequence[Take], stalls: int) -> bool:
+    """A server may fail on one conversation every time, as llama.cpp does on a tool call that was cut short.
+
+    So one other draw is tried, and the service is taken to be down only if that gets no reply either.
+    """
+    return stalls == _OUTAGES and bool(refusals) and refusals[-1].status == HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 async def _wait_out(job: Job, outage: str, refusals: Sequence[Take], stalls: int) -> None:
