@@ -172,6 +172,13 @@ def test_the_paper_profile_delays_by_fifteen_seconds_within_the_deadlines(jobs):
         assert min(limits.tool_seconds, *limits.delegation_seconds.values()) > 16
 
 
+def test_a_loop_is_given_time_for_all_of_its_turns(attempts):
+    for app in APP_NAMES:
+        first_tries = {run.condition: run.limits for run in attempts if run.app == app and run.attempt == 0}
+        for callee, seconds in first_tries["no_fault"].delegation_seconds.items():
+            assert first_tries["infinite_loop"].deadline_seconds(callee) == pytest.approx(5 * seconds, abs=0.5)
+
+
 def test_the_same_seed_gives_the_same_labels_and_another_seed_does_not(dataset, tmp_path):
     def without_ids(labels):
         ids = {"trace_id": True, "reference_id": True, "faults": {"__all__": {"span_id"}}}

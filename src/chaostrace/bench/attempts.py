@@ -42,6 +42,8 @@ _FAULTED_ATTEMPTS = 12
 _CLEAN_ATTEMPTS = 4
 _WILD_ATTEMPTS = 40
 """Untidy runs differ in their calls, so more draws miss."""
+_LOOP_PATIENCE = 5
+"""A loop may use all of an agent's turns, which takes a real model longer than any injected delay."""
 _MOST_STRETCH = 8
 _OUTAGES = 3
 _RATE_LIMITS = 20
@@ -137,7 +139,8 @@ async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int,
     plan = Plan(seed=stable_hash("plan", *key), rules=(*rules, *(hard.decoy_rules(job) if is_hard else ())))
     sample_seed = stable_hash("sample", *key)
     app = load_app(job.app)
-    limits = limits_for(app, job, patience)
+    only_loops = [rule.fault for rule in plan.rules] == ["infinite_loop"]
+    limits = limits_for(app, job, patience * (_LOOP_PATIENCE if only_loops else 1))
     model = job.benchmark.model
     untidiness = wild.untidiness_of(job.benchmark, job.app, job.task_number, job.condition, sample_seed, job.stretch)
     run = await harness.run(

@@ -142,7 +142,7 @@ def draw_rule(job: Job, draw: int) -> tuple[Rule, Severity] | None:
 
 
 def limits_for(app: App, job: Job, patience: int = 1) -> Limits:
-    """Timeouts that are longer than any delay injected into this task, and the same for all of its cases.
+    """Timeouts that are longer than any delay injected into this task, multiplied by `patience`.
 
     A fixed timeout would turn a delay into a failure with a slow model, or idle for minutes with a fast one.
     """
