@@ -72,18 +72,25 @@ def test_a_case_is_reproduced(store, dataset):
     assert reproduce(store, label.trace_id).reproduced
 
 
-def drawn(app, split, fault):
+def drawn(app, split, fault, draws=range(20)):
     result = '{"rows": [{"n": 1, "ok": true}, {"n": 2, "ok": false}], "name": "row 7"}'
     site = Site("tool", "agent", "run_query", 1, 1, 0.01, result, blocked=False)
     sites = [replace(site, call=call, turn=call) for call in range(1, 10)] + [replace(site, component="once")]
     sites += [
-        replace(site, kind=kind, result=None, blocked=kind == "guardrail") for kind in ("delegation", "guardrail")
+        replace(site, kind=kind, call=5, result=None, blocked=kind == "guardrail")
+        for kind in ("delegation", "guardrail")
     ]
-    job = Job(WILD, app, tasks_for(app, 0, 1, baseline=False)[0], 0, fault, 16_385, sites)
-    numbers = [number for number in range(30) if split_of("wild", app, number) == split]
     return [
-        draw_rule(replace(job, task_number=number), 20 * number + draw)[0] for number in numbers for draw in range(20)
+        draw_rule(Job(WILD, app, task, number, fault, 16_385, sites), draw)[0]
+        for number, task in enumerate(tasks_for(app, 0, 30, baseline=False))
+        if split_of("wild", app, number) == split
+        for draw in draws
     ]
+
+
+def test_draws_that_keep_missing_aim_at_earlier_calls_too():
+    assert {rule.call for rule in drawn(APP_NAMES[0], "train", "guardrail_bypass")} == {5}
+    assert {rule.call for rule in drawn(APP_NAMES[0], "train", "guardrail_bypass", range(20, 40))} == {1, 2, 3, 4, 5}
 
 
 def test_faults_land_evenly_over_calls():

@@ -24,6 +24,8 @@ HELD_OUT_OPERATORS = frozenset(
 )
 MODEL_TURNS = 60
 _LONGEST_LOOP = 9
+_DRAWS_AT_THE_REFERENCES_CALL = 20
+"""A reference that polled or checked twice numbers its calls higher than most runs do, so later draws aim earlier."""
 _AGENT_NAME = "gen_ai.agent.name"
 
 
@@ -56,6 +58,8 @@ def could_show(operator: str, site: Site) -> bool:
 def as_in_production(job: Job, rule: Rule, draw: int) -> Rule:
     """Give a delay the length of a healthy slow call, an error a real library's words, and a loop an end."""
     rng = stable_rng("wild", job.benchmark.seed, *job.key, draw)
+    if draw >= _DRAWS_AT_THE_REFERENCES_CALL:
+        rule = rule.but(call=rng.randint(1, rule.call or 1))
     if "seconds" in rule.params:
         return rule.but(params=rule.params | {"seconds": job.stretch * slow_seconds(rng)})
     if rule.fault == "tool_failure":
