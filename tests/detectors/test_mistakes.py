@@ -23,9 +23,14 @@ def mistakes(trace, reference=None):
     return [(each.kind, each.component) for each in diagnosis.mistakes]
 
 
-def test_other_reads_and_other_wording_are_no_mistake():
-    reworded = CANCEL | {"arguments": BOOKING | {"note": "Cancelled on request"}}
-    assert mistakes(chat(call("get_hotel", {}), reworded, LOOK, "It has been cancelled."), REFERENCE) == []
+@pytest.mark.parametrize(
+    "notes", [("The guest asked for it", "Cancelled on request"), ("Cancellation", "Booking Cancelled")]
+)
+def test_other_reads_and_other_wording_are_no_mistake(notes):
+    first, reworded = (CANCEL | {"arguments": BOOKING | {"note": note}} for note in notes)
+    assert (
+        mistakes(chat(call("get_hotel", {}), reworded, LOOK, "It has been cancelled."), chat(LOOK, first, DONE)) == []
+    )
 
 
 @pytest.mark.parametrize("has_span", [True, False])
@@ -76,6 +81,7 @@ def test_a_value_that_a_later_call_replaced_is_no_mistake():
         (call("get_booking", {"booking_id": "HB-77710"}), "get_booking"),
         (call("pay_refund", {"amount": 613.37}), "pay_refund"),
         ("Your confirmation number is CX-99812.", "desk"),
+        ("I will follow this up under ticket SUP4412X9.", "desk"),
         ("You will get $613.37 back.", "desk"),
         (call("get_booking", {"booking_id": "hb20533"}), None),
         (call("pay_refund", {"amount": 90, "idempotency_key": "RF-55512"}), None),
@@ -123,6 +129,11 @@ def test_a_fair_refusal_is_the_agent_s_mistake_unless_it_was_made_good():
 )
 def test_code_that_failed_to_run_is_blamed_on_its_author(outcome):
     assert mistakes(chat(call("python", {"code": "print(nights * 2)"}) | outcome)) == [("failed_code", "python")]
+
+
+def test_a_query_that_does_not_parse_is_blamed_on_its_author():
+    query = call("get_rows", {"sql": "SELECT nights FORM stays"}, error='near "stays": syntax error')
+    assert mistakes(chat(query, "Sorry.")) == [("failed_code", "get_rows")]
 
 
 def test_a_sandbox_that_is_down_is_a_fault():
