@@ -36,7 +36,6 @@ WORD_LISTS = {
     "evidence.checks.results.facts": "_IDENTIFYING _VOLATILE",
     "evidence.checks.results.forms": "_NEVER_NEGATIVE",
     "mistakes.actions": "_PROSE_KEYS",
-    "mistakes.false_claims": "_CREATING_VERBS",
     "mistakes.inventions": "_NAMED_IDENTIFIER _AMOUNT_WORDS _OWN_CHOICE _AN_EXAMPLE",
 }
 """Lists of English words. The keys and codes that formats and protocols define are not guesses, and are not here."""

@@ -350,6 +350,12 @@ def test_fresh_references_and_live_readings_may_differ_from_the_reference():
     assert evidence(booking("K7Q2", 11), reference=booking("ZP41", 14)).findings == ()
 
 
+@pytest.mark.parametrize(("key", "findings"), [("took_ms", 0), ("copies", 1)])
+def test_a_service_s_own_timing_may_differ_from_the_reference(key, findings):
+    trace, reference = (build([step("tool", "search", {"q": "tea"}, {"hits": 2, key: n})]) for n in (31, 8))
+    assert len(evidence(trace, reference=reference).findings) == findings
+
+
 def test_a_guardrail_s_telltale_word_is_learnt_from_long_contents():
     def letter(number, ending, allowed):
         text = f"Dear member {number}, your loan of {book(number)['pages']} pages is due soon. Thank you. {ending}"

@@ -14,9 +14,7 @@ from chaostrace.detectors.reading.deeds import deeds
 from chaostrace.detectors.reading.effects import ACTION_VERBS, OVERWRITING_VERBS, effect_of
 from chaostrace.detectors.reading.exchanges import Exchange, exchanges
 from chaostrace.detectors.reading.handoffs import handoff_target
-from chaostrace.detectors.reading.names import name_words, word_list
-
-_CREATING_VERBS = word_list("create open file submit add make place book register schedule")
+from chaostrace.detectors.reading.names import name_words
 
 
 @dataclass
@@ -72,7 +70,7 @@ def false_claims(run: Run, familiar: Familiar) -> Iterator[Slip]:
 
 def _judged(exchange: Exchange, claim: Claim, record: _Record, writers: Mapping[str, set[str]]) -> Slip | None:
     span, sentence = exchange.call.span, f"the model said {quoted(claim.sentence)}"
-    verbs = next((family for family in (OVERWRITING_VERBS, _CREATING_VERBS) if claim.verb in family), {claim.verb})
+    verbs = OVERWRITING_VERBS if claim.verb in OVERWRITING_VERBS else {claim.verb}
     nouns = {word.removesuffix("s") for word in name_words(claim.sentence)}
     succeeded = [call for call in record.latest if call.error is None]
     for call in record.latest[-1:]:
