@@ -62,10 +62,11 @@ def test_a_set_that_shallow_methods_solve_fails_only_where_the_floors_bind():
     assert (by_structure.accuracy, by_phrase.examples) == (1, ["Something is not right here."])
     assert by_tree.accuracy > 0.7
     assert not any(check.passed for check in checks)
-    assert all(check.passed for check in measured(telling=True, binding=False))
+    assert all(check.passed and check.easy for check in measured(telling=True, binding=False))
 
 
 def test_a_set_whose_shapes_say_nothing_of_its_labels_passes():
     checks = measured(telling=False)
     assert all(check.passed for check in checks)
+    assert not any(check.easy for check in measured(telling=False, binding=False))
     assert (checks[1].accuracy < 0.4, checks[2].detail) == (True, "none")

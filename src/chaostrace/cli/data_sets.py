@@ -78,11 +78,14 @@ def audit(
         rows = table("Check", "Result", "Guessed", "Chance", "How")
         for check in found.checks:
             rates = ("" if rate is None else f"{rate:.0%}" for rate in (check.accuracy, check.chance))
-            rows.add_row(check.name, "ok" if check.passed else "LEAK", *rates, printable(check.detail))
-        outcome = "No shortcut was found" if found.passed else "The labels leak"
+            result = "easy" if check.easy else "ok" if check.passed else "LEAK"
+            rows.add_row(check.name, result, *rates, printable(check.detail))
+        outcome = "No leak was found" if found.passed else "The labels leak"
         console().print(rows, f"\n{outcome} in {found.cases} cases from {made_by(found.model)}.", sep="\n")
         if found.passed and found.cases < _FEW_CASES:
             console().print("So few cases can hide one.")
+        if any(check.easy for check in found.checks):
+            console().print("The set is easy: much of it can be solved without understanding a trace.")
     return 0 if found.passed else 1
 
 

@@ -10,6 +10,8 @@ class Check(BaseModel):
     accuracy: float | None = None
     chance: float | None = None
     examples: list[str] = []
+    easy: bool = False
+    """The shortcut works, and the check passes only because this profile does not claim to defeat it."""
 
 
 class Audit(BaseModel):

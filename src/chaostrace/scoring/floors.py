@@ -22,7 +22,7 @@ def floors(
 ) -> Iterator[Check]:
     """Unless they are `binding`, these checks only report, since most profiles do not claim to defeat them."""
     for check in (_structure(labels, by_structure), _classifier(labels, marks), _phrases(labels, marks)):
-        yield check if binding else check.model_copy(update={"passed": True})
+        yield check if binding else check.model_copy(update={"passed": True, "easy": not check.passed})
 
 
 def _structure(labels: Sequence[Label], diagnoses: Mapping[str, Diagnosis]) -> Check:
