@@ -110,6 +110,7 @@ def main() -> None:
     command = [server, "--model", weights, "--alias", args.model, "--host", "127.0.0.1", "--port", str(args.port)]
     command += ["--jinja", "--chat-template-file", SOURCE / "models/templates" / MODELS[args.model].template]
     command += ["--reasoning", "off", "--ctx-size", "8192", "--offline"]
+    command += ["--cache-ram", "0"]  # In this unoptimised build, saving a long prompt's state takes seconds.
     os.execv(server, [*command, *server_arguments])
 
 
