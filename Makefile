@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without cached bytecode, every worker and test process takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup bench test test-slow test-quick test-model test-frameworks test-supervisor test-wheel test-slim lint
+.PHONY: setup bench bench-real test test-slow test-quick test-model test-frameworks test-supervisor test-wheel test-slim lint
 
 # uv installs the locked versions. It lives in the virtual environment, so Python and make are all that is needed.
 $(BIN)/uv:
@@ -16,6 +16,14 @@ setup: $(BIN)/uv
 
 bench: setup
 	$(BIN)/chaostrace bench $(ARGS)
+
+# Scores the shipped traces of a real model, so none needs to be served. ARGS go to `detect`.
+REAL := build/real_model
+bench-real: setup
+	$(BIN)/python -m tarfile --extract benchmarks/real_model/parcel_desk.tar.xz $(REAL)
+	$(BIN)/chaostrace import $(REAL)/parcel_desk --store $(REAL)/store
+	$(BIN)/chaostrace detect --store $(REAL)/store $(ARGS)
+	$(BIN)/chaostrace score --store $(REAL)/store
 
 test: setup
 	$(BIN)/pytest -n 4 --dist loadgroup -m "not slow" $(ARGS)
