@@ -121,10 +121,13 @@ def family_of(fault: str, component: str = "any") -> str | None:
     return fault if fault in BENCHMARK_FAULTS else _FAMILIES.get(component, {}).get(fault)
 
 
+def spelt_as_ours(text: str) -> str:
+    name = "_".join(text.lower().replace("-", " ").split())
+    return UPSTREAM_NAMES.get(name, name)
+
+
 def fault_name(text: str, among: Collection[str] = (*BENCHMARK_FAULTS, NO_FAULT)) -> str:
     """The catalogue's name for `text`, whatever its letter case and separators."""
-    name = "_".join(text.lower().replace("-", " ").split())
-    name = UPSTREAM_NAMES.get(name, name)
-    if name not in among:
+    if (name := spelt_as_ours(text)) not in among:
         raise unknown("fault", text, [each for each in among if each != NO_FAULT])
     return name

@@ -120,7 +120,7 @@ def test_no_attribute_key_occurs_only_under_a_fault(attempts, traces):
     for run in attempts:
         for span in traces[run.trace_id].spans:
             events = [key for event in span.events for key in event["attributes"]]
-            keys[bool(run.plan.rules)].update(span.attributes, span.resource, events, [span.scope])
+            keys[bool(run.plan["rules"])].update(span.attributes, span.resource, events, [span.scope])
     assert keys[True] <= keys[False]
 
 
@@ -131,9 +131,8 @@ def test_a_delay_is_at_least_five_times_the_site_s_normal_time(dataset, attempts
     for run in delayed:
         clean = traces[references[run.app]].of_kind("tool", "delegation")
         normal = statistics.median(span.seconds for span in clean if span.component == run.faults[0].component)
-        assert (
-            traces[run.trace_id].get(run.faults[0].span_id).seconds >= run.plan.rules[0].params["seconds"] >= 5 * normal
-        )
+        delay = run.plan["rules"][0]["params"]["seconds"]
+        assert traces[run.trace_id].get(run.faults[0].span_id).seconds >= delay >= 5 * normal
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ import pytest
 
 from chaostrace.bench import hard
 from chaostrace.bench.datasets.auditing import audit_stored
-from chaostrace.bench.draws import faults_of
 from chaostrace.bench.generate import Generation, generate
 from chaostrace.bench.jobs import Job
+from chaostrace.bench.recipes import faults_of
 from chaostrace.bench.scope import Scope
 from chaostrace.bench.selection import tasks_for
 from chaostrace.faults.corruption import PLAUSIBLE

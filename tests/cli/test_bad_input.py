@@ -17,7 +17,7 @@ from support import http_server, refusing_url
     [
         ("bench --apps sql_asistant", "unknown app 'sql_asistant'. Did you mean 'sql_assistant'?"),
         ("bench --faults tool_failure,meteor", "unknown fault 'meteor'. Choose from: tool_failure, "),
-        ("bench --faults hang", "It needs --profile hard"),
+        ("bench --faults tcp_reset", "so it needs `chaostrace run`"),
         ("bench --apps json:dumps", "is a function, and not a chaostrace.App"),
         ("bench --detector nowhere:detect", "cannot load nowhere:detect"),
         ("bench --detector math:sqrt", "must be a function of (trace, *, baseline, reference)"),

@@ -19,7 +19,7 @@ def digests(name: str, seed: int) -> dict[str, str]:
     app = load_app(name)
     with explaining_mistakes(name):
         prompts = [task.prompt for task in itertools.islice(app.tasks(seed), _TASKS)]
-        files = dict(_files(source_of(name).partition(":")[0]))
+        files = dict(files_of(source_of(name).partition(":")[0]))
     # These are taken as they were loaded, since they may come from anywhere, such as a variable or a database.
     parts = files | {"its prompts": ascii(_wording(app)).encode(), "its tasks": ascii(prompts).encode()}
     return {part: hashlib.sha256(content).hexdigest() for part, content in parts.items()}
@@ -33,7 +33,7 @@ def _wording(app: App) -> list[object]:
     ]
 
 
-def _files(module: str) -> Iterator[tuple[str, bytes]]:
+def files_of(module: str) -> Iterator[tuple[str, bytes]]:
     """The user's modules that `module` imports, directly or not, and the files beside them that they name.
 
     The whole folder would not do, since it also holds what a command writes, such as reports and data sets.

@@ -1,5 +1,6 @@
 """Decides whether a run is a true example of its faults, and which span each label points to."""
 
+import re
 from collections.abc import Sequence
 
 from chaostrace.apps.spec import App
@@ -8,12 +9,15 @@ from chaostrace.bench.giveaways import Reader
 from chaostrace.chaos.injector import outcome_of
 from chaostrace.chaos.plan import Rule
 from chaostrace.scoring.labels import TrueFault
+from chaostrace.taxonomy import BENCHMARK_FAULTS
 from chaostrace.traces.span import Span
 
 _LOOP_CALLS = 3
 _TOO_LONG = ("BadRequestError", "APIStatusError")
 """How the openai client reports a 400 and a 413."""
 _REFUSALS = ("llm_error", "llm_rate_limit")
+_FAILED = re.compile(r"^error\b|(never answered|the connection was reset)$")
+"""How an injection tells of a call that it made fail."""
 _LATENCIES = ("tool_latency", "a2a_latency", "llm_latency")
 STALLED = "a call was late, which no rule asked for"
 
@@ -24,8 +28,8 @@ def rejection(run: Run, rules: Sequence[Rule]) -> str | None:
         return f"the model failed, which no rule asked for: {outage}"
     if missed_a_deadline_by_itself(run):
         return "a deadline passed, which no rule asked for"
-    may_be_refused = any(rule.fault in ("context_overflow", *_REFUSALS) for rule in rules)
-    if not may_be_refused and any(span.is_error for span in run.trace.of_kind("llm")):
+    refused = {span.span_id for span in run.trace.of_kind("llm") if span.is_error} - _made_to_fail(run)
+    if refused and not any(rule.fault in ("context_overflow", *_REFUSALS) for rule in rules):
         return "the model refused a request, which no rule asked for"
     if crashed := [injection for injection in run.injections if injection.outcome == "error"]:
         return f"the fault itself crashed: {crashed[0].after}"
@@ -46,7 +50,7 @@ def unreadable(reader: Reader, faults: Sequence[TrueFault]) -> str | None:
     hit = {fault.span_id for fault in faults}
     if any(span.span_id not in hit for span in reader.unexplained_delays()):
         return STALLED
-    for fault in faults:
+    for fault in (each for each in faults if each.fault in BENCHMARK_FAULTS):
         span = reader.trace.get(fault.span_id or "")
         if span is None or reader.faults_shown_by(span) != [fault.fault]:
             return "the trace does not give the fault away"
@@ -73,14 +77,21 @@ def model_outage(run: Run) -> str | None:
 
     An error that the client retried counts too. It leaves no error in the trace, but it would look like latency.
     """
-    planned = {injection.span_id for injection in run.injections if injection.fault in _REFUSALS}
+    planned = _made_to_fail(run)
     failed = (span for span in run.trace.of_kind("llm") if span.is_error and span.span_id not in planned)
     errors = (span.error for span in failed if span.attributes.get("error.type") not in (*_TOO_LONG, "cancelled"))
     return next(errors, None) or next((f"status {take.status}" for take in run.replies.outages), None)
 
 
+def _made_to_fail(run: Run) -> set[str | None]:
+    """The spans whose calls a fault answered with an error, or not at all."""
+    return {each.span_id for each in run.injections if _FAILED.search(each.after or "")}
+
+
 def missed_a_deadline_by_itself(run: Run) -> bool:
-    dropped = {injection.span_id for injection in run.injections if injection.fault == "a2a_timeout"}
+    unanswered = (each for each in run.injections if (each.after or "").endswith("never answered"))
+    stalled = [span for each in unanswered if (span := run.trace.get(each.span_id or ""))]
+    dropped = {each.span_id for span in stalled for each in (span, *run.trace.ancestors(span))}
     late = (span for span in run.trace.of_kind("delegation") if span.attributes.get("error.type") == "TimeoutError")
     return any(span.span_id not in dropped for span in late)
 
@@ -96,6 +107,8 @@ def blamed_span(run: Run, rule: int = 0) -> Span | None:
     nearby = [carrier, *run.trace.ancestors(carrier)]
     if injection.fault == "infinite_loop":
         nearby = [span for span in run.trace.children(nearby[1]) if span.start_ns < carrier.start_ns][-1:]
+    if injection.fault == "dropped_call":
+        return carrier  # The call never ran, so only the model's turn is left of it.
     calls = (span for span in nearby if span.kind in ("tool", "delegation", "guardrail", "llm"))
     return next((span for span in calls if span.component == injection.target), None)
 

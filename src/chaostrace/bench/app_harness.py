@@ -11,13 +11,14 @@ from chaostrace.apps.runtime.session import MODEL_SERVICE, TOOL_SERVICE, Wiring
 from chaostrace.apps.spec import App, Task
 from chaostrace.apps.untidy.untidiness import Untidiness
 from chaostrace.bench.capture import Capture, capture_spans
+from chaostrace.bench.live_run import AppRun
 from chaostrace.bench.replies import Replies
 from chaostrace.bench.selection import Endpoints
 from chaostrace.chaos.injector import Injection
 from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.plan_file import Upstream
-from chaostrace.chaos.run import LiveRun
 from chaostrace.chaos.transports.http.proxy import Proxy, serve_proxy
+from chaostrace.chaos.transports.model.tools import ModelTools
 from chaostrace.chaos.transports.python.guardrail_hook import check_guardrail
 from chaostrace.common.limits import Limits
 from chaostrace.models.names import SCRIPTED_MODEL
@@ -54,24 +55,24 @@ class AppHarness:
         untidiness: Untidiness | None = None,
     ) -> Run:
         """`replies` records the model's replies, and replays those that it already has."""
-        live, replies = LiveRun(plan, recording=False), replies or Replies()
+        live, replies = AppRun(plan), replies or Replies()
         work = self._execute(app, task, live, replies, sample_seed, model, limits, untidiness)
         outcome, trace = await self.capture.record(work)
-        return Run(outcome, trace, [injection.brief() for injection in live.injections], replies)
+        return Run(outcome, trace, list(live.injections_in(trace)), replies)
 
     async def warm_up(self, app: App) -> None:
         """Run each application once.
 
         The SDKs import lazily, which would otherwise look like latency in the first trace.
         """
-        live = LiveRun(Plan(), recording=False)
+        live = AppRun(Plan())
         await self._execute(app, next(app.tasks(0)), live, Replies(), 0, SCRIPTED_MODEL, None, None)
 
     async def _execute(
         self,
         app: App,
         task: Task,
-        live: LiveRun,
+        live: AppRun,
         replies: Replies,
         sample_seed: int,
         model: str,
@@ -87,6 +88,7 @@ class AppHarness:
         }
         with self.proxy.attach(live, upstreams) as route:
             route.tape = replies
+            route.tools = ModelTools(live, live.reach) if live.reach.rules else None
             key = None if scripted else self.endpoints.api_key
             # No fault was injected, so bad data cannot explain the exception: the user's script has a bug.
             strict = not live.plan.rules and app.name not in BUILT_IN

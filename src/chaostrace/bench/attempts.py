@@ -21,6 +21,7 @@ from chaostrace.bench.app_harness import AppHarness, Run
 from chaostrace.bench.draws import draw_rule, limits_for
 from chaostrace.bench.giveaways import Reader
 from chaostrace.bench.jobs import Job, JobResult
+from chaostrace.bench.named_faults import is_own, versions_of
 from chaostrace.bench.replies import RATE_LIMITED, Replies, is_out_of_credit, retry_after_seconds
 from chaostrace.bench.selection import BASELINE, REFERENCE
 from chaostrace.bench.sites import sites_of
@@ -28,11 +29,11 @@ from chaostrace.chaos.plan import Plan
 from chaostrace.chaos.replay.cassette import Take
 from chaostrace.common.seeding import stable_hash
 from chaostrace.errors import ModelError
-from chaostrace.faults import FAULTS
 from chaostrace.scoring.labels import TrueFault
 from chaostrace.scoring.verdicts import verdict
 from chaostrace.store.records import Attempt
 from chaostrace.traces.span import Span
+from chaostrace.traces.trace import Trace
 
 VERSIONS = {
     name: version(name) for name in ("chaostrace", "langgraph", "a2a-sdk", "mcp", "openai", "opentelemetry-sdk")
@@ -64,7 +65,7 @@ async def carry_out(job: Job, harness: AppHarness) -> JobResult:
     draw = stalls = 0
     tokens: list[tuple[int, int]] = []
     patience = 1
-    left = _FAULTED_ATTEMPTS if job.condition in FAULTS else _CLEAN_ATTEMPTS
+    left = _FAULTED_ATTEMPTS if job.source else _CLEAN_ATTEMPTS
     left = _WILD_ATTEMPTS if job.benchmark.profile == "wild" else left
     while left:
         replies = Replies(answered)
@@ -124,10 +125,10 @@ async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int,
         condition=job.condition,
         attempt=number,
         draw=draw,
-        versions=VERSIONS,
+        versions=VERSIONS | versions_of(job.source or ""),
     )
-    drawn = list(filter(None, [draw_rule(job, draw)])) if job.condition in FAULTS else []
-    if job.condition in FAULTS and not drawn:
+    drawn = list(filter(None, [draw_rule(job, draw)])) if job.source else []
+    if job.source and not drawn:
         return _Made(record.model_copy(update={"rejection": "the golden run has no call that this fault applies to"}))
     is_hard = job.benchmark.profile == "hard" and job.condition not in (REFERENCE, BASELINE)
     if is_hard and drawn:
@@ -149,7 +150,8 @@ async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int,
 
     faults = tuple(
         TrueFault(
-            fault=rule.fault,
+            fault=rule.effect.name,
+            source=rule.fault if is_own(rule.fault) else None,
             component=rule.target,
             span_id=span.span_id,
             agent=rule.agent,
@@ -161,7 +163,7 @@ async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int,
         if (span := blamed_span(run, index))
     )
     why_not = rejection(run, rules) or (hard.unidentifiable(job, run, faults) if is_hard else None)
-    trace, faults = hard.obscured(job, run.trace, faults) if is_hard else (run.trace, faults)
+    trace, faults = _without_skipped_checks(hard.obscured(job, run.trace, faults) if is_hard else run.trace, faults)
     if job.condition in (REFERENCE, BASELINE):
         why_not = why_not or unfit_to_compare_with(run, app)
     if untidiness:
@@ -174,7 +176,7 @@ async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int,
         "trace_id": trace.trace_id,
         "span_count": len(trace),
         "sample_seed": sample_seed,
-        "plan": plan,
+        "plan": plan.model_dump(),
         "limits": limits,
         "injections": tuple(run.injections),
         "faults": faults,
@@ -185,3 +187,12 @@ async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int,
         ),
     }
     return _Made(record.model_copy(update=found | asdict(run.outcome)), run, trace.spans)
+
+
+def _without_skipped_checks(trace: Trace, faults: tuple[TrueFault, ...]) -> tuple[Trace, tuple[TrueFault, ...]]:
+    """A guardrail that never ran leaves no span."""
+    skipped = {fault.span_id for fault in faults if fault.fault == "guardrail_skip"}
+    if not skipped:
+        return trace, faults
+    labels = (fault.model_copy(update={"span_id": None}) if fault.span_id in skipped else fault for fault in faults)
+    return Trace([span for span in trace.spans if span.span_id not in skipped]), tuple(labels)

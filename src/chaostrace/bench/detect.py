@@ -10,17 +10,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chaostrace.bench.selection import DEFAULT_BASELINE_RUNS
-from chaostrace.bench.stored_cases import Dataset
+from chaostrace.bench.stored_cases import Dataset, stored_faults
 from chaostrace.common.display import counted
 from chaostrace.common.progress import Progress
 from chaostrace.detectors.catalogue import Contender
 from chaostrace.detectors.diagnosis import Diagnosis, Finding, Setting
 from chaostrace.detectors.language_model import LanguageModel
 from chaostrace.detectors.views import View
+from chaostrace.errors import ChaostraceError
 from chaostrace.models.spending import Budget
+from chaostrace.scoring.answer_files import check_names
 from chaostrace.scoring.contenders import open_contenders
 from chaostrace.store.ledger import Answer, Entrant, Ledger
 from chaostrace.store.sources import each_trace
+from chaostrace.taxonomy import ALL_FAULTS
 from chaostrace.traces.trace import Trace
 
 _COMMIT_SECONDS = 0.5
@@ -72,6 +75,15 @@ def _with_agent(finding: Finding, trace: Trace) -> Finding:
     return finding.model_copy(update={"agent": agents.pop()}) if len(agents) == 1 else finding
 
 
+def _with_known_names(diagnosis: Diagnosis, own_faults: Sequence[str]) -> Diagnosis:
+    try:
+        check_names(diagnosis, own_faults)
+    except ChaostraceError as error:
+        failure = f"its answer could not be read: {error}".partition(" Choose")[0]
+        return Diagnosis(trace_id=diagnosis.trace_id, failure=failure, usage=diagnosis.usage)
+    return diagnosis
+
+
 def detect(
     store: Path,
     dataset: Dataset,
@@ -98,12 +110,14 @@ def detect(
     }
     total = len(dataset.labels) * len(entrants) * repeats
     done = total - sum(map(len, wanted.values()))
+    own_faults = [name for name in stored_faults(store) if name not in ALL_FAULTS]
     finished: list[Answer] = []
     asked: deque[tuple[Entrant, int, Future[Diagnosis]]] = deque()
     committed_at = time.monotonic()
 
     def keep(entrant: Entrant, repeat: int, diagnosis: Diagnosis) -> None:
         nonlocal done, committed_at
+        diagnosis = _with_known_names(diagnosis, own_faults)
         finished.append(Answer(entrant, repeat, passes[entrant], diagnosis))
         model, usage = entrants[entrant][0].model, diagnosis.usage
         if model and usage and usage.calls > usage.cached_calls:

@@ -11,10 +11,11 @@ import filelock
 
 from chaostrace.apps import APP_NAMES, BUILT_IN, load_app, source_of
 from chaostrace.apps.scripted import CONTEXT_TOKENS as SCRIPTED_CONTEXT_TOKENS
-from chaostrace.bench.draws import faults_of
 from chaostrace.bench.endpoints import check_model, endpoints_for
 from chaostrace.bench.jobs import Job, JobResult
+from chaostrace.bench.named_faults import check_can_be_generated, faults_named
 from chaostrace.bench.origins import checked_origins
+from chaostrace.bench.recipes import faults_of
 from chaostrace.bench.scope import Scope
 from chaostrace.bench.selection import BASELINE, DEFAULT_BASELINE_RUNS, REFERENCE, Endpoints, Selection, tasks_for
 from chaostrace.bench.sites import median_seconds, sites_of
@@ -74,16 +75,14 @@ def to_generate(scope: Scope) -> tuple[Benchmark, Selection]:
     """The scope, with a default for all that it leaves open."""
     require_full_package("generating benchmark cases")
     benchmark, selection = scope.new_benchmark(), scope.selection()
-    faults = faults_of(benchmark.profile)
-    for fault in selection.faults:
-        if fault not in (*faults, NO_FAULT):
-            where = "--profile hard" if fault in faults_of("hard") else "`chaostrace run`"
-            raise ChaostraceError(f"{fault} is not in the {benchmark.profile} profile. It needs {where}")
+    faults = selection.sources or faults_named(faults_of(benchmark.profile))
+    check_can_be_generated(scope.store, benchmark, faults)
     return benchmark, Selection(
         selection.apps or (BUILT_IN if benchmark.profile == "wild" else APP_NAMES),
-        selection.faults or faults,
+        tuple(faults),
         _DEFAULT_INPUTS if selection.inputs is None else selection.inputs,
         DEFAULT_BASELINE_RUNS if selection.baseline_runs is None else selection.baseline_runs,
+        {name: source for name, source in faults.items() if name != NO_FAULT},
     )
 
 
@@ -183,7 +182,7 @@ class _Generator:
             block = goldens[start : start + _TASKS_IN_A_BLOCK]
             traces = each_trace(self.store, [trace_id for _, trace_id, _ in block])
             yield from shuffled(
-                replace(job, sites=sites, condition=condition)
+                replace(job, sites=sites, condition=condition, source=self.selection.sources.get(condition))
                 for (job, _, conditions), trace in zip(block, traces, strict=True)
                 for sites in [sites_of(trace, usual[job.app])]
                 for condition in conditions

@@ -50,14 +50,14 @@ def _rng(job: Job, *purpose: object) -> random.Random:
     return stable_rng("hard", job.benchmark.seed, job.app, job.task.id, job.condition, *purpose)
 
 
-def second_fault(job: Job, first: Rule, draw: int) -> list[tuple[Rule, Severity]]:
+def second_fault(job: Job, first: Rule, draw: int) -> list[tuple[Rule, Severity | None]]:
     """For some cases, a second fault, whose type, component and calling agent all differ from the first's."""
     if _rng(job, "two").random() >= TWO_FAULTS or draw >= _DRAWS_WITH_TWO:
         return []
     elsewhere = [site for site in job.sites if not {site.agent, site.component} & {first.agent, first.target}]
     names = [name for name in _SECOND_FAULTS if name != first.fault]
     drawn = (
-        draw_rule(replace(job, condition=name, sites=elsewhere), draw)
+        draw_rule(replace(job, condition=name, source=name, sites=elsewhere), draw)
         for name in _rng(job, draw).sample(names, len(names))
     )
     return list(filter(None, [next(filter(None, drawn), None)]))
@@ -92,11 +92,8 @@ def unidentifiable(job: Job, run: "Run", faults: Sequence[TrueFault]) -> str | N
     return None
 
 
-def obscured(job: Job, trace: Trace, faults: Sequence[TrueFault]) -> tuple[Trace, tuple[TrueFault, ...]]:
-    """Drop spans and content as poor telemetry would, but keep the evidence of the faults.
-
-    Returns the degraded trace, and the labels adjusted to it.
-    """
+def obscured(job: Job, trace: Trace, faults: Sequence[TrueFault]) -> Trace:
+    """Drop spans and content as poor telemetry would, but keep the evidence of the faults."""
     rng = _rng(job, "telemetry")
     calls = trace.of_kind("tool", "delegation", "guardrail", "llm") or trace.roots
     culprits = [span for fault in faults if (span := trace.get(fault.span_id or ""))]
@@ -104,7 +101,6 @@ def obscured(job: Job, trace: Trace, faults: Sequence[TrueFault]) -> tuple[Trace
     spared = culprits or [calls[_rng(job, "spared").randrange(len(calls))]]
     spared_agents = {span.agent for span in spared}
     spared_ids = {each.span_id for span in spared for each in _evidence_of(trace, span)}
-    skipped = {fault.span_id for fault in faults if fault.fault == "guardrail_skip"}
 
     agents = sorted({span.agent or "" for span in trace.spans})
     loses_content, drops_spans = rng.random() < NO_CONTENT, rng.random() < DROPPED_SPANS
@@ -113,13 +109,12 @@ def obscured(job: Job, trace: Trace, faults: Sequence[TrueFault]) -> tuple[Trace
     for span in [*trace.spans, *_decoys(trace, rng)]:
         # Guardrail spans are never dropped, or a healthy run would look like one that skipped its guardrail.
         may_drop = span.kind in ("llm", "tool", "other") and span.span_id not in spared_ids and span.parent_id
-        if span.span_id in skipped or (drops_spans and may_drop and rng.random() < _SHARE_DROPPED):
+        if drops_spans and may_drop and rng.random() < _SHARE_DROPPED:
             continue
         if span.agent in silent and span.parent_id and span.span_id not in spared_ids:
             span = replace(span, attributes={k: v for k, v in span.attributes.items() if k not in _CONTENT_KEYS})
         spans.append(interpret(span))
-    labels = (fault.model_copy(update={"span_id": None}) if fault.span_id in skipped else fault for fault in faults)
-    return Trace(spans), tuple(labels)
+    return Trace(spans)
 
 
 def _evidence_of(trace: Trace, span: Span) -> Iterator[Span]:

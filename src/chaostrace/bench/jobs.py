@@ -23,6 +23,8 @@ class Job:
     sites: Sequence[Site] = ()
     """For a case: the calls of its task's golden run."""
     golden_promise_kept: bool = True
+    source: str | None = None
+    """For a case with a fault: what its rule names, which is the condition or a user's `module:Class`."""
     stretch: int = 1
     """As in `Limits`. A case starts with its golden run's."""
 

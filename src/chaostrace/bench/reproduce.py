@@ -10,11 +10,13 @@ from pydantic import BaseModel
 from chaostrace.apps import load_app
 from chaostrace.bench.app_harness import Run, open_app_harness
 from chaostrace.bench.attempts import VERSIONS
+from chaostrace.bench.named_faults import versions_of
 from chaostrace.bench.replies import Replies, unpacked
 from chaostrace.bench.selection import BASELINE, Endpoints, tasks_for
 from chaostrace.bench.wild import untidiness_of
 from chaostrace.bench.worker import quieten_the_sdks
 from chaostrace.chaos.injector import Injection
+from chaostrace.chaos.plan import Plan
 from chaostrace.errors import ChaostraceError
 from chaostrace.scoring.verdicts import Verdict, verdict
 from chaostrace.store.ledger import Ledger
@@ -95,7 +97,7 @@ async def _again(benchmark: Benchmark, stored: Attempt, replies: Replies) -> Run
         options["untidiness"] = untidiness_of(
             benchmark, app.name, stored.task_number, stored.condition, stored.sample_seed, stored.limits.stretch
         )
-        return await harness.run(app, task, stored.plan, sample_seed=stored.sample_seed, **options)
+        return await harness.run(app, task, Plan.model_validate(stored.plan), sample_seed=stored.sample_seed, **options)
 
 
 def _applied(injections: Sequence[Injection]) -> list[dict[str, Any]]:
@@ -108,8 +110,8 @@ def _applied(injections: Sequence[Injection]) -> list[dict[str, Any]]:
 
 def _changed_versions(stored: Attempt) -> Iterator[str]:
     for name, then in stored.versions.items():
-        if VERSIONS.get(name) != then:
-            yield f"It was made with {name} {then}, and this is {VERSIONS.get(name)}."
+        if (now := (VERSIONS | versions_of(name)).get(name)) != then:
+            yield f"It was made with {name} {then}, and this is {now}."
 
 
 def _named(versions: dict[str, str]) -> str:

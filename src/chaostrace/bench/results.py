@@ -12,7 +12,7 @@ from chaostrace.detectors.diagnosis import SETTINGS
 from chaostrace.errors import ChaostraceError, unknown
 from chaostrace.scoring.answer_files import read_labels, read_predictions
 from chaostrace.scoring.comparison import Comparison, Gain, differences, reference_gains
-from chaostrace.scoring.labels import Label
+from chaostrace.scoring.labels import Label, own_faults
 from chaostrace.scoring.metrics import Answers, Score, score
 from chaostrace.scoring.prior import commonest_answers
 from chaostrace.store.ledger import Entrant, Ledger
@@ -100,8 +100,8 @@ def _check_stored(detectors: Sequence[str], entrants: Iterable[Entrant]) -> None
 def score_files(labels_path: Path, predictions: Sequence[Path], against: Sequence[Path], split: str | None) -> Results:
     """Several files of predictions are repeats of one detector."""
     labels = read_labels(labels_path)
-    ids = {label.trace_id for label in labels}
-    ours, theirs = ([read_predictions(path, ids) for path in paths] for paths in (predictions, against))
+    ids, own = {label.trace_id for label in labels}, own_faults(labels)
+    ours, theirs = ([read_predictions(path, ids, own) for path in paths] for paths in (predictions, against))
     labels = [label for label in labels if split in (None, label.split)]
     if not labels:
         raise ChaostraceError(f"no label in {labels_path} has the split {split!r}")

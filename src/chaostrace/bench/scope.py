@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chaostrace.apps import app_name
+from chaostrace.bench.named_faults import faults_named
 from chaostrace.bench.selection import Selection
-from chaostrace.bench.stored_cases import Dataset, find_benchmark, load_dataset
+from chaostrace.bench.stored_cases import Dataset, find_benchmark, load_dataset, stored_faults
 from chaostrace.errors import ChaostraceError
 from chaostrace.store.ledger import Ledger
 from chaostrace.store.records import Benchmark
-from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, fault_name
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,21 @@ class Scope:
         given = {"seed": self.seed, "profile": self.profile, "model": self.model}
         return Benchmark.model_validate({key: value for key, value in given.items() if value is not None})
 
-    def selection(self, stored_apps: Collection[str] = ()) -> Selection:
+    def selection(self, stored_apps: Collection[str] = (), stored_faults: Collection[str] = ()) -> Selection:
+        faults = faults_named(self.faults, stored_faults)
         return Selection(
             tuple(dict.fromkeys(app_name(name, stored_apps) for name in self.apps)),
-            tuple(dict.fromkeys(fault_name(name, (*ALL_FAULTS, NO_FAULT)) for name in self.faults)),
+            tuple(faults),
             self.inputs,
             self.baseline_runs,
+            faults,
         )
 
     def stored_selection(self) -> Selection:
-        """Also accepts the name of any application in the store, even one that is not installed."""
-        return self.selection(Ledger(self.store).apps() if self.apps else ())
+        """Also accepts the name of any application or fault in the store, even one that is not installed."""
+        return self.selection(
+            Ledger(self.store).apps() if self.apps else (), stored_faults(self.store) if self.faults else ()
+        )
 
     def stored_dataset(self) -> Dataset:
         selection = self.stored_selection()

@@ -1,7 +1,7 @@
 """Which part of a benchmark a command works on, and the tasks that it draws."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -24,6 +24,8 @@ class Selection:
     faults: tuple[str, ...] = ()
     inputs: int | None = None
     baseline_runs: int | None = None
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """By a fault's name: what a rule takes for it."""
 
     @property
     def conditions(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The calls of a golden run, as places where a fault could be injected."""
 
+import itertools
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -26,6 +27,14 @@ class Site:
     input: str | None = None
     """What a tool or a guardrail was given."""
     asks_for_tools: bool = False
+    shares_turn: bool = False
+    """Whether the model asked for another tool in the same turn."""
+    has_changed: bool = False
+    """Whether the same call of the tool gave another result the time before."""
+    chunks: int = 0
+    """How many events a model's reply was streamed in. Spans do not tell this, or the next."""
+    in_session: bool = False
+    """Whether a tool was called in an MCP session."""
 
 
 def median_seconds(baseline: Iterable[Trace]) -> dict[tuple[Kind, str | None], float]:
@@ -44,12 +53,17 @@ def sites_of(golden: Trace, usual_seconds: Mapping[tuple[Kind, str | None], floa
         normal[span.kind, span.component] = max(span.seconds, normal.get((span.kind, span.component), 0))
     calls: Counter[tuple[str | None, str | None]] = Counter()
     turns: Counter[tuple[str | None, str | None]] = Counter()
+    latest: dict[tuple[str | None, str | None], str] = {}
     sites = []
     for span in spans:
         key = (span.agent, span.component)
         ends_turn = _precedes_model_call(golden, span)
         calls[key] += 1
         turns[key] += ends_turn
+        result = span.output if span.kind == "tool" and not span.is_error else None
+        earlier = latest.get((span.component, span.input), result)
+        if result is not None:
+            latest[span.component, span.input] = result
         sites.append(
             Site(
                 kind=span.kind,
@@ -58,13 +72,22 @@ def sites_of(golden: Trace, usual_seconds: Mapping[tuple[Kind, str | None], floa
                 call=calls[key],
                 turn=turns[key] if ends_turn else None,
                 normal_seconds=normal[span.kind, span.component],
-                result=span.output if span.kind == "tool" and not span.is_error else None,
+                result=result,
                 blocked=span.attributes.get("gen_ai.guardrail.status") == "block",
                 input=span.input if span.kind in ("tool", "guardrail") else None,
                 asks_for_tools="tool_calls" in span.attributes.get("gen_ai.response.finish_reasons", ()),
+                shares_turn=span.kind == "tool" and _shares_turn(golden, span),
+                has_changed=result not in (None, earlier),
             )
         )
     return sites
+
+
+def _shares_turn(trace: Trace, span: Span) -> bool:
+    parent = trace.parent(span)
+    turns = itertools.groupby(trace.children(parent) if parent else [], key=lambda each: each.kind == "llm")
+    tools = ([each.span_id for each in turn if each.kind == "tool"] for _, turn in turns)
+    return any(len(ids) > 1 and span.span_id in ids for ids in tools)
 
 
 def _precedes_model_call(trace: Trace, span: Span) -> bool:

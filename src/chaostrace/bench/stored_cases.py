@@ -11,10 +11,11 @@ from chaostrace.apps import APP_NAMES
 from chaostrace.bench.selection import BASELINE, REFERENCE, Selection, split_of
 from chaostrace.errors import ChaostraceError
 from chaostrace.scoring.labels import Label
+from chaostrace.scoring.metrics import in_order
 from chaostrace.store.ledger import Ledger
 from chaostrace.store.records import Attempt, Benchmark
 from chaostrace.store.sources import CleanRuns, each_trace
-from chaostrace.taxonomy import ALL_FAULTS, BENCHMARK_FAULTS
+from chaostrace.taxonomy import BENCHMARK_FAULTS, NO_FAULT
 
 
 class Skipped(BaseModel):
@@ -101,10 +102,16 @@ def load_dataset(store: Path, benchmark: Benchmark, selection: Selection) -> Dat
     return Dataset(benchmark, [label for _, label in labels], by_app, skipped, rejected)
 
 
+def stored_faults(store: Path, *only: Benchmark) -> tuple[str, ...]:
+    """The names of the faults that the store has runs of, a user's own included."""
+    ledger = Ledger(store)
+    names = {each.partition(" ")[0] for found in only or ledger.benchmarks() for each in ledger.conditions(found)}
+    return tuple(in_order(names - {REFERENCE, BASELINE, NO_FAULT}))
+
+
 def _conditions(store: Path, benchmark: Benchmark, selection: Selection) -> Sequence[str]:
     """Those that were asked for, or else those that the benchmark's other tasks have."""
-    stored = Ledger(store).conditions(benchmark)
-    faults = selection.faults or tuple(each for each in ALL_FAULTS if each in stored) or tuple(BENCHMARK_FAULTS)
+    faults = selection.faults or stored_faults(store, benchmark) or tuple(BENCHMARK_FAULTS)
     return replace(selection, faults=faults).conditions
 
 

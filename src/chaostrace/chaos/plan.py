@@ -44,7 +44,7 @@ class Rule(Strict):
     @classmethod
     def shapes_for(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
         with suppress(ChaostraceError):  # Checking the rule will report it, with the rule's number.
-            return {"params": _fault_class(cls._by_name(str(given.get("fault"))))}
+            return {"params": fault_class(cls._by_name(str(given.get("fault"))))}
         return {}
 
     @model_validator(mode="before")
@@ -77,7 +77,7 @@ class Rule(Strict):
 
     @cached_property
     def effect(self) -> Fault:
-        kind = _fault_class(self.fault)
+        kind = fault_class(self.fault)
         check_keys(self.params, kind.model_fields, f"parameter of {kind.name}")
         return kind.model_validate(self.params)
 
@@ -144,7 +144,7 @@ class StackPlan(Plan):
         return rule.effect if self.writes == "real" else rule.effect.sparing(is_spared)
 
 
-def _fault_class(name: str) -> type[Fault]:
+def fault_class(name: str) -> type[Fault]:
     kind = FAULTS.get(name) or _GIVEN.get(name) or load_object(name)
     if not (isinstance(kind, type) and issubclass(kind, Fault)) or kind.__abstractmethods__:
         raise ChaostraceError(f"{name} is not a subclass of chaostrace.Fault with an `apply` method")

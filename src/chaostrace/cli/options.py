@@ -19,7 +19,10 @@ Apps = Annotated[
 ]
 Faults = Annotated[
     list[str] | None,
-    Option(metavar="NAMES", help="Faults, separated by commas. Default: all. The control always comes too."),
+    Option(
+        metavar="NAMES",
+        help="Faults, separated by commas; your own as module:Class. Default: the profile's. Controls always come too.",
+    ),
 ]
 Inputs = Annotated[int | None, Option(min=1, metavar="N", help="Tasks for each application. Generates 5 unless given.")]
 BaselineRuns = Annotated[

@@ -15,7 +15,7 @@ from chaostrace.common.validation import within
 from chaostrace.detectors.diagnosis import Diagnosis, Finding, Usage
 from chaostrace.errors import ChaostraceError
 from chaostrace.scoring.labels import Label
-from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, fault_name
+from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, fault_name, spelt_as_ours
 from chaostrace.traces.formats.agentchaosbench import bare_name
 
 MAX_LINE_CHARACTERS = 1_000_000
@@ -35,18 +35,25 @@ def read_labels(path: Path) -> list[Label]:
     return list(labels.values())
 
 
-def read_predictions(path: Path, known_ids: Collection[str]) -> dict[str, Diagnosis]:
+def read_predictions(path: Path, known_ids: Collection[str], own_faults: Collection[str] = ()) -> dict[str, Diagnosis]:
     diagnoses = {}
     for trace_id, line, record in records(path):
         with within(f"{path}, line {line}"):
             if trace_id not in known_ids:
                 raise ChaostraceError(f"no label has the trace_id {trace_id!r}")
             diagnoses[trace_id] = diagnosis_from(trace_id, record)
+            check_names(diagnoses[trace_id], own_faults)
     return diagnoses
 
 
+def check_names(diagnosis: Diagnosis, own_faults: Collection[str]) -> None:
+    """A misspelt fault would otherwise be scored as a wrong answer."""
+    for finding in (*diagnosis.findings, *diagnosis.alternatives):
+        fault_name(finding.fault, (*_NAMES, *own_faults))
+
+
 def diagnosis_from(trace_id: str, record: Mapping[str, Any]) -> Diagnosis:
-    """Only `fault` and `component` are validated.
+    """Only `fault` and `component` are required. The fault may be a user's own, so `check_names` checks its name.
 
     An optional key with a value of another type is taken to be another tool's field, and is ignored.
     """
@@ -93,13 +100,16 @@ def _true_faults(record: Mapping[str, Any]) -> list[dict[str, Any]]:
     else:
         raise ChaostraceError("a label needs `faults`: a list, which is empty for a control")
     faults = [{**each, **dict(zip(("fault", "component"), _fault_and_component(each), strict=True))} for each in given]
+    for fault in faults:
+        if not fault.get("source"):
+            fault_name(fault["fault"], _NAMES)
     return [fault for fault in faults if fault["fault"] != NO_FAULT]
 
 
 def _fault_and_component(given: Mapping[str, Any]) -> tuple[str, str]:
     if not isinstance(given.get("fault"), str):
         raise ChaostraceError("`fault` is missing, or is not a string")
-    fault = fault_name(given["fault"], _NAMES)
+    fault = spelt_as_ours(given["fault"])
     if fault != NO_FAULT and not isinstance(given.get("component"), str):
         raise ChaostraceError(f"{fault} needs a `component`, as a string")
     return fault, str(given.get("component") or "").strip()

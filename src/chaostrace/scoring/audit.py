@@ -12,7 +12,7 @@ from chaostrace.common.display import composed
 from chaostrace.common.seeding import stable_hash
 from chaostrace.scoring.checks import Audit, Check
 from chaostrace.scoring.intervals import binomial_tail
-from chaostrace.scoring.labels import Label
+from chaostrace.scoring.labels import Label, own_faults
 from chaostrace.scoring.marks import IN_PATHS, Marks
 from chaostrace.taxonomy import NO_FAULT
 
@@ -78,7 +78,8 @@ def _label_words(cases: Sequence[_Case], clean: Iterable[Marks]) -> Check:
 
 def _names_and_paths(cases: Sequence[_Case]) -> Check:
     texts = (text for case in cases for text in (case.label.trace_id, *case.names))
-    found = [text for text in texts if IN_PATHS.search(text.lower())]
+    own = set(own_faults(case.label for case in cases))
+    found = [text for text in texts if IN_PATHS.search(text.lower()) or not own.isdisjoint(text.split("/"))]
     detail = f"{len(found)} have one, such as {found[0]}" if found else "none"
     return Check(name="label words in ids and paths", passed=not found, detail=detail)
 

@@ -1,5 +1,6 @@
 """The ground truth of a case, which is kept apart from its trace."""
 
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
@@ -22,6 +23,8 @@ class TrueFault(BaseModel):
     """Its position among the calls that the rule matched, from 1."""
     severity: Severity | None = None
     operator: str | None = None
+    source: str | None = None
+    """For a user's own fault, its `module:Class`. Only then may `fault` be a name that the catalogue lacks."""
 
 
 class Label(BaseModel):
@@ -43,3 +46,8 @@ class Label(BaseModel):
         """The highest severity among the case's faults, since that one is the easiest to detect."""
         given = [fault.severity for fault in self.faults if fault.severity]
         return max(given, key=get_args(Severity).index, default=None)
+
+
+def own_faults(labels: Iterable[Label]) -> tuple[str, ...]:
+    """The names of the user's own faults."""
+    return tuple(sorted({fault.fault for label in labels for fault in label.faults if fault.source}))

@@ -30,7 +30,7 @@ _NAMES = [name for name in (*ALL_FAULTS, *UPSTREAM_NAMES, NO_FAULT) if name not 
 _TELLTALES = "|".join(
     [*(name.replace("_", "[_ .-]?") for name in _NAMES), "inject(?:ed|or)", "chaos", "fault[_ .-]?type"]
 )
-_IN_SPANS = re.compile(rf"(?<![a-z])(?:{_TELLTALES}|connection_reset)")
+_IN_SPANS = rf"(?<![a-z])(?:{_TELLTALES}|connection_reset)"
 IN_PATHS = re.compile(rf"(?<![a-z])(?:{_TELLTALES}|(?:{'|'.join(_ORDINARY)}|control)(?![a-z]))")
 _BULK = re.compile(r"[A-Za-z0-9+/]{200,}")
 """Long runs of Base64 are ignored, since they could contain any word by chance."""
@@ -59,7 +59,8 @@ class Marks:
     """The sentences in the model's replies."""
 
 
-def marks_of(trace: Trace, hit_span_ids: Collection[str | None] = ()) -> Marks:
+def marks_of(trace: Trace, hit_span_ids: Collection[str | None] = (), own_faults: Iterable[str] = ()) -> Marks:
+    telltales = re.compile("|".join([_IN_SPANS, *(rf"(?<![a-z]){_spellings(name)}(?![a-z])" for name in own_faults)]))
     values = defaultdict(set)
     for span in trace.spans:
         for key, value in (*span.attributes.items(), *span.resource.items(), ("scope", span.scope)):
@@ -70,7 +71,7 @@ def marks_of(trace: Trace, hit_span_ids: Collection[str | None] = ()) -> Marks:
     keys = {key for span in trace.spans for key in (*span.attributes, *span.resource)}
     root = trace.roots[0]
     return Marks(
-        frozenset(word for span in trace.spans for word in _IN_SPANS.findall(_text_of(span))),
+        frozenset(word for span in trace.spans for word in telltales.findall(_text_of(span))),
         frozenset(key for key in keys if not _ERROR_KEYS.match(key)),
         root.input or "",
         root.span_id,
@@ -87,6 +88,10 @@ def marks_of(trace: Trace, hit_span_ids: Collection[str | None] = ()) -> Marks:
         counts_and_sizes(trace),
         frozenset(phrase for span in trace.of_kind("llm") for phrase in _SENTENCE.findall(readable(span.output or ""))),
     )
+
+
+def _spellings(name: str) -> str:
+    return "[_ .-]?".join(map(re.escape, name.split("_")))
 
 
 def _names(spans: Iterable[Span]) -> frozenset[str]:

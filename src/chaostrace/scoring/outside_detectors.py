@@ -110,9 +110,7 @@ def _answer(detector: Any, trace: Trace, baseline: Sequence[Trace], reference: T
             raise ChaostraceError(f"it is {type(answer).__name__}, and not a Diagnosis or a list of findings")
         return diagnosis_from(trace.trace_id, {**answer, "seconds": seconds})
     except ChaostraceError as error:
-        return Diagnosis(
-            trace_id=trace.trace_id, failure=f"its answer could not be read: {error}".partition(" Choose")[0]
-        )
+        return Diagnosis(trace_id=trace.trace_id, failure=f"its answer could not be read: {error}")
 
 
 def _plain(value: Any) -> Any:

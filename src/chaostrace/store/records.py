@@ -1,11 +1,10 @@
 """What the ledger keeps of a benchmark, and of each attempt at one of its runs."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from chaostrace.chaos.injector import Injection
-from chaostrace.chaos.plan import Plan
 from chaostrace.common.limits import Limits
 from chaostrace.models.names import SCRIPTED_MODEL
 from chaostrace.scoring.labels import TrueFault
@@ -48,7 +47,8 @@ class Attempt(BaseModel):
     trace_id: str | None = None
     span_count: int = 0
     sample_seed: int | None = None
-    plan: Plan | None = None
+    plan: dict[str, Any] | None = None
+    """A `Plan`, as data. To build it would import a user's own fault, which reading a case must not need."""
     limits: Limits | None = None
     injections: tuple[Injection, ...] = ()
     faults: tuple[TrueFault, ...] = ()

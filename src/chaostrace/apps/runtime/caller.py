@@ -1,5 +1,6 @@
 """What an agent's model, tool and A2A clients need to know about the agent and its run."""
 
+import asyncio
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ import httpx2
 
 from chaostrace.apps.runtime import spans
 from chaostrace.apps.runtime.session import Session
-from chaostrace.apps.spec import Agent, Guardrail
+from chaostrace.apps.spec import Agent, AgentFailure, Guardrail
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,11 @@ class Caller:
         }
         with spans.operation("apply_guardrail", guardrail.name, attributes) as span:
             hook = self.session.wiring.guardrail_hook
-            reason = await hook(self.agent.name, guardrail.name, content, guardrail.objection)
+            try:
+                async with asyncio.timeout(self.session.wiring.limits.tool_seconds):
+                    reason = await hook(self.agent.name, guardrail.name, content, guardrail.objection)
+            except (ConnectionError, TimeoutError) as error:
+                raise AgentFailure(f"{guardrail.name} gave no verdict") from error
             status = "pass" if reason is None else "block"
             span.set_attribute("gen_ai.guardrail.status", status)
             span.set_attribute("gen_ai.guardrail.verdict", json.dumps({"verdict": status, "reason": reason}))

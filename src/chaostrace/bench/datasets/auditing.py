@@ -15,6 +15,7 @@ from chaostrace.errors import ChaostraceError
 from chaostrace.scoring.audit import audit
 from chaostrace.scoring.checks import Audit
 from chaostrace.scoring.floors import floors
+from chaostrace.scoring.labels import own_faults
 from chaostrace.scoring.marks import marks_of
 from chaostrace.store.sources import each_trace
 
@@ -24,10 +25,10 @@ def audit_stored(
 ) -> Audit:
     if not dataset.labels:
         raise ChaostraceError(f"{store} has no cases to audit")
-    trace_ids, marks = dataset.trace_ids, {}
+    trace_ids, marks, own = dataset.trace_ids, {}, own_faults(dataset.labels)
     hit = {label.trace_id: [fault.span_id for fault in label.faults] for label in dataset.labels}
     for done, trace in enumerate(each_trace(store, trace_ids), 1):
-        marks[trace.trace_id] = marks_of(trace, hit.get(trace.trace_id, ()))
+        marks[trace.trace_id] = marks_of(trace, hit.get(trace.trace_id, ()), own)
         progress("Traces", done, len(trace_ids))
     by_structure = {
         case.trace.trace_id: structure(case.trace, baseline=case.baseline, reference=case.reference)

@@ -165,7 +165,7 @@ def _label_line(label: Label, layout: Layout) -> dict[str, Any]:
     if not label.faults:
         return {"case_uid": label.trace_id, "fault_type": NO_FAULT, "location": None} | ours
     first = label.faults[0]
-    component = ALL_FAULTS[first.fault].component
+    component = ALL_FAULTS[first.fault].component if first.fault in ALL_FAULTS else "any"
     kind = {"agent": "a2a", "any": "tool"}.get(component, component)
     location = {"kind": kind, "name": first.component, "call_index": first.call}
     return {

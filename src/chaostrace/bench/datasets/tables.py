@@ -72,7 +72,7 @@ def read_tables(folder: Path) -> tuple[list[Label], dict[str, list[str]]]:
     for row in _rows(folder / ANSWERS, ("trace_id", "fault")):
         if row["trace_id"] not in runs:
             raise ChaostraceError(f"{folder / ANSWERS} has the trace {row['trace_id']}, which {RUNS} lacks")
-        if row["fault"] != NO_FAULT and row["fault"] not in ALL_FAULTS:
+        if row["fault"] not in (NO_FAULT, *ALL_FAULTS) and not row.get("source"):
             raise ChaostraceError(f"{folder / ANSWERS}: {unknown('fault', row['fault'], ALL_FAULTS)}")
         answers[row["trace_id"]].append(row)
     for trace_id, run in runs.items():
