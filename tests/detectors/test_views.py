@@ -7,9 +7,9 @@ from chaostrace.detectors.views import render
 from support import tool_trace
 
 
-def test_a_line_has_the_parent_input_size_and_error():
+def test_a_line_of_the_papers_view_has_the_parent_input_size_and_error():
     trace = tool_trace(("price", {"input": '{"id": 7}'}), ("save", {"is_error": True, "error": "disk\nfull"}))
-    assert render(trace, "structured", 10_000).text.splitlines() == [
+    assert render(trace, "paper", 10_000).text.splitlines() == [
         "3 spans, 0.040 s in all",
         '#1 agent "agent" 40ms',
         '#2 in #1 tool "price0" 20ms input=«{"id": 7}» size=12 output=«{"ok": true}»',
@@ -21,7 +21,7 @@ def test_repeats_compare_whole_inputs():
     def repeats(*endings):
         trace = tool_trace(*(("save", {"input": "x" * 900 + ending}) for ending in endings))
         trace = type(trace)(replace(span, name="save") for span in trace.spans)
-        return render(trace, "structured", 10_000).text.count("repeats=2")
+        return render(trace, "paper", 10_000).text.count("repeats=2")
 
     assert (repeats("a", "a"), repeats("a", "b")) == (2, 0)
 
@@ -32,12 +32,12 @@ def test_the_raw_view_keeps_attributes_whole_when_they_fit():
     assert not view.shortened
 
 
-@pytest.mark.parametrize("view", ["structured", "raw"])
-@pytest.mark.parametrize("budget", [600, 3000, 15_000])
+@pytest.mark.parametrize("view", ["structured", "paper", "raw"])
+@pytest.mark.parametrize("budget", [600, 3000, 12_000])
 def test_a_long_trace_is_cut_to_the_budget_and_says_so(view, budget):
-    long = {"output": "y" * 900, "attributes": {"result": "y" * 900}}
-    rendering = render(tool_trace(*[("price", long)] * 100), view, budget)
+    long = [{"output": text, "attributes": {"result": text}} for text in (f"{n} " + "y" * 900 for n in range(100))]
+    rendering = render(tool_trace(*(("price", each) for each in long)), view, budget)
     assert rendering.shortened
     assert budget / 2 < len(rendering.text) <= budget
-    assert "price99" in rendering.text
-    assert ("spans left out" in rendering.text) == ("price50" not in rendering.text)
+    assert "99 y" in rendering.text
+    assert ("spans left out" in rendering.text) == ("50 y" not in rendering.text)

@@ -97,7 +97,7 @@ DetectorContext = Annotated[
     Option(min=2_000, metavar="N", help="Tokens that --detector-model may read. Default: litellm's figure, or 32768."),
 ]
 DetectorConcurrency = Annotated[int, Option(min=1, max=64, metavar="N", help="Requests to --detector-model at a time.")]
-View = Annotated[Literal["structured", "raw"], Option(help="How the llm detector is shown a trace.")]
+View = Annotated[Literal["structured", "paper", "raw"], Option(help="How the llm detector is shown a trace.")]
 
 
 def names(values: Sequence[str] | None) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from chaostrace.detectors.diagnosis import Diagnosis, Finding, Mistake
 from chaostrace.detectors.language_model import Completion
+from chaostrace.detectors.views import View
 from chaostrace.errors import ChaostraceError
 from chaostrace.taxonomy import MISTAKES, NO_FAULT, FaultType, fault_name
 from chaostrace.traces.span import Span
@@ -36,7 +37,13 @@ def answer_schema(faults: Collection[FaultType]) -> dict[str, Any]:
 
 
 def answer_format() -> str:
-    return prompt("answer_format", mistakes=", ".join(_MISTAKE_NAMES)).strip()
+    return prompt(
+        "answer_format", mistakes="\n".join(f"- {kind}: {meaning}" for kind, meaning in MISTAKES.items())
+    ).strip()
+
+
+def legend(view: View) -> str:
+    return prompt("structured_legend").strip() if view == "structured" else ""
 
 
 def conditions(faults: Collection[FaultType]) -> str:

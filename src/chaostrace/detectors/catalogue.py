@@ -60,15 +60,15 @@ def contenders(
         Contender("random", guess, ("single",)),
     ]
     if model:
-        llm = LlmDetector(model, view)
+        compares = view == "structured"  # No other view has a use for the baseline.
         available.append(
             Contender(
                 "llm",
-                llm,
-                ("single", "reference"),
+                LlmDetector(model, view),
+                SETTINGS if compares else ("single", "reference"),
                 f"{model.name}, {view}",
                 model=model,
-                learns_from_baseline=False,
+                learns_from_baseline=compares,
             )
         )
     by_name_only = []

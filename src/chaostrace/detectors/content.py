@@ -29,6 +29,10 @@ def readable(content: str) -> str:
         return content
 
 
+def cut(text: str, characters: int | None) -> str:
+    return text if characters is None or len(text) <= characters else f"{text[:characters]}…"
+
+
 def brief(value: Any, characters: int = 80) -> str:
     """A value on one line, cut short, for a sentence."""
     text = value if isinstance(value, str) else canonical(value)

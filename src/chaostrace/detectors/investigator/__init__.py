@@ -10,20 +10,22 @@ from chaostrace.detectors.answers import (
     answer_schema,
     conditions,
     last_object_with,
+    legend,
     object_schema,
     prompt,
     read_answer,
 )
 from chaostrace.detectors.baseline import ids_of
+from chaostrace.detectors.content import cut
 from chaostrace.detectors.diagnosis import Diagnosis, InvestigationStep, Usage
 from chaostrace.detectors.investigator.tools import Tools
 from chaostrace.detectors.language_model import ContextExceeded, LanguageModel, RequestRefused
-from chaostrace.detectors.views import CHARACTERS_PER_TOKEN, cut, render
+from chaostrace.detectors.views import CHARACTERS_PER_TOKEN, render
 from chaostrace.taxonomy import BENCHMARK_FAULTS
 from chaostrace.traces.trace import Trace
 
 MOST_STEPS = 6
-_INSTRUCTION_AND_REPLY_TOKENS = 1_400
+_INSTRUCTION_AND_REPLY_TOKENS = 1_600
 _LONGEST_OUTLINE_CHARACTERS = 30_000
 _LONGEST_RESULT_CHARACTERS = 6_000
 _SMALLEST_CHARACTERS = 1_000
@@ -55,11 +57,18 @@ class Investigator:
         return diagnosis.model_copy(update={"usage": sum(usages, Usage())})
 
     def _investigate(self, tools: Tools, room: int, usages: list[Usage], about: Sequence[str] | None) -> Diagnosis:
-        trace, outline = tools.trace, render(tools.trace, "structured", room // 2)
+        trace = tools.trace
+        outline = render(trace, "structured", room // 2, reference=tools.reference, baseline=tools.baseline)
         actions = "\n".join(
             f"- {name}: {' '.join(str(action.__doc__).split())}" for name, action in tools.offered.items()
         )
-        system = prompt("investigator_system", conditions=conditions(_FAULTS), steps=str(MOST_STEPS), actions=actions)
+        system = prompt(
+            "investigator_system",
+            conditions=conditions(_FAULTS),
+            legend=legend("structured"),
+            steps=str(MOST_STEPS),
+            actions=actions,
+        )
         schema = object_schema(
             action={"type": "string", "enum": [*tools.offered, "answer"]}, argument={"type": "string", "maxLength": 400}
         )

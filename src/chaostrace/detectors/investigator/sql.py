@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 
-from chaostrace.detectors.views import cut
+from chaostrace.detectors.content import cut
 from chaostrace.errors import ChaostraceError
 from chaostrace.traces.trace import Trace
 

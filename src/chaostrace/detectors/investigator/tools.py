@@ -6,10 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from chaostrace.detectors.alignment import align
-from chaostrace.detectors.content import readable
+from chaostrace.detectors.content import cut, readable
 from chaostrace.detectors.investigator.source import source_around
 from chaostrace.detectors.investigator.sql import query
-from chaostrace.detectors.views import cut
 from chaostrace.errors import ChaostraceError
 from chaostrace.traces.conventions import code_location
 from chaostrace.traces.span import Span
