@@ -11,6 +11,7 @@ from h2.exceptions import ProtocolError
 from multidict import CIMultiDict
 from yarl import URL
 
+from chaostrace.chaos.transports.http.client import Arriving, Client
 from chaostrace.chaos.transports.http.network import reset_on_close
 from chaostrace.chaos.transports.http.upstream import end_to_end
 
@@ -18,7 +19,7 @@ from chaostrace.chaos.transports.http.upstream import end_to_end
 class Http2Connection(asyncio.Protocol):
     """A body is cut off just past `most_bytes`, so that the proxy refuses it."""
 
-    def __init__(self, client: aiohttp.ClientSession, most_bytes: int) -> None:
+    def __init__(self, client: Client, most_bytes: int) -> None:
         self._client, self._most_bytes = client, most_bytes
         self._http = H2Connection(H2Configuration(client_side=False, header_encoding="latin-1"))
         self._arriving: dict[int, tuple[CIMultiDict[str], bytearray]] = {}
@@ -68,16 +69,14 @@ class Http2Connection(asyncio.Protocol):
         try:
             url = URL.build(scheme="http", host=host, port=port).with_path(path, encoded=True)
             url = URL(f"{url}?{query}", encoded=True) if query else url
-            async with self._client.request(
-                given[":method"], url, headers=headers, data=bytes(body) or None, allow_redirects=False
-            ) as response:
-                with suppress(ProtocolError):  # The caller has given up.
-                    await self._pass_on(stream, response)
+            response = await self._client.send(given[":method"], url, headers, bytes(body))
+            with response, suppress(ProtocolError):  # The caller has given up.
+                await self._pass_on(stream, response)
         except (aiohttp.ClientError, ValueError):
             reset_on_close(self._transport)
             self._transport.abort()
 
-    async def _pass_on(self, stream: int, response: aiohttp.ClientResponse) -> None:
+    async def _pass_on(self, stream: int, response: Arriving) -> None:
         self._http.send_headers(stream, [(":status", str(response.status)), *end_to_end(response.headers).items()])
         self._flush()
         async for piece in response.content.iter_any():

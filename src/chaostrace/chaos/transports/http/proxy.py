@@ -7,12 +7,11 @@ import re
 import secrets
 import ssl
 import zlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
-import aiohttp
 from aiohttp import web
 
 from chaostrace.chaos.plan_file import Upstream
@@ -21,6 +20,7 @@ from chaostrace.chaos.protocols.registry import PROTOCOLS, protocols_for
 from chaostrace.chaos.replay.tape import Tape
 from chaostrace.chaos.run import Doubt, LiveRun
 from chaostrace.chaos.transports.http.api_exchange import ApiExchange
+from chaostrace.chaos.transports.http.client import HEADER_BYTES, Client, open_client
 from chaostrace.chaos.transports.http.compression import decompressed
 from chaostrace.chaos.transports.http.exchange import Exchange
 from chaostrace.chaos.transports.http.mcp_exchange import McpExchange, McpLink, is_listening
@@ -38,14 +38,10 @@ from chaostrace.common.redaction.secrets import Secrets
 from chaostrace.errors import ChaostraceError
 
 MAX_REQUEST_BYTES = 128 * 1024 * 1024
-_HEADER_BYTES = 64 * 1024
-"""aiohttp's default of 8 KB would refuse a large bearer token that the upstream accepts."""
 _PARENT_SEGMENT = re.compile(r"[/\\]\.\.(?:[/\\;]|$)")
 _EXCHANGES: dict[str, type[Exchange]] = {"mcp": McpExchange, "http": ApiExchange}
+_NO_MIRROR = Mirror(())
 _STRAY = "a call for the upstream {} began at the proxy's root, and was refused. Give it a url that has no path"
-_CONNECT_SECONDS = 30
-_IDLE_SECONDS = 4
-"""Servers commonly close idle connections at 5 s. We close ours sooner, or that race would look like a fault."""
 
 
 class Route:
@@ -104,7 +100,7 @@ _Caller = tuple[Route, str | None]
 
 
 class Proxy:
-    def __init__(self, client: aiohttp.ClientSession, known: Secrets) -> None:
+    def __init__(self, client: Client, known: Secrets) -> None:
         self._client = client
         self._secrets = known
         self._callers: dict[str, _Caller] = {}
@@ -182,25 +178,28 @@ class Proxy:
         link, links = route.links[name], route.links
         method, query = incoming.method, incoming.rel_url.raw_query_string
         request = Message(
-            await incoming.read(), end_to_end(incoming.headers), slash + below, method=method, query=query
+            await _body_of(incoming), end_to_end(incoming.headers), slash + below, method=method, query=query
         )
         signer = Signer.of(method, incoming.rel_url, incoming.headers, request.body)
         request, compressed = decompressed(request, MAX_REQUEST_BYTES)
         proxy_url = f"{self.origin}/{token}/{name}" if token else f"http://{incoming.host}/{name}"
         proxy_url = f"http://127.0.0.1:{port}" if prefix else proxy_url
-        mirror = Mirror(
-            (api, proxy_url if api is link else self._address_of(api, token, incoming.host))
-            for api in sorted(route.apis, key=lambda api: api is not link)
-        )
-        # A model may pass an address on to a tool, and so must know it as the program does.
-        request = mirror.restored(request) if route.apis and not link.is_model else request
+        mirror = _NO_MIRROR
+        if route.apis:
+            mirror = Mirror(
+                (api, proxy_url if api is link else self._address_of(api, token, incoming.host))
+                for api in sorted(route.apis, key=lambda api: api is not link)
+            )
+            # A model may pass an address on to a tool, and so must know it as the program does.
+            request = request if link.is_model else mirror.restored(request)
         route = route.owner(link, request)
         if route.admit:
             await route.admit(len(request.body))
         if (run := route.run).is_late:
             return web.Response(status=408, text="Request Timeout", headers={"X-Should-Retry": "false"})
         self._secrets.learn(incoming.headers)
-        self._secrets.learn(incoming.query)
+        if query:
+            self._secrets.learn(incoming.query)
         source = Source(self._client, method, request.query, route.tape, route.toxiproxy, compressed, signer, run.world)
         if link.protocols[0].boundary == "delegation":
             link.credentials.update(credentials_in(request.headers))
@@ -238,21 +237,10 @@ class Proxy:
 
 @asynccontextmanager
 async def serve_proxy(
-    known: Secrets | None = None, *, host: str = "127.0.0.1", port: int = 0, own_routes: Iterable[web.RouteDef] = ()
+    known: Secrets | None = None, *, host: str = "127.0.0.1", port: int = 0, own_routes: Sequence[web.RouteDef] = ()
 ) -> AsyncIterator[Proxy]:
     """Credentials that pass through the proxy are added to `known`, for redaction. `own_routes` are not forwarded."""
-    async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
-        # There is no read timeout here: that is the caller's choice.
-        timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        auto_decompress=False,
-        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-        max_line_size=_HEADER_BYTES,
-        max_field_size=_HEADER_BYTES,
-    ) as client:
-        # aiohttp would repeat a GET, PUT or DELETE whose connection broke, and has no argument to say otherwise.
-        client._retry_connection = False
+    async with open_client() as client:
         proxy = Proxy(client, known or Secrets())
         app = web.Application(client_max_size=MAX_REQUEST_BYTES)
         app.add_routes(own_routes)
@@ -263,11 +251,32 @@ async def serve_proxy(
             handler_cancellation=True,
             auto_decompress=False,
             shutdown_timeout=0.1,
-            max_line_size=_HEADER_BYTES,
-            max_field_size=_HEADER_BYTES,
+            max_line_size=HEADER_BYTES,
+            max_field_size=HEADER_BYTES,
         )
         async with listen(runner, host, port, http2=proxy.http2_connection) as proxy.origin:
+            assert runner.server is not None
+            routed, own = runner.server.request_handler, tuple(route.path.partition("{")[0] for route in own_routes)
+
+            async def dispatch(request: web.BaseRequest) -> web.StreamResponse:
+                """Routing is slow, and needed only for our own paths and to answer `Expect`."""
+                is_plain = "Expect" not in request.headers and not request.path.startswith(own)
+                response = await (proxy.handle if is_plain else routed)(request)
+                await asyncio.sleep(0)  # As the client does before it writes.
+                return response
+
+            runner.server.request_handler = dispatch
             yield proxy
+
+
+async def _body_of(request: web.BaseRequest) -> bytes:
+    """As its own `read`, which copies a long prompt several times."""
+    pieces, size = [], 0
+    while piece := await request.content.readany():
+        pieces.append(piece)
+        if (size := size + len(piece)) > MAX_REQUEST_BYTES:
+            raise web.HTTPRequestEntityTooLarge(MAX_REQUEST_BYTES, size)
+    return b"".join(pieces)
 
 
 def _is_call(link: Link, request: Message) -> bool:

@@ -22,6 +22,7 @@ from chaostrace.chaos.replay.cassette import KEPT_HEADERS, Take, whole_pieces
 from chaostrace.chaos.replay.tape import Tape
 from chaostrace.chaos.replay.world import NotRecorded, World
 from chaostrace.chaos.run import Record
+from chaostrace.chaos.transports.http.client import Arriving, Client
 from chaostrace.chaos.transports.http.compression import READABLE_ENCODINGS, Compressed
 from chaostrace.chaos.transports.http.sigv4 import Signer
 from chaostrace.chaos.transports.http.stand_in import stand_in
@@ -105,7 +106,7 @@ def _address(url: URL, path: str, query: str) -> URL:
 
 
 def end_to_end(headers: Mapping[str, str]) -> CIMultiDict[str]:
-    return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in _HOP_BY_HOP)
+    return CIMultiDict([header for header in headers.items() if header[0].lower() not in _HOP_BY_HOP])
 
 
 def credentials_in(headers: CIMultiDict[str]) -> CIMultiDict[str]:
@@ -114,13 +115,19 @@ def credentials_in(headers: CIMultiDict[str]) -> CIMultiDict[str]:
 
 def readable(request: Message, *, plain: bool) -> Message:
     """The request, asking only for encodings that we can read, or for none."""
-    offered = [each.strip() for each in request.headers.get("Accept-Encoding", "identity").split(",")]
-    kept = [each for each in offered if each == "identity" or (not plain and each in READABLE_ENCODINGS)]
-    if kept == offered:
+    if (kept := _readable_among(request.headers.get("Accept-Encoding", "identity"), plain)) is None:
         return request
     headers = request.headers.copy()
-    headers["Accept-Encoding"] = ", ".join(kept) or "identity"
+    headers["Accept-Encoding"] = kept
     return replace(request, headers=headers)
+
+
+@lru_cache(maxsize=64)
+def _readable_among(encodings: str, plain: bool) -> str | None:
+    """None if all are."""
+    offered = [each.strip() for each in encodings.split(",")]
+    kept = [each for each in offered if each == "identity" or (not plain and each in READABLE_ENCODINGS)]
+    return None if kept == offered else ", ".join(kept) or "identity"
 
 
 def decoder(headers: CIMultiDict[str]) -> Callable[[bytes], bytes]:
@@ -148,7 +155,7 @@ def decoded(status: int, headers: CIMultiDict[str], body: bytes) -> Message:
 class Source:
     """Where the responses to one incoming request come from."""
 
-    client: aiohttp.ClientSession
+    client: Client
     method: str
     query: str
     tape: Tape | None
@@ -172,7 +179,7 @@ class Source:
                 return
             url = link.url
         if tape is None or (toxics and not tape.offline):
-            async with await self._request(url, link, request, toxics) as upstream:
+            with await self._request(url, link, request, toxics) as upstream:
                 yield _as_response(upstream)
             return
 
@@ -187,7 +194,7 @@ class Source:
             return
         if tape.offline:
             raise NotRecorded
-        async with await self._request(url, link, readable(request, plain=False), ()) as upstream:
+        with await self._request(url, link, readable(request, plain=False), ()) as upstream:
             response, timed = _as_response(upstream), list[tuple[float, bytes]]()
             try:
                 yield replace(response, pieces=_timing(response, started, timed))
@@ -200,18 +207,18 @@ class Source:
 
     async def _request(
         self, url: URL, link: Link, request: Message, toxics: Sequence[tuple[Toxic, Injection]]
-    ) -> aiohttp.ClientResponse:
+    ) -> Arriving:
         request = self.compressed.restore(request) if self.compressed else request
         response = await self._request_at(url, link, request, toxics)
         # Followed by the client, this redirect would take it around the proxy, or count its call twice.
         if response.status in (307, 308) and (moved := _slash_redirect(url, response)):
-            response.release()
+            response.close()
             return await self._request_at(moved, link, request, toxics)
         return response
 
     async def _request_at(
         self, url: URL, link: Link, request: Message, toxics: Sequence[tuple[Toxic, Injection]]
-    ) -> aiohttp.ClientResponse:
+    ) -> Arriving:
         headers, to, via = request.headers, url, link.via
         if link.url.user is not None and "Authorization" not in headers:
             headers = headers.copy()
@@ -231,17 +238,15 @@ class Source:
                     injection.applied("a clear connection", f"Toxiproxy's {toxic.type} {dict(toxic.attributes)}")
         is_detour, started = to is not url, time.monotonic()
         try:
-            return await self.client.request(
+            return await self.client.send(
                 self.method,
                 to,
-                headers=headers,
-                data=request.body or None,
-                allow_redirects=False,
-                proxy=via,
-                ssl=link.tls,
-                server_hostname=url.raw_host if is_detour and url.scheme == "https" else None,
-                # A toxic also holds up the TLS handshake, which counts as connecting.
-                timeout=aiohttp.ClientTimeout() if is_detour else self.client.timeout,
+                headers,
+                request.body,
+                via=via,
+                tls=link.tls,
+                server_name=url.raw_host if is_detour and url.scheme == "https" else None,
+                is_patient=is_detour,  # A toxic also holds up the TLS handshake, which counts as connecting.
             )
         except aiohttp.ClientError as error:
             if not is_detour or isinstance(error, aiohttp.ClientSSLError):
@@ -300,13 +305,13 @@ async def in_one_piece(body: bytes) -> AsyncIterator[bytes]:
     yield body
 
 
-def _as_response(upstream: aiohttp.ClientResponse) -> Response:
-    content = upstream.content
+def _as_response(upstream: Arriving) -> Response:
+    content, length = upstream.content, upstream.headers.get("Content-Length")
     headers = end_to_end(upstream.headers)
-    return Response(upstream.status, headers, content.iter_any(), upstream.content_length, content.is_eof())
+    return Response(upstream.status, headers, content.iter_any(), int(length) if length else None, content.is_eof())
 
 
-def _slash_redirect(url: URL, response: aiohttp.ClientResponse) -> URL | None:
+def _slash_redirect(url: URL, response: Arriving) -> URL | None:
     with suppress(ValueError):
         moved = url.join(URL(response.headers.get("Location", "")))
         if moved.host == url.host and moved.raw_path in (f"{url.raw_path}/", url.raw_path[:-1]):
