@@ -111,6 +111,7 @@ def test_a_stop_under_load_loses_no_answered_call(upstreams, tmp_path, stop):
 @pytest.mark.parametrize(("characters", "most"), [(10, 100), (400_000, 4)])
 async def test_calls_wait_for_a_scribe_that_is_behind(upstreams, tmp_path, in_process, monkeypatch, characters, most):
     monkeypatch.setattr(capture, "MOST_WAITING_BYTES", 100_000)
+    monkeypatch.setattr(capture, "_PARCEL_BYTES", 500_000)
     may_write, write, answered = threading.Event(), Scribe.write, []
     async with serving(upstreams, tmp_path) as post:
         monkeypatch.setattr(Scribe, "write", lambda *given: may_write.wait() and write(*given))

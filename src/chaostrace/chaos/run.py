@@ -31,6 +31,10 @@ def new_span_id() -> str:
     return f"{_IDS.getrandbits(64):016x}"
 
 
+def new_trace_id() -> str:
+    return f"{_IDS.getrandbits(128):032x}"
+
+
 @dataclass(slots=True)
 class Execution:
     """One time that a call really reached its target."""

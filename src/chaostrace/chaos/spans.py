@@ -127,16 +127,19 @@ class _Written:
 
     def __init__(self) -> None:
         self._encode = json.JSONEncoder(ensure_ascii=False).encode
-        self._messages: dict[Turn, str] = {}
+        self._messages: dict[Turn, tuple[Turn, str]] = {}
         self._characters = 0
 
     def message(self, turn: Turn) -> str:
-        if (message := self._messages.get(turn)) is None:
+        if (known := self._messages.get(turn)) is None:
             if self._characters > _MOST_WRITTEN_CHARACTERS:
                 self._messages, self._characters = {}, 0
-            message = self._messages[turn] = self._encode({"role": turn.role, "parts": _parts(turn)})
-            self._characters += len(message) + _TURN_CHARACTERS
-        return message
+            known = self._messages[turn] = turn, self._encode({"role": turn.role, "parts": _parts(turn)})
+            self._characters += len(known[1]) + _TURN_CHARACTERS
+        elif known[0] is not turn:  # Under this very turn, it is next found with no comparison of its text.
+            self._messages.pop(turn, None)
+            self._messages[turn] = turn, known[1]
+        return known[1]
 
 
 _WRITTEN = _Written()

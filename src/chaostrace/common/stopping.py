@@ -33,13 +33,17 @@ def serve_until_stopped(server: Server) -> int:
                 with suppress(NotImplementedError):  # Windows has only KeyboardInterrupt.
                     loop.add_signal_handler(number, stop)
         async with server as ending:
-            # The collector would look through all that was imported, and through each call that waits to be stored.
-            gc.freeze()
-            gc.set_threshold(_OBJECTS_PER_COLLECTION)
+            collect_garbage_seldom()
             await asyncio.wait([stopped, ending or stopped], return_when=asyncio.FIRST_COMPLETED)
             return ending.result() if ending and ending.done() else 0
 
     return asyncio.run(serve())
+
+
+def collect_garbage_seldom() -> None:
+    """The collector would look through all that was imported, and through each call that waits to be stored."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 def _discard_lost_output() -> None:

@@ -147,7 +147,10 @@ class Protocol(ABC):
 
     def credential(self, request: Message) -> int | None:
         """A hash, which is enough to tell whether the caller has got a new one."""
-        return next((hash(request.headers[name]) for name in _CREDENTIALS if name in request.headers), None)
+        for name in _CREDENTIALS:
+            if name in request.headers:
+                return hash(request.headers[name])
+        return None
 
     def polled_task(self, request: Message) -> str | None:
         """The id of the task that a request polls or cancels.

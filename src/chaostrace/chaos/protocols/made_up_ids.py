@@ -7,7 +7,7 @@ second such call of a conversation, and each after it, also gets a number.
 import json
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -49,8 +49,13 @@ def _id_for(name: str, arguments: str) -> str:
     return f"{unnumbered(name)}{zlib.crc32(arguments.encode(errors='replace')):08x}"
 
 
-def numbered(turns: Sequence[Turn]) -> Iterator[Turn]:
+def numbered(turns: Sequence[Turn]) -> Iterable[Turn]:
     """A result that names no call answers the first open one of its tool, or else the first open one."""
+    ids = [use.id or _MARK for turn in turns for use in turn.tool_uses] + [turn.answers for turn in turns]
+    return _numbered(turns) if _MARK in "".join(ids) else turns
+
+
+def _numbered(turns: Sequence[Turn]) -> Iterator[Turn]:
     open_uses: list[ToolUse] = []
     seen: Counter[str] = Counter()
     is_answering = False

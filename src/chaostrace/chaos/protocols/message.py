@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 from multidict import CIMultiDict
@@ -161,8 +161,12 @@ class Events:
 
 def framing_of(headers: Mapping[str, str]) -> Framing | None:
     """None if the message is not a stream."""
-    content_type = headers.get("content-type", "").lower()
-    return next((framing for framing in _FRAMINGS if content_type.startswith(framing.content_type)), None)
+    return _framing_named(headers.get("content-type", ""))
+
+
+@lru_cache(maxsize=64)
+def _framing_named(content_type: str) -> Framing | None:
+    return next((framing for framing in _FRAMINGS if content_type.lower().startswith(framing.content_type)), None)
 
 
 def is_event_stream(headers: CIMultiDict[str]) -> bool:

@@ -145,7 +145,7 @@ class ModelApi(Protocol):
         return self.items_key in request.json or "model" in request.json
 
     def model(self, request: Message) -> str:
-        found = self._path.search(request.path)
+        found = self._path.search(request.path) if self._path.groups else None
         in_path = found and found.groupdict().get("model")
         return unquote(in_path) if in_path else str(request.json.get("model") or self.upstream)
 
@@ -179,8 +179,9 @@ class ModelApi(Protocol):
         offered = {}
         for tool in self.declared_tools(request):
             if isinstance(name := member(tool, "name"), str):
-                schema: Any = next((tool[key] for key in self.schema_keys if isinstance(tool.get(key), dict)), {})
-                offered[name] = schema | ({"description": tool["description"]} if tool.get("description") else {})
+                schemas = [tool[key] for key in self.schema_keys if isinstance(tool.get(key), dict)]
+                described = {"description": tool["description"]} if tool.get("description") else {}
+                offered[name] = (schemas[0] if schemas else {}) | described
         return offered
 
     def write_call(self, request: Message, call: Call) -> Message:
@@ -238,8 +239,9 @@ class ModelApi(Protocol):
             rest = _count(usage, self.token_keys[2]) - sum(read) if read else 0
             known["gen_ai.usage.output_tokens"] = max(sum(written), rest)
         known["gen_ai.response.finish_reasons"] = [str(reason)] if reason else []
-        ending: Any = next((each for each in ("length", "filtered") if reason in self.reasons[each]), None)
-        uses = numbered_uses(uses) if self.lacks_ids else tuple(uses)
+        is_cut, is_filtered = reason in self.reasons["length"], reason in self.reasons["filtered"]
+        ending: Any = "length" if is_cut else "filtered" if is_filtered else None
+        uses = numbered_uses(uses) if uses and self.lacks_ids else tuple(uses)
         return Reply(text, tool_uses=uses, ending=ending, attributes=known)
 
     def read_reason(self, whole: Block) -> Any:

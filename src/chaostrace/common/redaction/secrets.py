@@ -151,11 +151,11 @@ def redact_all(value: Any, redact: Callable[[str], str]) -> Any:
 
 
 def _field(name: str, item: Any, redact: Callable[[str], str]) -> Any:
-    values = item if isinstance(item, list | tuple) else [item]
-    is_secret = strength_of(name) and any(
-        type(each) in (str, int) and is_secret_field(name, str(each)) for each in values
-    )
-    return REDACTED if is_secret else redact_all(item, redact)
+    if strength_of(name):
+        values = item if isinstance(item, list | tuple) else [item]
+        if any(type(each) in (str, int) and is_secret_field(name, str(each)) for each in values):
+            return REDACTED
+    return redact_all(item, redact)
 
 
 def _is_credential(name: str, value: str) -> bool:

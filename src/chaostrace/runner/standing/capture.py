@@ -24,13 +24,13 @@ _LEAST_WAITING_BYTES = 2**20
 _WAITING_SECONDS = 2
 """Less may wait if it would take the scribe longer than this, so that a stop is quick whatever the text."""
 _BATCH_BYTES = 5 * 2**20
-PARCEL_CALLS = 16
-_PARCEL_BYTES = 4 * 2**20
+PARCEL_CALLS = 48
+_PARCEL_BYTES = 8 * 2**20
 _REPEATS_PER_BYTE = 12
 """Text that has been seen before is about so many times as cheap to store."""
 _CALL_BYTES = 2_000
 """What a call counts for besides its text, so that small ones are bounded too."""
-_FLUSH_SECONDS = 0.5
+_FLUSH_SECONDS, _LOOKS = 0.5, 20
 _MOST_HELD = 64
 _HELD_NS = 30 * 10**9
 
@@ -59,7 +59,7 @@ class Capture:
         self._room = min(MOST_WAITING_BYTES, _BATCH_BYTES)
         self._has_room, self._is_due = asyncio.Event(), asyncio.Event()
         self._has_room.set()
-        self._is_stopping = False
+        self._is_stopping = self._was_burst = False
         self._number, self._batch = 0, list[_Parcel]()
         self._last = Receipt()
 
@@ -123,11 +123,21 @@ class Capture:
         while not self._is_stopping:
             if self._last.failure:
                 await asyncio.sleep(_FLUSH_SECONDS)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._is_due.wait(), _FLUSH_SECONDS)
+            await self._gather()
+            self._was_burst = bool(self._parcels)
             self._sweep()
             if self._batch or self._parcels or self._last.is_behind:
                 await self._write()
+
+    async def _gather(self) -> None:
+        """Until a batch is full or is old enough. Once a burst has ended there is nothing more to wait for."""
+        for _ in range(_LOOKS):
+            before = self._waiting_bytes, self._new_calls
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._is_due.wait(), _FLUSH_SECONDS / _LOOKS)
+            is_quiet = before == (self._waiting_bytes, self._new_calls)
+            if self._is_due.is_set() or (is_quiet and (self._parcels or self._was_burst)):
+                return
 
     async def _finish(self) -> None:
         self.run.end()

@@ -6,13 +6,12 @@ is taken once, so each of them gets one whole set of calls.
 """
 
 import json
-import secrets
 from collections import OrderedDict, deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from chaostrace.chaos.run import Record
+from chaostrace.chaos.run import Record, new_trace_id
 from chaostrace.faults.base import ToolUse, Turn
 from chaostrace.traces.values import as_text, decoded
 
@@ -25,12 +24,13 @@ _MOST_LINKS = 200_000
 _MOST_ALIKE = 256
 # Shorter text, such as "Done.", turns up in unrelated prompts.
 _DISTINCTIVE_CHARACTERS = 20
+_CANONICAL = json.JSONEncoder(sort_keys=True, default=str)
 
 
 @dataclass(eq=False, slots=True)
 class _Conversation:
     start_ns: int
-    trace_id: str = field(default_factory=lambda: secrets.token_hex(16))
+    trace_id: str = field(default_factory=new_trace_id)
     spans: int = 0
     end_ns: int = 0
 
@@ -67,7 +67,7 @@ class Conversations:
             conversation = self._requester(record) or self._unlinked(record)
         spans = 1 + len(record.executions) * (record.call.boundary != "llm")
         if conversation.spans + spans > MOST_SPANS:
-            conversation.trace_id, conversation.spans = secrets.token_hex(16), 0
+            conversation.trace_id, conversation.spans = new_trace_id(), 0
         conversation.spans += spans
         conversation.end_ns = max(conversation.end_ns, record.end_ns)
         return conversation.trace_id
@@ -130,7 +130,7 @@ class Conversations:
 
     def _offer(self, key: Hashable, conversation: _Conversation) -> None:
         digest = hash(key)  # So that no prompt is held.
-        waiting = self._links.setdefault(digest, _Link()).waiting
+        waiting = (self._links.get(digest) or self._links.setdefault(digest, _Link())).waiting
         waiting.append(conversation)
         del waiting[:-_MOST_ALIKE]
         self._links.move_to_end(digest)
@@ -163,4 +163,4 @@ def _asked(uses: Sequence[ToolUse]) -> Iterator[Hashable]:
 
 
 def _canonical(arguments: Any) -> str:
-    return json.dumps(decoded(arguments) or {}, sort_keys=True, default=str)
+    return _CANONICAL.encode(decoded(arguments) or {})

@@ -3,7 +3,6 @@
 `multiprocessing` would add a third process to track resources, and import the caller's main module again.
 """
 
-import gc
 import os
 import pickle
 import signal
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from chaostrace.chaos.censor import Censor
-from chaostrace.common.stopping import STOP_SIGNALS
+from chaostrace.common.stopping import STOP_SIGNALS, collect_garbage_seldom
 from chaostrace.runner.standing.scribe import Batch, Receipt, Scribe
 
 _PIPE_BYTES = 2**20
@@ -84,7 +83,7 @@ def _serve() -> None:
     with suppress(*_BROKEN), os.fdopen(os.dup(sys.stdout.fileno()), "wb") as receipts:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # So that nothing else is printed among the receipts.
         scribe = Scribe(*pickle.load(sys.stdin.buffer))
-        gc.freeze()
+        collect_garbage_seldom()
         while True:
             _send(receipts, scribe.write(pickle.load(sys.stdin.buffer)))
 

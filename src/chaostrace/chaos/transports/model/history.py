@@ -33,7 +33,9 @@ class Answer(NamedTuple):
 
 
 def answers_in(turns: Sequence[Turn]) -> Iterator[Answer]:
-    last_said = max((place for place, turn in enumerate(turns) if turn.role == "assistant"), default=-1)
+    last_said = len(turns) - 1
+    while last_said >= 0 and turns[last_said].role != "assistant":
+        last_said -= 1
     uses: dict[str, ToolUse] = {}
     # Some servers give every call the same id.
     repeats: dict[tuple[object, ...], int] = {}
@@ -42,8 +44,8 @@ def answers_in(turns: Sequence[Turn]) -> Iterator[Answer]:
             uses[use.id] = use
         if turn.role == "tool":
             key = (turn.answers, hash(turn.text))
-            repeats[key] = repeats.get(key, 0) + 1
-            yield Answer(place, turn, uses.get(turn.answers), (*key, repeats[key]), place > last_said)
+            repeats[key] = count = repeats.get(key, 0) + 1
+            yield Answer(place, turn, uses.get(turn.answers), (key, count), place > last_said)
 
 
 def retold_answer(use: ToolUse, turns: Sequence[Turn]) -> Answer | None:
@@ -67,6 +69,7 @@ class History:
     def __init__(self) -> None:
         self._settled: dict[tuple[object, ...], Reply | None] = {}
         """What the model is shown in place of each result, or None if it is shown the result."""
+        self._has_altered = False
         self._by_content: dict[tuple[str, str], Reply] = {}
         """The altered ones again, for an API whose calls have no ids, and so are numbered anew in a shorter history."""
         self._quoted: dict[str, str] = {}
@@ -83,6 +86,7 @@ class History:
                 remember(self._retold, answer.key, "\n".join([answer.label + shown.text] * (1 + shown.is_doubled)))
             return
         remember(self._settled, answer.key, shown)
+        self._has_altered |= shown is not None
         if shown and answer.use:
             remember(self._by_content, (answer.use.name, answer.turn.text), shown)
         if shown and len(answer.turn.text) >= _SHORTEST_QUOTED:
@@ -106,7 +110,7 @@ class History:
         if handed := self._handed and self._handed.get(instructions(turns)):
             shown = [replace(turn, text=turn.text.replace(*handed)) if turn.role == "user" else turn for turn in shown]
         copies: dict[int, list[Turn]] = {}
-        for answer in answers:
+        for answer in answers if self._has_altered else ():
             by_content = self._by_content.get((answer.use.name, answer.turn.text)) if answer.use else None
             if reply := self._settled.get(answer.key, by_content):
                 shown[answer.place] = replace(

@@ -73,7 +73,8 @@ class ModelTools:
         """The request that the model is given. Results that are new in it end their calls."""
         turns: Sequence[Turn] = call.payload
         answers = list(answers_in(turns))
-        arrived = [(each, answer) for answer in answers if (each := self._take_call_of(answer, call))]
+        may_be_new = answers if self._open else [answer for answer in answers if answer.is_latest]
+        arrived = [(each, answer) for answer in may_be_new if (each := self._take_call_of(answer, call))]
         retold = [(each, answer) for each in self._open if (answer := retold_answer(each.use, turns))]
         # The results of several calls in one text cannot be told apart.
         if len(retold) == 1:
@@ -83,7 +84,8 @@ class ModelTools:
             each.ran_agent = each.ran_agent or _starts_agent(each, turns)
         for each in list(self._handoffs):
             self._hand_over(each, turns)
-        self._finish(arrived)
+        if arrived:
+            self._finish(arrived)
         shown = self._history.shown(turns, answers)
         if self._made_up:
             asked = {use.id for turn in turns if turn.position is not None for use in turn.tool_uses}
@@ -92,6 +94,8 @@ class ModelTools:
 
     def replied(self, asker: Record, reply: Reply) -> Reply:
         """The reply that the program is given. Each call that it asks for begins."""
+        if not (reply.tool_uses or self._run.world):
+            return reply
         offer = Offer(asker.call.peers, self._agents, asker.call.agent, asker.call.payload)
         if world := self._run.world:
             tools = (use for use in reply.tool_uses if use.name in asker.call.peers or not asker.call.peers)
