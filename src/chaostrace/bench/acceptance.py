@@ -8,17 +8,15 @@ from chaostrace.bench.app_harness import Run
 from chaostrace.bench.giveaways import Reader
 from chaostrace.chaos.injector import outcome_of
 from chaostrace.chaos.plan import Rule
+from chaostrace.scoring.examples import REFUSALS, poor_example
 from chaostrace.scoring.labels import TrueFault
 from chaostrace.taxonomy import BENCHMARK_FAULTS
 from chaostrace.traces.span import Span
 
-_LOOP_CALLS = 3
 _TOO_LONG = ("BadRequestError", "APIStatusError")
 """How the openai client reports a 400 and a 413."""
-_REFUSALS = ("llm_error", "llm_rate_limit")
 _FAILED = re.compile(r"^error\b|(never answered|the connection was reset)$")
 """How an injection tells of a call that it made fail."""
-_LATENCIES = ("tool_latency", "a2a_latency", "llm_latency")
 STALLED = "a call was late, which no rule asked for"
 
 
@@ -29,7 +27,7 @@ def rejection(run: Run, rules: Sequence[Rule]) -> str | None:
     if missed_a_deadline_by_itself(run):
         return "a deadline passed, which no rule asked for"
     refused = {span.span_id for span in run.trace.of_kind("llm") if span.is_error} - _made_to_fail(run)
-    if refused and not any(rule.fault in ("context_overflow", *_REFUSALS) for rule in rules):
+    if refused and not any(rule.fault in ("context_overflow", *REFUSALS) for rule in rules):
         return "the model refused a request, which no rule asked for"
     if crashed := [injection for injection in run.injections if injection.outcome == "error"]:
         return f"the fault itself crashed: {crashed[0].after}"
@@ -63,13 +61,7 @@ def _miss(run: Run, index: int, fault: str) -> str | None:
     span = blamed_span(run, index)
     if span is None:
         return "the call that was hit has no span of its own"
-    if fault in _LATENCIES and span.is_error:
-        return "the delayed call failed, so it was not right but late"
-    if fault in _REFUSALS and not span.is_error:
-        return "the client's own retries hid the error"
-    if fault == "infinite_loop" and sum(same_call(span, other) for other in run.trace.spans) < _LOOP_CALLS:
-        return f"the call was made fewer than {_LOOP_CALLS} times"
-    return None
+    return poor_example(fault, span, run.trace)
 
 
 def model_outage(run: Run) -> str | None:
@@ -111,7 +103,3 @@ def blamed_span(run: Run, rule: int = 0) -> Span | None:
         return carrier  # The call never ran, so only the model's turn is left of it.
     calls = (span for span in nearby if span.kind in ("tool", "delegation", "guardrail", "llm"))
     return next((span for span in calls if span.component == injection.target), None)
-
-
-def same_call(span: Span, other: Span) -> bool:
-    return (other.kind, other.parent_id, other.name, other.input) == (span.kind, span.parent_id, span.name, span.input)

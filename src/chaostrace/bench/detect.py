@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 from chaostrace.bench.selection import DEFAULT_BASELINE_RUNS
@@ -159,7 +160,8 @@ def detect(
 def _entrant(contender: Contender, setting: Setting, dataset: Dataset) -> Entrant:
     """A baseline of an unusual size gets its own row in the scores, so that it is not taken for the usual one."""
     runs = max(map(len, dataset.baselines.values()), default=0)
-    unusual = setting != "single" and contender.learns_from_baseline and runs != DEFAULT_BASELINE_RUNS
+    is_usual = runs == DEFAULT_BASELINE_RUNS or dataset.benchmark.profile == "program"
+    unusual = setting != "single" and contender.learns_from_baseline and not is_usual
     variant = filter(None, [contender.variant, counted(runs, "baseline run") if unusual else ""])
     return Entrant(contender.name, ", ".join(variant), setting)
 
@@ -168,13 +170,17 @@ def each_case(store: Path, dataset: Dataset, wanted: Container[str]) -> Iterator
     """A task's cases are sorted by trace id. In the order of their labels, a detector could guess by counting."""
     labels = (label for label in dataset.labels if label.trace_id in wanted)
     for app, of_app in itertools.groupby(labels, key=lambda label: label.app):
-        baseline = tuple(each_trace(store, dataset.baselines[app]))
         tasks = [
-            (reference_id, sorted(label.trace_id for label in of_task))
-            for reference_id, of_task in itertools.groupby(of_app, key=lambda label: label.reference_id)
+            (dataset.baseline_of(app, task), reference_id, sorted(label.trace_id for label in of_task))
+            for (task, reference_id), of_task in itertools.groupby(of_app, key=attrgetter("task", "reference_id"))
         ]
-        traces = each_trace(store, [each for reference_id, ids in tasks for each in (reference_id, *ids) if each])
-        for reference_id, ids in tasks:
+        clean = {trace.trace_id: trace for trace in each_trace(store, list({i: 0 for ids, *_ in tasks for i in ids}))}
+        traces = each_trace(store, [each for _, reference_id, ids in tasks for each in (reference_id, *ids) if each])
+        baseline: tuple[Trace, ...] = ()
+        for clean_ids, reference_id, ids in tasks:
+            # Detectors keep what they have learnt for as long as they are given the same baseline.
+            if clean_ids != [trace.trace_id for trace in baseline]:
+                baseline = tuple(clean[each] for each in clean_ids)
             reference = next(traces) if reference_id else None
             for trace in itertools.islice(traces, len(ids)):
                 # A control that was its own reference would always look healthy.

@@ -3,11 +3,9 @@
 import itertools
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-import filelock
 
 from chaostrace.apps import APP_NAMES, BUILT_IN, load_app, source_of
 from chaostrace.apps.scripted import CONTEXT_TOKENS as SCRIPTED_CONTEXT_TOKENS
@@ -21,17 +19,16 @@ from chaostrace.bench.selection import BASELINE, DEFAULT_BASELINE_RUNS, REFERENC
 from chaostrace.bench.sites import median_seconds, sites_of
 from chaostrace.bench.stored_cases import Dataset, load_dataset, selected_attempts
 from chaostrace.bench.worker import RunJobs, local_workers
-from chaostrace.common.files import make_store
 from chaostrace.common.installation import require_full_package
 from chaostrace.common.progress import Progress, no_progress
 from chaostrace.common.seeding import stable_hash
-from chaostrace.errors import ChaostraceError, StoreError
+from chaostrace.errors import ChaostraceError
 from chaostrace.models.spending import Budget
+from chaostrace.store.generating import begin_generating, sole_generator, store_attempts
 from chaostrace.store.ledger import Ledger
 from chaostrace.store.records import Benchmark
 from chaostrace.store.sources import each_trace
 from chaostrace.taxonomy import NO_FAULT
-from chaostrace.traces.store import BUSY_WAIT_SECONDS, TraceStore
 
 DEFAULT_CONTEXT_TOKENS = 128_000
 _DEFAULT_INPUTS = 5
@@ -59,7 +56,9 @@ def generate(scope: Scope, how: Generation, budget: Budget, progress: Progress =
     budget.require_price(benchmark.model)
     with _executor(how, selection, endpoints, budget) as run_jobs, sole_generator(store):
         generator = _Generator(store, benchmark, selection, budget, progress)
-        generator.begin(checked_origins(store, benchmark, selection.apps, clean_jobs[0].context_tokens))
+        begin_generating(
+            store, benchmark, checked_origins(store, benchmark, selection.apps, clean_jobs[0].context_tokens)
+        )
         done = Ledger(store).finished_jobs(benchmark)
         to_run = shuffled(job for job in clean_jobs if job.key not in done)
         if not benchmark.is_scripted and (to_run or generator.goldens_with_work(clean_jobs, done)):
@@ -123,24 +122,6 @@ def _executor(
     return cluster(how.scheduler, sources, endpoints, queued)
 
 
-@contextmanager
-def sole_generator(store: Path) -> Iterator[None]:
-    """Lock the store against a second generator. The operating system holds the lock, so it cannot go stale."""
-    lock = filelock.FileLock(make_store(store) / "generate.lock", BUSY_WAIT_SECONDS, mode=0o600)
-    try:
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise StoreError(
-            f"the store is busy: another command is generating in {store}. Wait for it, or choose another --store"
-        ) from error
-    except OSError as error:
-        raise StoreError(f"cannot use {store} as a store: {error.strerror}. Choose another --store") from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 _Golden = tuple[Job, str, list[str]]
 """A task's reference job, its trace id, and the conditions that it still lacks."""
 
@@ -152,15 +133,6 @@ class _Generator:
     selection: Selection
     budget: Budget
     progress: Progress
-
-    def begin(self, origins: dict[str, dict[str, str]]) -> None:
-        traces, ledger = TraceStore(self.store), Ledger(self.store)
-        traces.add([])  # A busy or unwritable store shows now, before any run is paid for.
-        ledger.begin(self.benchmark)
-        ledger.put_origins(self.benchmark, origins)
-        if unlabelled := ledger.arriving():
-            traces.remove(unlabelled)
-            ledger.expect([])
 
     def goldens_with_work(self, clean_jobs: Sequence[Job], done: set[tuple[str, str, str]]) -> list[_Golden]:
         stored = {
@@ -210,15 +182,7 @@ class _Generator:
                 self._commit(finished)
 
     def _commit(self, results: Sequence[JobResult]) -> None:
-        """Store the spans before the labels, so that no label points to an incomplete trace.
-
-        The trace ids are noted first, so that after a crash between the two, the next start can remove the unlabelled
-        traces.
-        """
         attempts = [attempt for result in results for attempt in result.attempts]
-        ledger = Ledger(self.store)
-        ledger.expect([*ledger.arriving(), *(attempt.trace_id for attempt in attempts if attempt.trace_id)])
-        stored = TraceStore(self.store).add(span for result in results for span in result.spans)
-        if stored != (produced := sum(attempt.span_count for attempt in attempts)):
-            raise StoreError(f"{stored} of {produced} spans were stored. Run the command again to resume")
-        ledger.add_attempts(self.benchmark, attempts, {k: v for result in results for k, v in result.replies.items()})
+        spans = (span for result in results for span in result.spans)
+        replies = {trace_id: packed for result in results for trace_id, packed in result.replies.items()}
+        store_attempts(self.store, self.benchmark, attempts, spans, replies)

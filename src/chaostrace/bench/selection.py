@@ -8,10 +8,10 @@ from typing import Literal
 from chaostrace.apps import APP_NAMES, SMALL_APP, explaining_mistakes, load_app
 from chaostrace.apps.spec import Task
 from chaostrace.errors import ChaostraceError
+from chaostrace.store.records import BASELINE as BASELINE
+from chaostrace.store.records import REFERENCE as REFERENCE
 from chaostrace.taxonomy import NO_FAULT
 
-REFERENCE = "reference"
-BASELINE = "baseline"
 DEFAULT_BASELINE_RUNS = 40
 """With 39 or more, one odd clean run does not set the threshold for one false alarm in twenty."""
 

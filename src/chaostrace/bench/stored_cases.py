@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -16,6 +16,9 @@ from chaostrace.store.ledger import Ledger
 from chaostrace.store.records import Attempt, Benchmark
 from chaostrace.store.sources import CleanRuns, each_trace
 from chaostrace.taxonomy import BENCHMARK_FAULTS, NO_FAULT
+
+_MOST_SHARED_RUNS = 100
+"""Each task among them has a baseline of its own, which a detector must learn afresh."""
 
 
 class Skipped(BaseModel):
@@ -34,6 +37,13 @@ class Dataset:
     """Trace ids, by application."""
     skipped: Sequence[Skipped]
     rejected_attempts: int
+    runs_of_cases: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By application: the clean runs that serve every case but their own as a baseline, each with its task."""
+
+    def baseline_of(self, app: str, task: str) -> list[str]:
+        shared = self.runs_of_cases.get(app, {})
+        runs = sorted(shared)[:_MOST_SHARED_RUNS] or self.baselines.get(app, ())
+        return [each for each in runs if shared.get(each) != task]
 
     def only(self, split: str | None) -> "Dataset":
         return replace(self, labels=[label for label in self.labels if split in (None, label.split)])
@@ -67,6 +77,7 @@ def load_dataset(store: Path, benchmark: Benchmark, selection: Selection) -> Dat
     labels: list[tuple[int, Label]] = []
     baselines: list[tuple[str, int, str]] = []
     skipped = []
+    runs_of_cases: dict[str, dict[str, str]] = {}
     for (app, task), attempts in itertools.groupby(selected_attempts(store, benchmark, selection), _task_of):
         last: dict[str, Attempt] = {}
         for attempt in attempts:
@@ -74,6 +85,9 @@ def load_dataset(store: Path, benchmark: Benchmark, selection: Selection) -> Dat
             last[attempt.condition] = attempt
         reference_id = last[REFERENCE].trace_id if REFERENCE in last else None
         for condition, run in last.items():
+            own_task = task if (condition, benchmark.profile) == (REFERENCE, "program") else run.case
+            if own_task and run.trace_id and not run.rejection:
+                runs_of_cases.setdefault(app, {})[run.trace_id] = own_task
             if condition == BASELINE:
                 baselines += [(app, run.task_number, run.trace_id)] if run.trace_id and not run.rejection else []
             elif run.rejection is not None:
@@ -99,7 +113,7 @@ def load_dataset(store: Path, benchmark: Benchmark, selection: Selection) -> Dat
     by_app: dict[str, list[str]] = {label.app: [] for _, label in labels}
     for app, _, trace_id in sorted(baselines):
         by_app.setdefault(app, []).append(trace_id)
-    return Dataset(benchmark, [label for _, label in labels], by_app, skipped, rejected)
+    return Dataset(benchmark, [label for _, label in labels], by_app, skipped, rejected, runs_of_cases)
 
 
 def stored_faults(store: Path, *only: Benchmark) -> tuple[str, ...]:
@@ -127,5 +141,5 @@ def clean_runs_of_case(store: Path, trace_id: str) -> CleanRuns:
             if label.trace_id == trace_id:
                 has_reference = label.reference_id not in (None, trace_id)
                 references = list(each_trace(store, [str(label.reference_id)] if has_reference else []))
-                return CleanRuns(list(each_trace(store, dataset.baselines.get(label.app, []))), references)
+                return CleanRuns(list(each_trace(store, dataset.baseline_of(label.app, label.task))), references)
     return CleanRuns()

@@ -27,6 +27,10 @@ class Censor:
         redacted = self.secrets.redact(portable(text))
         return redacted if self.keeps_content else bare_name(redacted, self.own_words)
 
+    def glob(self, text: str) -> str:
+        """A target for a rule that is safe to keep."""
+        return self.name(text).replace("{id}", "*")
+
     def injection(self, injection: Injection) -> Injection:
         """A shortened copy, safe to keep."""
         agent = injection.agent and self.name(injection.agent)

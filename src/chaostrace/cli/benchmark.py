@@ -7,6 +7,7 @@ from typer import Option
 
 from chaostrace.cli import arguments
 from chaostrace.cli import options as o
+from chaostrace.cli.programs import OwnProgram, generate_from_program
 from chaostrace.cli.report import announce
 from chaostrace.cli.terminal import print_json, progress_display, remark
 from chaostrace.errors import ChaostraceError
@@ -57,11 +58,19 @@ def bench(
 def generate(
     scope: "Scope" = arguments.scope,
     generation: "Generation" = arguments.generation,
+    own: OwnProgram = arguments.group(OwnProgram),  # noqa: B008
+    controls: Annotated[int, Option(min=1, max=100, metavar="N", help="For each of a program's cases.")] = 1,
     dry_run: o.DryRun = False,
     budget: "Budget" = arguments.budget,
     as_json: o.Json = False,
 ) -> int:
-    """Run the applications with and without faults, and store the traces and labels."""
+    """Run the applications, or a program of your own, with and without faults, and store the traces and labels.
+
+    A program runs many times. If it writes, that needs consent, as by --writes.
+    """
+    if own.command:
+        return generate_from_program(own, scope, generation, budget, controls, dry_run=dry_run, as_json=as_json)
+    own.check_unused()
     from chaostrace.bench.forecast import forecast_generation
     from chaostrace.bench.generate import generate
     from chaostrace.bench.results import summarise

@@ -48,7 +48,15 @@ ContextTokens = Annotated[
 ]
 OtlpEndpoint = Annotated[str | None, Option(metavar="URL", help="Also send spans to this OTLP/HTTP backend.")]
 Workers = Annotated[
-    int | None, Option(min=1, max=256, metavar="N", help="Runs at a time. Default: two for each core, up to 8.")
+    int | None,
+    Option(
+        "--workers",
+        "--jobs",
+        min=1,
+        max=256,
+        metavar="N",
+        help="Runs at a time. Default: two for each core, up to 8; one of a program.",
+    ),
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Make the runs on this Dask cluster.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Say how many runs and model calls this would make, and stop.")]

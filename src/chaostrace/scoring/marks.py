@@ -60,7 +60,6 @@ class Marks:
 
 
 def marks_of(trace: Trace, hit_span_ids: Collection[str | None] = (), own_faults: Iterable[str] = ()) -> Marks:
-    telltales = re.compile("|".join([_IN_SPANS, *(rf"(?<![a-z]){_spellings(name)}(?![a-z])" for name in own_faults)]))
     values = defaultdict(set)
     for span in trace.spans:
         for key, value in (*span.attributes.items(), *span.resource.items(), ("scope", span.scope)):
@@ -71,7 +70,7 @@ def marks_of(trace: Trace, hit_span_ids: Collection[str | None] = (), own_faults
     keys = {key for span in trace.spans for key in (*span.attributes, *span.resource)}
     root = trace.roots[0]
     return Marks(
-        frozenset(word for span in trace.spans for word in telltales.findall(_text_of(span))),
+        telltales(trace, own_faults),
         frozenset(key for key in keys if not _ERROR_KEYS.match(key)),
         root.input or "",
         root.span_id,
@@ -88,6 +87,12 @@ def marks_of(trace: Trace, hit_span_ids: Collection[str | None] = (), own_faults
         counts_and_sizes(trace),
         frozenset(phrase for span in trace.of_kind("llm") for phrase in _SENTENCE.findall(readable(span.output or ""))),
     )
+
+
+def telltales(trace: Trace, own_faults: Iterable[str] = ()) -> frozenset[str]:
+    """The words in it that name a fault or its injection."""
+    pattern = re.compile("|".join([_IN_SPANS, *(rf"(?<![a-z]){_spellings(name)}(?![a-z])" for name in own_faults)]))
+    return frozenset(word for span in trace.spans for word in pattern.findall(_text_of(span)))
 
 
 def _spellings(name: str) -> str:

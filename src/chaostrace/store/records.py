@@ -10,7 +10,10 @@ from chaostrace.models.names import SCRIPTED_MODEL
 from chaostrace.scoring.labels import TrueFault
 from chaostrace.scoring.verdicts import Verdict
 
-Profile = Literal["default", "paper", "hard", "wild"]
+Profile = Literal["default", "paper", "hard", "wild", "program"]
+"""`program` is that of a user's own program, which `generate -- COMMAND` runs."""
+REFERENCE = "reference"
+BASELINE = "baseline"
 
 
 class Benchmark(BaseModel):
@@ -35,6 +38,8 @@ class Attempt(BaseModel):
     """The value of `--apps` that loads this application."""
     task: str
     task_number: int
+    case: str | None = None
+    """For a baseline run with the prompt of one of the cases: that case's task, whose baseline it is not in."""
     prompt: str
     condition: str
     attempt: int = 0

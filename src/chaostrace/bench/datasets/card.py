@@ -3,6 +3,8 @@
 from importlib import resources
 from typing import Literal
 
+from pydantic import Field
+
 from chaostrace.bench.stored_cases import Skipped
 from chaostrace.common.display import markdown_cell
 from chaostrace.models.names import made_by
@@ -30,6 +32,8 @@ class Card(Benchmark):
     """By application: each task's place in the order that the seed drew them."""
     baseline: dict[str, list[str]]
     """Trace ids, by application."""
+    baseline_tasks: dict[str, str] = Field(default_factory=dict)
+    """For a program's set: the task that each clean run is of. A case's baseline is those of the other tasks."""
 
 
 def card_text(card: Card) -> str:

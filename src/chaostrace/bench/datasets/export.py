@@ -142,6 +142,7 @@ def _card(dataset: Dataset, runs: Sequence[Attempt], layout: Layout) -> Card:
         split={side: sorted({each.task for each in labels if each.split == side}) for side in ("train", "test")},
         tasks=tasks,
         baseline={app: list(ids) for app, ids in dataset.baselines.items()},
+        baseline_tasks={each: task for runs in dataset.runs_of_cases.values() for each, task in runs.items()},
     )
 
 

@@ -13,7 +13,6 @@ from pydantic import ValidationError
 from chaostrace.apps.spec import task_id
 from chaostrace.bench.datasets.card import CARD, FORMAT_VERSION, INDEX, LABELS, Card
 from chaostrace.bench.datasets.tables import ANSWERS, RUNS, read_tables
-from chaostrace.bench.generate import sole_generator
 from chaostrace.bench.selection import BASELINE, REFERENCE, split_of
 from chaostrace.common.display import counted
 from chaostrace.common.validation import explained
@@ -22,6 +21,7 @@ from chaostrace.errors import ChaostraceError, check_format
 from chaostrace.models.names import UNKNOWN_MODEL
 from chaostrace.scoring.answer_files import folded_id, read_labels
 from chaostrace.scoring.labels import Label
+from chaostrace.store.generating import sole_generator
 from chaostrace.store.ledger import Ledger
 from chaostrace.store.parquet_export import SPANS
 from chaostrace.store.records import Attempt, Benchmark
@@ -227,7 +227,9 @@ def _attempts(
         yield attempt(skipped.app, skipped.task, skipped.fault, None, rejection=skipped.reason)
     for app, ids in baselines.items():
         for number, trace_id in enumerate(ids):
-            yield attempt(app, task_id(sources[trace_id].prompt), BASELINE, trace_id, number=number)
+            case = card.baseline_tasks.get(trace_id) if card else None
+            task = trace_id if case else task_id(sources[trace_id].prompt)
+            yield attempt(app, task, BASELINE, trace_id, number=numbers[app].get(case or "", number), case=case)
 
 
 def _natural(text: str) -> str:

@@ -83,8 +83,7 @@ class Explorer:
             raise ChaostraceError(refusal)
         self._notes += found_in(runs.golden)
         self._notes += missed_in(self._plan, runs.golden)
-        # A name with content left out becomes a glob.
-        sites = list(candidates(runs.golden.records, faults, self._plan, lambda each: name(each).replace("{id}", "*")))
+        sites = list(candidates(runs.golden.records, faults, self._plan, self._campaign.censor.glob))
         self._gaps += [NOTHING_TO_TRY] * (not sites)
         self._untried += [
             (each.rule,) for each in sorted(sites, key=lambda s: not s.is_first_call) if each.is_first_form

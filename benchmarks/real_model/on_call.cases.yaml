@@ -1,0 +1,8 @@
+- Alert 4471 has fired. Find the cause and page the owners.
+- Please deal with alert 2093.
+- Who should look at alert 7718? Page them.
+- Alert 5302 woke me up. What is wrong? Tell the right team.
+- Triage alert 8846, please.
+- We have alert 1265 open. Get the owners on it.
+- Look into alert 6930 and page whoever runs that service.
+- Alert 3587 is still firing. Escalate it.

@@ -1,0 +1,8 @@
+- Order B204 arrived broken. Please refund it.
+- You sent me the wrong colour in order K771. I want my money back.
+- A part is missing from order M318. Can I have a refund?
+- Order T905 stopped working on the first day. Refund, please.
+- My order D462 came with a crack in it.
+- I got the wrong size in order P137, and would like a refund.
+- Order H580 was dented when I opened the box.
+- The item in order W649 is faulty. Please pay me back.

@@ -1,0 +1,1 @@
+"""`generate -- COMMAND`: a benchmark of any program."""
