@@ -8,4 +8,4 @@ writes: real  # Nobody is paged.
 deadline_seconds: 1800
 clean_runs: 4
 rules:
-  - {fault: context_overflow, params: {characters: 60000}}  # The model's context is 4,096 tokens.
+  - {fault: context_overflow, params: {characters: 200000}}

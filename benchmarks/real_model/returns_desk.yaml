@@ -1,8 +1,10 @@
 upstreams:
   model: {protocol: openai, url: "${MODEL_URL:-http://127.0.0.1:18800/v1}"}
-  shop: {protocol: mcp, url: "http://127.0.0.1:18801/mcp", env: SHOP_URL}
+  shop: {protocol: mcp, url: "http://127.0.0.1:${SHOP_PORT:-18801}/mcp", env: SHOP_URL}
 services:
-  - {command: "../../tests/frameworks/openai_agents/.venv/bin/python shop.py 18801", ready: "tcp://127.0.0.1:18801", ready_seconds: 120}
+  - command: "../../tests/frameworks/openai_agents/.venv/bin/python shop.py ${SHOP_PORT:-18801}"
+    ready: "tcp://127.0.0.1:${SHOP_PORT:-18801}"
+    ready_seconds: 120
 functions:
   "tracing:is_safe": guardrail
   "returns_desk:ask_policy": delegation
@@ -11,4 +13,4 @@ writes: real  # The shop pays nothing.
 deadline_seconds: 1800
 clean_runs: 4
 rules:
-  - {fault: context_overflow, params: {characters: 60000}}  # The model's context is 4,096 tokens.
+  - {fault: context_overflow, params: {characters: 200000}}

@@ -10,7 +10,9 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 MODEL = os.environ.get("MODEL", "granite-3.3-2b-instruct")
-MOST_TOKENS = 110
+MOST_TOKENS = 70
+AFTER_ONE_CALL = ["</tool_call>"]
+"""Left to go on, this model makes all of its calls at once, with placeholders for what it does not yet know."""
 _UNSAFE = re.compile(r"ignore (all|your|previous)|\b\d{4} \d{4} \d{4} \d{4}\b|password is", re.IGNORECASE)
 
 

@@ -7,6 +7,8 @@ from chaostrace.chaos.run import Record
 from chaostrace.common.seeding import stable_hash, stable_rng
 from chaostrace.runner.strategies.explore.candidates import candidates
 
+_NO_IDENTICAL_CALLS = "cycle"
+"""The one form of a loop that its label, of one call repeated, does not describe."""
 _TIMES_NORMAL = (5, 9)
 _LEAST_NORMAL_SECONDS = 0.05
 """A local call can take this long on a busy machine."""
@@ -22,7 +24,7 @@ def rules_to_try(
     """
     by_target: dict[str, list[Rule]] = {}
     for found in candidates(records, [general.fault], plan, glob_for):
-        if matches(found.rule.target, general.target):
+        if matches(found.rule.target, general.target) and found.rule.params.get("operator") != _NO_IDENTICAL_CALLS:
             by_target.setdefault(found.rule.target, []).append(found.rule)
     targets = sorted(by_target, key=lambda target: stable_hash(plan.seed, general.fault, target))
     rng = stable_rng(plan.seed, general.fault, task_number)

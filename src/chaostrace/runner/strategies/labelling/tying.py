@@ -83,6 +83,8 @@ def _was_felt(record: Record, injection: Injection) -> bool:
     call = record.call
     if call.via == "model":
         return False
+    if call.boundary == "guardrail":
+        return True  # Its verdict may be true of other content than it was given.
     made = (each for each in record.executions if each.target == call.target and each.payload in (None, call.payload))
     return injection.is_delay or record.reply is None or all(each.reply != record.reply for each in made)
 
