@@ -52,6 +52,7 @@ class OwnProgram:
 def generate_from_program(
     own: OwnProgram, scope: "Scope", how: "Generation", budget: "Budget", controls: int, *, dry_run: bool, as_json: bool
 ) -> int:
+    from chaostrace.bench.named_faults import faults_named
     from chaostrace.bench.results import summarise
     from chaostrace.bench.selection import Selection
     from chaostrace.bench.stored_cases import load_dataset
@@ -70,8 +71,9 @@ def generate_from_program(
     plan = s.plan_of(own.plan, seed=scope.seed, deadline=own.deadline, no_content=own.no_content, writes=own.writes)
     program = s.program_of(plan, own.command or [], None, own.cases)
     cases = load_cases(own.cases, plan)[: scope.inputs] if own.cases else ()
+    faults = list(faults_named(scope.faults).values())
     labelling = Labelling(
-        scope.store, own.name, scope.faults, controls, scope.baseline_runs or 0, own.spans, resume=own.resume
+        scope.store, own.name, faults, controls, scope.baseline_runs or 0, own.spans, resume=own.resume
     )
     if dry_run:
         most = len(labelling.conditions(plan)) * max(len(cases), 1)
