@@ -34,6 +34,7 @@ def evidence(
     baseline: Sequence[Trace] = (),
     reference: Trace | Sequence[Trace] | None = None,
     false_alarms: float = FALSE_ALARMS,
+    with_mistakes: bool = True,
 ) -> Diagnosis:
     """Find the calls that are odder than any in all but `false_alarms` of the clean runs, and blame the origins."""
     given = (reference,) if isinstance(reference, Trace) else tuple(reference or ())
@@ -53,7 +54,7 @@ def evidence(
     return Diagnosis(
         trace_id=trace.trace_id,
         findings=tuple(_finding(trace, each, normal, threshold) for each in causes),
-        mistakes=mistakes_in(run, references, familiar, broken),
+        mistakes=mistakes_in(run, references, familiar, broken) if with_mistakes else (),
         alternatives=tuple(_finding(trace, each, normal, threshold) for each in runners_up(ranked, causes)),
         p_value=(1 + sum(score >= top for score in clean)) / (1 + len(clean)) if ranks else None,
         notes=tuple(notes_on(run, normal, false_alarms)),
