@@ -17,13 +17,9 @@ setup: $(BIN)/uv
 bench: setup
 	$(BIN)/chaostrace bench $(ARGS)
 
-# Scores the shipped traces of a real model, so none needs to be served. ARGS go to `detect`.
-REAL := build/real_model
+# Scores the shipped traces of a real model, so none needs to be served. ARGS go to `score`.
 bench-real: setup
-	$(BIN)/python -m tarfile --extract benchmarks/real_model/parcel_desk.tar.xz $(REAL)
-	$(BIN)/chaostrace import $(REAL)/parcel_desk --store $(REAL)/store
-	$(BIN)/chaostrace detect --store $(REAL)/store $(ARGS)
-	$(BIN)/chaostrace score --store $(REAL)/store
+	$(BIN)/chaostrace score --set real --store build/real_model/store $(ARGS)
 
 test: setup
 	$(BIN)/pytest -n 4 --dist loadgroup -m "not slow" $(ARGS)

@@ -168,7 +168,7 @@ def check_traces_and_data_sets(slim):
     assert slim.json("detect", *store)["cases"] == slim.json("score", *store)["cases"] == 2
     assert slim.json("report", *store)["traces"] == 2
     assert slim.json("export", "--out", "exported", *store)["counts"]["cases"] == 2
-    assert slim.json("audit", "exported")["cases"] == 2
+    assert slim.json("audit", "exported")["cases"] == slim.json("score", "--set", "exported")["cases"] == 2
     assert slim.json("export", "--format", "parquet", "--out", "tables", *store)["rows"]["spans.parquet"] == 207
     assert slim.json("prune", "--max-size", "1KB", *store)["traces"] == 0
     assert list(slim.json("list")) == ["faults", "detectors"]
@@ -177,7 +177,8 @@ def check_traces_and_data_sets(slim):
 
 def check_refusals(slim):
     ask_a_model = "diagnose otlp_set/cases --detector llm --detector-model openai/gpt-5-mini"
-    for command in ["bench", "bench --dry-run", "generate", "reproduce abc", "list apps", ask_a_model]:
+    shipped = ["list sets", "score --set real"]
+    for command in ["bench", "bench --dry-run", "generate", "reproduce abc", "list apps", ask_a_model, *shipped]:
         (line,) = slim.run(*command.split(), exit_code=2).stderr.splitlines()
         assert "needs the full chaostrace package" in line, line
     (line,) = slim.run("run", "--no-such-flag", exit_code=2).stderr.splitlines()
@@ -193,7 +194,7 @@ def from_wheel_at_lowest_versions(folder, python):
     output(*UV, "build", "--out-dir", folder, cwd=SLIM)  # This builds the wheel from the source distribution.
     lowest = [each.replace(">=", "==") for each in PROJECT["dependencies"]]
     slim = Installation(folder, python, next(folder.glob("*.whl")), *lowest)
-    check_files(slim.venv)
+    check_files(slim.venv, has_sets=False)
     return slim
 
 

@@ -38,11 +38,13 @@ def install(folder, python, from_git):
     output(*UV, "pip", "install", "--python", folder / "venv", "--constraints", pins, package, cwd=folder)
 
 
-def check_files(venv):
+def check_files(venv, *, has_sets=True):
     (installed,) = venv.glob("lib/*/site-packages/chaostrace")
     tracked = output("git", "ls-files", cwd=ROOT / "src/chaostrace").splitlines()
     assert "py.typed" in tracked
-    assert [name for name in tracked if not (installed / name).exists()] == []
+    sets = [name for name in tracked if name.endswith(".tar.xz")]
+    assert sets
+    assert [name for name in tracked if not (installed / name).exists()] == ([] if has_sets else sets)
 
 
 def check(folder):
@@ -53,6 +55,13 @@ def check(folder):
 
     def chaostrace(*arguments):
         return output(folder / "venv/bin/chaostrace", *arguments, "--json", cwd=empty, env=environment)
+
+    (empty / "mine.py").write_text("def detect(trace, *, baseline, reference):\n    return []\n")
+    for shipped in json.loads(chaostrace("list", "sets"))["sets"]:
+        scored = json.loads(chaostrace("score", "--set", shipped["name"], "--detector", "mine:detect"))
+        assert (scored["cases"], scored["data_set"]["digest"]) == (shipped["counts"]["cases"], shipped["digest"])
+        assert (scored["scores"][0]["joint_top1"], scored["scores"][0]["floor"]["joint_top1"] > 0) == (0, True)
+    assert {path.name for path in empty.iterdir()} <= {"mine.py", "__pycache__"}
 
     small = ["--apps", "sql_assistant", "--inputs", "1", "--baseline-runs", "1"]
     results = json.loads(chaostrace("bench", *small, "--workers", "2"))
@@ -73,4 +82,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         install(Path(scratch), given.python, given.git)
         check(Path(scratch))
-    print("The installed package injects all ten faults, and stays on loopback.")
+    print("The installed package scores its shipped sets, injects all ten faults, and stays on loopback.")

@@ -106,3 +106,9 @@ def completion(text):
         "choices": [{"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}],
         "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
     }
+
+
+def without_digests(folder):
+    """Makes an exported set one that may be edited."""
+    card = Path(folder, "card.json")
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"digests": {}}))

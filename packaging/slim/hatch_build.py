@@ -11,4 +11,7 @@ class SharedSource(BuildHookInterface):
         here = Path(self.root)
         is_unpacked_sdist = (here / "PKG-INFO").exists()
         source = here / "chaostrace" if is_unpacked_sdist else here.parents[1] / "src" / "chaostrace"
-        build_data["force_include"][str(source)] = "chaostrace"
+        # The shipped data sets would be most of its size.
+        for file in source.rglob("*"):
+            if file.is_file() and "__pycache__" not in file.parts and not file.name.endswith(".tar.xz"):
+                build_data["force_include"][str(file)] = f"chaostrace/{file.relative_to(source).as_posix()}"

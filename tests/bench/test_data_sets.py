@@ -17,6 +17,7 @@ from chaostrace.scoring.marks import marks_of
 from chaostrace.store.records import Benchmark
 from chaostrace.store.sources import each_trace
 from chaostrace.traces.trace import Trace
+from support import without_digests
 
 TWO_APPS = ("--apps", "sql_assistant,social_media_manager")
 
@@ -106,6 +107,7 @@ def test_a_set_in_their_own_layout_is_read(cli):
 def test_a_damaged_or_clashing_set_imports_nothing(cli, exported, benchmark_store):
     assert "is in use" in cli("export", "--out", exported, "--store", benchmark_store).refusal
     shutil.copytree(exported, "set")
+    without_digests("set")
     next(Path("set/references").iterdir()).unlink()
     assert "lacks 1 of its traces" in cli("import", "set").refusal
     Path("set/card.json").write_text('{"data_set": 2}')
@@ -115,6 +117,7 @@ def test_a_damaged_or_clashing_set_imports_nothing(cli, exported, benchmark_stor
 
 def test_labels_that_are_left_out_are_remarked_on(cli, exported):
     shutil.copytree(exported, "set")
+    without_digests("set")
     labels = Path("set/labels.jsonl")
     labels.write_text(labels.read_text().partition("\n")[2])
     assert "1 case with no line in labels.jsonl" in cli("import", "set").err

@@ -15,7 +15,7 @@ from chaostrace.store.records import Attempt, Benchmark
 from chaostrace.traces import staging, store
 from chaostrace.traces.span import Kind, Role, Span
 from chaostrace.traces.store import TraceStore
-from support import OUTSIDE_DATA
+from support import OUTSIDE_DATA, without_digests
 
 FORMATS = ["otlp", "agentchaosbench", "parquet"]
 VALUES = ["", "text", "é\n\0☕", "{}", 0, -1, 2**63, 1.0, 0.1, True, None, [], {}, [1, "a", None], {"a": {"b": [{}]}}]
@@ -93,7 +93,12 @@ def test_a_benchmark_comes_back_with_its_spans_labels_and_card(cli, layout):
     assert spans_in("new") == spans_in("old")
     assert cases_in(cli, "new") == cases_in(cli, "old")
     cli("export", "--format", layout, "--out", "again", "--store", "new")
-    assert Path("again/card.json").read_text() == Path("set/card.json").read_text()
+    cli("export", "--format", layout, "--out", "twin", "--store", "old")
+    first, again, twin = (json.loads(Path(each, "card.json").read_text()) for each in ("set", "again", "twin"))
+    assert first == twin
+    # Only our own layout comes back byte for byte.
+    unlike = {} if layout == "otlp" else dict.fromkeys(("digest", "digests", "citation"))
+    assert first | unlike == again | unlike
 
 
 @pytest.mark.usefixtures("_benchmark")
@@ -108,6 +113,7 @@ def test_tables_with_no_card_as_earlier_releases_wrote_keep_their_labels_and_spl
 @pytest.mark.usefixtures("_benchmark")
 def test_answers_that_are_held_back_or_wrong_never_become_controls(cli):
     cli("export", "--format", "parquet", "--out", "set", "--store", "old")
+    without_digests("set")
     shutil.move("set/labels.parquet", "all.parquet")
     assert "has no labels.parquet" in cli("import", "set", "--store", "blind").err
     duckdb.execute("COPY (FROM 'all.parquet' WHERE fault = 'no_fault') TO 'set/labels.parquet'")

@@ -25,7 +25,7 @@ from support import http_server, refusing_url
         ("bench --price 3", "--price must be IN,OUT"),
         ("bench --model m --base-url http://127.0.0.1:1 --max-cost 1", "needs the price of m"),
         ("generate --workers 2 --scheduler tcp://127.0.0.1:1", "cannot go with --scheduler"),
-        ("score --labels l.jsonl", "needs both --labels and --predictions"),
+        ("score --labels l.jsonl", "needs --predictions"),
         ("score --table everything", "unknown table"),
         ("export --out set", "Run `chaostrace generate`"),
         ("audit .", "is not a data set"),

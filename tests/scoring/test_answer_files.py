@@ -85,7 +85,8 @@ def test_repeats_a_split_and_a_comparison(scored):
     assert (twice["joint_top1"], twice["flaky_rate"], twice["faulty_cases"]) == (3 / 4, 2 / 4, 4)
     assert scored("--split", "test", "--json").json["cases"] == 2
     joint = scored("--against", "perfect.jsonl", "--json").json["comparisons"][0]["rates"]["joint_top1"]
-    assert joint == {"difference": -0.5, "interval": [-1, 0], "p_value": 1, "first_higher": 0, "second_higher": 2}
+    assert joint.pop("interval") == pytest.approx([-1, 0.39], abs=0.01)
+    assert joint == {"difference": -0.5, "p_value": 1, "first_higher": 0, "second_higher": 2}
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
@@ -97,7 +98,7 @@ def detect(
 ) -> list[Entrant]:
     """Diagnose every case again, or resume an interrupted pass if its detector is unchanged."""
     ledger, repeats = Ledger(store), how.repeats
-    entrants = {_entrant(c, setting, dataset): (c, setting) for c in chosen for setting in c.settings}
+    entrants = {entrant_of(c, setting, dataset): (c, setting) for c in chosen for setting in c.settings}
     passes = {entrant: ledger.begin_pass(entrant, c.fingerprint) for entrant, (c, _) in entrants.items()}
     made = {
         (entrant, *key)
@@ -157,7 +158,7 @@ def detect(
     return list(entrants)
 
 
-def _entrant(contender: Contender, setting: Setting, dataset: Dataset) -> Entrant:
+def entrant_of(contender: Contender, setting: Setting, dataset: Dataset) -> Entrant:
     """A baseline of an unusual size gets its own row in the scores, so that it is not taken for the usual one."""
     runs = max(map(len, dataset.baselines.values()), default=0)
     is_usual = runs == DEFAULT_BASELINE_RUNS or dataset.benchmark.profile == "program"
@@ -169,13 +170,14 @@ def _entrant(contender: Contender, setting: Setting, dataset: Dataset) -> Entran
 def each_case(store: Path, dataset: Dataset, wanted: Container[str]) -> Iterator[Case]:
     """A task's cases are sorted by trace id. In the order of their labels, a detector could guess by counting."""
     labels = (label for label in dataset.labels if label.trace_id in wanted)
+    read = dataset.read or partial(each_trace, store)
     for app, of_app in itertools.groupby(labels, key=lambda label: label.app):
         tasks = [
             (dataset.baseline_of(app, task), reference_id, sorted(label.trace_id for label in of_task))
             for (task, reference_id), of_task in itertools.groupby(of_app, key=attrgetter("task", "reference_id"))
         ]
-        clean = {trace.trace_id: trace for trace in each_trace(store, list({i: 0 for ids, *_ in tasks for i in ids}))}
-        traces = each_trace(store, [each for _, reference_id, ids in tasks for each in (reference_id, *ids) if each])
+        clean = {trace.trace_id: trace for trace in read(list({i: 0 for ids, *_ in tasks for i in ids}))}
+        traces = read([each for _, reference_id, ids in tasks for each in (reference_id, *ids) if each])
         baseline: tuple[Trace, ...] = ()
         for clean_ids, reference_id, ids in tasks:
             # Detectors keep what they have learnt for as long as they are given the same baseline.

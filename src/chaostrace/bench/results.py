@@ -1,19 +1,22 @@
 """A benchmark's counts and scores, as `--json` prints them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from chaostrace.bench.datasets.card import Edition
 from chaostrace.bench.scope import Scope
 from chaostrace.bench.stored_cases import Dataset, Skipped
+from chaostrace.bench.trivial import TRIVIAL, is_listed, trivial_answers
+from chaostrace.common.progress import Progress, no_progress
 from chaostrace.detectors.diagnosis import SETTINGS
 from chaostrace.errors import ChaostraceError, unknown
 from chaostrace.scoring.answer_files import read_labels, read_predictions
 from chaostrace.scoring.comparison import Comparison, Gain, differences, reference_gains
 from chaostrace.scoring.labels import Label, own_faults
-from chaostrace.scoring.metrics import Answers, Score, score
+from chaostrace.scoring.metrics import Answers, Floor, Score, floor_among, score
 from chaostrace.scoring.prior import commonest_answers
 from chaostrace.store.ledger import Entrant, Ledger
 
@@ -35,6 +38,8 @@ class Summary(BaseModel):
 
 
 class Results(Summary):
+    data_set: Edition | None = None
+    """The published set that was scored, if it was checked against its digests."""
     scores: list[Score] = []
     reference_gains: list[Gain] = []
     comparisons: list[Comparison] = []
@@ -52,14 +57,21 @@ def summarise(dataset: Dataset, stopped: str | None = None) -> Summary:
 
 
 def score_dataset(
-    store: Path, dataset: Dataset, only: Sequence[Entrant] | None = None, compare: Sequence[str] = ()
+    store: Path,
+    dataset: Dataset,
+    only: Sequence[Entrant] | None = None,
+    compare: Sequence[str] = (),
+    progress: Progress = no_progress,
 ) -> Results:
     """Score the stored diagnoses of `only`, or of every detector that has diagnosed any of these cases."""
     labels = dataset.labels
     stored = Ledger(store).diagnoses({label.trace_id for label in labels})
-    if labels and not stored:
+    if labels and not stored and only is None:
         raise ChaostraceError(f"the cases in {store} have no diagnoses yet. Run `chaostrace detect`")
-    answers = {entrant: passes for entrant, passes in stored.items() if only is None or entrant in only}
+    answers = {entrant: passes for entrant, passes in stored.items() if only is None and is_listed(entrant)}
+    answers |= {entrant: stored.get(entrant, [{}]) for entrant in only or ()}
+    settings = {entrant.setting for entrant in answers if entrant.detector not in CHANCE_LINES}
+    floors = floors_of(store, dataset, settings, stored, progress)
     if labels:
         answers[Entrant("prior", "", "single")] = [commonest_answers(labels)]
     order = sorted(
@@ -68,19 +80,41 @@ def score_dataset(
     scores = [
         score(labels, *answers[e], detector=e.detector, setting=e.setting, variant=e.variant or None) for e in order
     ]
+    for each in scores:
+        each.floor = None if each.detector in CHANCE_LINES else floors[str(each.setting)]
     compared = list(_compared(labels, {entrant: answers[entrant] for entrant in order}, compare)) if compare else []
     return Results(
         **dict(summarise(dataset)), scores=scores, reference_gains=list(reference_gains(scores)), comparisons=compared
     )
 
 
-def score_cases(scope: Scope, detectors: Sequence[str], compare: Sequence[str], split: str | None) -> Results:
+def floors_of(
+    store: Path,
+    dataset: Dataset,
+    settings: Collection[str],
+    stored: Mapping[Entrant, Sequence[Answers]],
+    progress: Progress,
+) -> dict[str, Floor | None]:
+    """By setting. There is none if a trivial method could not run, since the best of the others would flatter."""
+    answers = trivial_answers(store, dataset, settings, stored, progress) if dataset.labels else {}
+    prior = {"prior": commonest_answers(dataset.labels)}
+    return {
+        setting: floor_among(dataset.labels, {name: answers[name, setting] for name in TRIVIAL} | prior)
+        if all((name, setting) in answers for name in TRIVIAL)
+        else None
+        for setting in settings
+    }
+
+
+def score_cases(
+    scope: Scope, detectors: Sequence[str], compare: Sequence[str], split: str | None, progress: Progress = no_progress
+) -> Results:
     dataset, only = scope.stored_dataset().only(split), None
     if detectors:
-        stored = Ledger(scope.store).diagnoses({label.trace_id for label in dataset.labels})
+        stored = list(filter(is_listed, Ledger(scope.store).diagnoses({label.trace_id for label in dataset.labels})))
         _check_stored(detectors, stored)
         only = [entrant for entrant in stored if entrant.detector in detectors]
-    return score_dataset(scope.store, dataset, only, compare)
+    return score_dataset(scope.store, dataset, only, compare, progress)
 
 
 def count_failures(store: Path, dataset: Dataset, entrants: Sequence[Entrant]) -> int:
@@ -113,6 +147,8 @@ def score_files(labels_path: Path, predictions: Sequence[Path], against: Sequenc
         results.scores.append(score(labels, *theirs, detector=against[0].stem, setting=None))
         rates = differences(labels, ours, theirs)
         results.comparisons = [Comparison(first=name, second=against[0].stem, setting=None, rates=rates)]
+    for each in results.scores:
+        each.floor = floor_among(labels, {"prior": commonest_answers(labels)})
     return results
 
 

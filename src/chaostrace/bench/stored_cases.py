@@ -1,7 +1,7 @@
 """The stored cases of one benchmark, with their references and baselines."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from chaostrace.store.ledger import Ledger
 from chaostrace.store.records import Attempt, Benchmark
 from chaostrace.store.sources import CleanRuns, each_trace
 from chaostrace.taxonomy import BENCHMARK_FAULTS, NO_FAULT
+from chaostrace.traces.trace import Trace
 
 _MOST_SHARED_RUNS = 100
 """Each task among them has a baseline of its own, which a detector must learn afresh."""
@@ -39,6 +40,8 @@ class Dataset:
     rejected_attempts: int
     runs_of_cases: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By application: the clean runs that serve every case but their own as a baseline, each with its task."""
+    read: Callable[[Sequence[str]], Iterator[Trace]] | None = field(default=None, kw_only=True)
+    """Gives the traces of a set that is scored from its files, and not from a store."""
 
     def baseline_of(self, app: str, task: str) -> list[str]:
         shared = self.runs_of_cases.get(app, {})

@@ -1,7 +1,6 @@
 """`bench`, and its steps one at a time."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -10,7 +9,6 @@ from chaostrace.cli import options as o
 from chaostrace.cli.programs import OwnProgram, generate_from_program
 from chaostrace.cli.report import announce
 from chaostrace.cli.terminal import print_json, progress_display, remark
-from chaostrace.errors import ChaostraceError
 
 if TYPE_CHECKING:
     from chaostrace.bench.detect import Detection
@@ -108,47 +106,3 @@ def detect(
     else:
         tables.print_diagnosed(done.summary, done.detectors, done.failures, scope.store)
     return STOPPED if budget.has_stopped else 0
-
-
-def score(
-    labels: Annotated[Path | None, Option(metavar="FILE", help="Score a file of predictions against these.")] = None,
-    predictions: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="One JSON line for each case. Several files are repeats.")
-    ] = None,
-    against: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="Another detector's predictions, to compare with.")
-    ] = None,
-    compare: Annotated[str | None, Option(metavar="A,B", help="Two stored detectors to compare, case by case.")] = None,
-    detectors: Annotated[
-        list[str] | None, Option("--detector", metavar="NAMES", help="Only these stored ones.")
-    ] = None,
-    split: Annotated[Literal["train", "test"] | None, Option(help="Score only this side of the split.")] = None,
-    shown: Annotated[
-        list[str] | None,
-        Option("--table", metavar="NAMES", help=f"{', '.join(o.TABLES)}, or all. Default: overall and recall."),
-    ] = None,
-    form: Annotated[Literal["text", "csv", "markdown"], Option("--format", help="How tables are printed.")] = "text",
-    scope: "Scope" = arguments.scope,
-    as_json: o.Json = False,
-) -> None:
-    """Score the stored diagnoses of the benchmark that was generated last, or a file of predictions."""
-    from chaostrace.bench.results import score_cases, score_files
-    from chaostrace.cli import tables
-    from chaostrace.scoring.attribution import gives_only_places, score_attribution
-
-    wanted = tables.chosen(o.names(shown))
-    if labels or predictions or against:
-        if not (labels and predictions):
-            raise ChaostraceError("scoring a file needs both --labels and --predictions")
-        if compare is not None or detectors or not scope.is_whole_store:
-            raise ChaostraceError("--labels reads no store, so only --against and --split can narrow or compare it")
-        if gives_only_places(labels):
-            if shown:
-                raise ChaostraceError("labels that give only a place have one table. Leave out --table")
-            scored = score_attribution(labels, [*predictions, *(against or ())], split)
-            print_json(scored) if as_json else tables.print_attribution(scored, form)
-            return
-        results = score_files(labels, predictions, against or (), split)
-    else:
-        results = score_cases(scope, o.names(detectors), o.names([compare or ""]), split)
-    print_json(results) if as_json else tables.print_results(results, wanted, form)

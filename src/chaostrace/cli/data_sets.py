@@ -1,5 +1,6 @@
 """`export`, `audit` and `reproduce`: commands for those who publish or check a data set."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -19,11 +20,21 @@ _FEW_CASES = 30
 
 
 def export(
-    out: Annotated[Path, Option(metavar="DIR", help="A folder that is new or empty.")],
+    out: Annotated[Path, Option(metavar="PATH", help="A folder that is new or empty, or a new archive NAME.tar.xz.")],
     layout: Annotated[Literal["otlp", "agentchaosbench", "parquet"], Option("--format", help="The layout.")] = "otlp",
     unlabelled: Annotated[
         bool, Option("--unlabelled", help="Write the traces that are in no benchmark instead, as parquet.")
     ] = False,
+    name: Annotated[str | None, Option(metavar="TEXT", help="The set's name, for its card.")] = None,
+    version: Annotated[str | None, Option(metavar="TEXT", help="The set's version. Default: 1.")] = None,
+    description: Annotated[str | None, Option(metavar="TEXT", help="What it holds, and what it can show.")] = None,
+    licence: Annotated[
+        str | None,
+        Option("--licence", "--license", metavar="SPDX", help="Default: MIT for our applications, and none for yours."),
+    ] = None,
+    authors: Annotated[
+        list[str] | None, Option("--author", metavar="NAME", help="For the citation. Repeatable.")
+    ] = None,
     scope: "Scope" = arguments.scope,
     as_json: o.Json = False,
 ) -> None:
@@ -31,34 +42,46 @@ def export(
 
     As parquet, it writes tables for data frames, and a store with no benchmark gives all its spans.
     """
-    from chaostrace.bench.datasets.export import export, export_tables
+    from chaostrace.bench.datasets.archives import is_archive
+    from chaostrace.bench.datasets.card import NO_LICENCE
+    from chaostrace.bench.datasets.export import About, export, export_tables
 
+    about = About(name, version, description, licence, tuple(authors or ()))
     if layout == "parquet" or unlabelled:
-        written = export_tables(scope, out, unlabelled=unlabelled)
+        written = export_tables(scope, out, about, unlabelled=unlabelled)
         lines = (f"Wrote {rows:,} rows to {out / name}" for name, rows in written.rows.items())
         print_json(written) if as_json else print(printable("\n".join(lines)))
         return
     with progress_display() as progress:
-        card = export(scope, layout, out, progress)
+        card = export(scope, layout, out, about, progress)
     if as_json:
         print_json(card)
     else:
         print(printable(f"Wrote {card.counts['cases']} cases from {made_by(card.model)} to {out}"))
-        print(f"{out / 'README.md'} is the data card. The answers are in {out / 'labels.jsonl'}")
+        if is_archive(out):
+            print(printable(f"To read its card: chaostrace list sets {shlex.quote(str(out))}"))
+        else:
+            print(printable(f"{out / 'README.md'} is the data card. The answers are in {out / 'labels.jsonl'}"))
+        if card.licence == NO_LICENCE:
+            print("Its card states no licence. To publish the set, export it with --licence and --author.")
 
 
 def audit(
-    folder: Annotated[Path | None, Argument(metavar="DIR", help="An exported set. Default: the stored one.")] = None,
+    data_set: Annotated[
+        str | None, Argument(metavar="SET", help="A folder, an archive or a shipped set. Default: the stored one.")
+    ] = None,
     scope: "Scope" = arguments.scope,
     as_json: o.Json = False,
 ) -> int:
     """Try to get a data set's labels without diagnosing anything. Exits 1 if that works."""
-    from chaostrace.bench.datasets.auditing import audit_folder, audit_stored
+    from chaostrace.bench.datasets.archives import located
+    from chaostrace.bench.datasets.auditing import audit_set, audit_stored
 
     with progress_display() as progress:
-        found = (
-            audit_folder(folder, progress) if folder else audit_stored(scope.store, scope.stored_dataset(), progress)
-        )
+        if data_set:
+            found = audit_set(located(Path(data_set)), progress)
+        else:
+            found = audit_stored(scope.store, scope.stored_dataset(), progress)
     if as_json:
         print_json(found)
     else:

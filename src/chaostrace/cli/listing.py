@@ -11,6 +11,8 @@ from chaostrace.cli import arguments
 from chaostrace.cli import options as o
 from chaostrace.cli.terminal import console, print_json, table
 from chaostrace.common.display import printable
+from chaostrace.common.installation import require_full_package
+from chaostrace.errors import ChaostraceError
 from chaostrace.models.names import made_by
 
 if TYPE_CHECKING:
@@ -22,19 +24,51 @@ T = TypeVar("T")
 
 def list_(
     what: Annotated[
-        Literal["apps", "faults", "detectors", "cases", "runs", "traces"] | None,
+        Literal["apps", "faults", "detectors", "sets", "cases", "runs", "traces"] | None,
         Argument(help="cases: labels. runs: attempts, with plans and injections. traces: all that are stored."),
+    ] = None,
+    data_set: Annotated[
+        str | None, Argument(metavar="[SET]", help="After `sets`: the set whose card to print.")
     ] = None,
     scope: "Scope" = arguments.scope,
     as_json: o.Json = False,
 ) -> None:
-    """List the applications, faults and detectors, or a store's cases, runs or traces."""
-    if what == "traces":
+    """List the applications, faults, detectors or shipped data sets, or a store's cases, runs or traces."""
+    if data_set is not None and what != "sets":
+        raise ChaostraceError(f"`list {what}` takes no name, and was given {data_set!r}")
+    if what == "sets":
+        _print_sets(as_json) if data_set is None else _print_card(data_set, as_json)
+    elif what == "traces":
         _print_traces(scope.store, as_json)
     elif what in ("cases", "runs"):
         _print_cases(scope, as_json) if what == "cases" else _print_runs(scope, as_json)
     else:
         _print_catalogues(what, as_json)
+
+
+def _print_sets(as_json: bool) -> None:
+    from chaostrace.bench.datasets.archives import card_of, shipped_sets
+
+    require_full_package("listing the shipped sets")
+    cards = {name: card_of(archive) for name, archive in shipped_sets().items()}
+    if as_json:
+        told = {"version", "digest", "description", "licence", "model", "profile", "counts", "citation"}
+        print_json({"sets": [{"name": name} | card.model_dump(include=told) for name, card in cards.items()]})
+        return
+    rows = table("Set", "Version", "Cases", "From", "Description")
+    for name, card in cards.items():
+        opening = card.description.partition("\n\n")[0]
+        rows.add_row(name, card.version, str(card.counts["cases"]), made_by(card.model), opening)
+    hint = "Read a card with `chaostrace list sets NAME`, and score a detector with `chaostrace score --set NAME`."
+    console().print(rows, "", hint, sep="\n")
+
+
+def _print_card(name: str, as_json: bool) -> None:
+    from chaostrace.bench.datasets.archives import card_of, find_set
+    from chaostrace.bench.datasets.card import card_text
+
+    card = card_of(find_set(name))
+    print_json(card) if as_json else print(printable(card_text(card)), end="")
 
 
 def _print_cases(scope: "Scope", as_json: bool) -> None:

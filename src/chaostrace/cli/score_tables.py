@@ -39,6 +39,16 @@ def name_of(score: Score) -> str:
     return f"{score.detector} ({score.variant})" if score.variant else score.detector
 
 
+def floor_note(results: Results) -> str:
+    """Which method each floor is."""
+    settings: dict[str, dict[str | None, None]] = {}
+    for score in results.scores:
+        if score.floor:
+            settings.setdefault(score.floor.detector, {})[score.setting] = None
+    named = (f"{name} ({', '.join(map(str, its))})" if len(settings) > 1 else name for name, its in settings.items())
+    return f"Floor is the joint score of the best trivial method: {', '.join(named)}." if settings else ""
+
+
 def _who(score: Score) -> list[Cell]:
     return [name_of(score), score.setting or ""]
 
@@ -54,9 +64,14 @@ def _column(detector: str, setting: str | None) -> str:
 def _overall(results: Results) -> Table:
     keys = list(RATE_TITLES)[:-1]
     rows: list[list[Cell]] = [
-        [*_who(score), *(Number(getattr(score, key)) for key in keys)] for score in results.scores
+        [
+            *_who(score),
+            *(Number(getattr(score, key)) for key in keys),
+            Number(score.floor.joint_top1 if score.floor else None),
+        ]
+        for score in results.scores
     ]
-    return Table("Scores", ["Detector", "Setting", *(RATE_TITLES[key] for key in keys)], rows)
+    return Table("Scores", ["Detector", "Setting", *(RATE_TITLES[key] for key in keys), "Floor"], rows)
 
 
 def _intervals(results: Results) -> Table:

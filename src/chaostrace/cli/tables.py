@@ -8,7 +8,7 @@ from pathlib import Path
 from chaostrace.bench.forecast import Forecast
 from chaostrace.bench.results import CHANCE_LINES, Results, Summary
 from chaostrace.cli.options import store_flag
-from chaostrace.cli.score_tables import BUILDERS, Cell, Number, Table, name_of
+from chaostrace.cli.score_tables import BUILDERS, Cell, Number, Table, floor_note, name_of
 from chaostrace.cli.terminal import console, print_json, remark, table
 from chaostrace.common.display import counted, markdown_cell, printable
 from chaostrace.errors import unknown
@@ -102,6 +102,8 @@ def _say(*lines: str) -> None:
 
 
 def _summary_lines(summary: Summary) -> Iterator[str]:
+    if isinstance(summary, Results) and summary.data_set:
+        yield f"Data set {summary.data_set.title}"
     origin = "" if summary.seed is None else f", seed {summary.seed}, profile {summary.profile}"
     yield f"{summary.cases} cases from {made_by(summary.model)}{origin}"
     if origin:
@@ -124,11 +126,10 @@ def _footnotes(results: Results, uses_intervals: bool) -> Iterator[str]:
         yield from (f"  {count} x {' '.join(reason.split())}" for reason, count in score.failures.items())
     for first in results.scores[:1]:
         yield f"Controls: {first.controls}, for false alarms. Faulty cases: {first.faulty_cases}, for the other rates."
-        if any(score.detector == "structure" for score in results.scores):
-            yield "Joint needs the fault and the component both right. structure is the floor: it reads no text."
+        yield " ".join(filter(None, ["Joint needs the fault and the component both right.", floor_note(results)]))
         if uses_intervals and first.tasks < _FEW_TASKS:
             least_p = 2 / 2**first.tasks
-            yield f"Tasks: only {first.tasks}. Intervals are then too narrow, and p cannot fall below {least_p:.2g}."
+            yield f"Tasks: only {first.tasks}. Intervals may then be too narrow, and p cannot fall below {least_p:.2g}."
         if results.model not in (None, UNKNOWN_MODEL):
             yield "These traces are our own, so the scores are not comparable with the paper's."
 

@@ -37,7 +37,7 @@ def report_skip(path: Path, reason: str) -> None:
 
 
 def import_(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Trace files or folders, in any known format.")],
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Trace files, folders, archives or a shipped set.")],
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
 ) -> None:

@@ -3,6 +3,19 @@
 import re
 import unicodedata
 
+_LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "#$%&_"}
+    | {char: f"{{{char}}}" for char in "[]*"}  # After the end of a row, these would be read as its option.
+    | {
+        char: f"\\text{name}{{}}"
+        for char, name in zip(
+            "\\{}~^<>|",
+            ("backslash", "braceleft", "braceright", "asciitilde", "asciicircum", "less", "greater", "bar"),
+            strict=True,
+        )
+    }
+)
+
 
 def printable(text: str) -> str:
     """Text from a trace may hold escape sequences, which a terminal would obey."""
@@ -31,3 +44,8 @@ def counted(count: int, noun: str) -> str:
 
 def how_often(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count} times")
+
+
+def latex_text(text: str) -> str:
+    """Text for a LaTeX table or a BibTeX field, on one line, with no character that TeX would act on."""
+    return " ".join(printable(text).split()).translate(_LATEX)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
-from chaostrace.scoring.intervals import Interval, bootstrap_interval, sign_flip_p_value
+from chaostrace.scoring.intervals import Interval, paired_interval, sign_flip_p_value
 from chaostrace.scoring.judging import judge
 from chaostrace.scoring.labels import Label
 from chaostrace.scoring.metrics import RATES, Answers, Score, by_task, mean
@@ -56,7 +56,7 @@ def differences(labels: Sequence[Label], first: Sequence[Answers], second: Seque
             tasks = by_task((cases[0] for cases in ours.values()), lambda case: gaps.get(case.label.trace_id))  # noqa: B023
             found[name] = Difference(
                 difference=statistics.fmean(gaps.values()),
-                interval=bootstrap_interval(tasks),
+                interval=paired_interval(tasks) if len(tasks) > 1 else None,
                 p_value=sign_flip_p_value([sum(task) for task in tasks]),
                 first_higher=sum(gap > 0 for gap in gaps.values()),
                 second_higher=sum(gap < 0 for gap in gaps.values()),

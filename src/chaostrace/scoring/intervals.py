@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import statistics
 from collections.abc import Sequence
 
 Interval = tuple[float, float]
@@ -11,7 +12,7 @@ RESAMPLES = 2_000
 _Z_95 = 1.959964
 
 
-def wilson_interval(successes: int, trials: int) -> Interval:
+def wilson_interval(successes: float, trials: int) -> Interval:
     """The 95% Wilson score interval, which stays accurate near 0 and 1 and with few trials."""
     middle = (successes + _Z_95**2 / 2) / (trials + _Z_95**2)
     half = _Z_95 * math.sqrt(successes * (trials - successes) / trials + _Z_95**2 / 4) / (trials + _Z_95**2)
@@ -29,6 +30,33 @@ def bootstrap_interval(groups: Sequence[Sequence[float]]) -> Interval | None:
     means = sorted(each.real / each.imag for each in sums)
     tail = RESAMPLES // 40
     return means[tail], means[-1 - tail]
+
+
+def rate_interval(groups: Sequence[Sequence[float]], repeats: int = 1) -> Interval | None:
+    """The bootstrap's, but never narrower than Wilson's: groups that all score alike do not make a rate certain."""
+    if (resampled := bootstrap_interval(groups)) is None:
+        return None
+    values = [value for group in groups for value in group]
+    cases = max(round(len(values) / repeats), len(groups))
+    return _spanning(resampled, wilson_interval(statistics.fmean(values) * cases, cases))
+
+
+def paired_interval(groups: Sequence[Sequence[float]]) -> Interval:
+    """The 95% interval of the mean of paired differences, each from -1 to 1.
+
+    It spans Bonett and Price's interval for paired proportions, with a continuity correction, and the bootstrap's.
+    The first holds where few pairs differ, and the second where the pairs of a group differ together.
+    """
+    gaps = [gap for group in groups for gap in group]
+    size = len(gaps) + 2
+    gained, lost = ((sum(max(sign * gap, 0) for gap in gaps) + 1) / size for sign in (1, -1))
+    half = _Z_95 * math.sqrt((gained + lost - (gained - lost) ** 2) / size) + 1 / (2 * len(gaps))
+    adjusted = (max(gained - lost - half, -1.0), min(gained - lost + half, 1.0))
+    return _spanning(adjusted, bootstrap_interval(groups) or adjusted)
+
+
+def _spanning(first: Interval, second: Interval) -> Interval:
+    return min(first[0], second[0]), max(first[1], second[1])
 
 
 def sign_flip_p_value(differences: Sequence[float]) -> float:

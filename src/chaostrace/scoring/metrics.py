@@ -8,7 +8,7 @@ from typing import get_args
 from pydantic import BaseModel
 
 from chaostrace.detectors.diagnosis import Diagnosis, Finding, Usage
-from chaostrace.scoring.intervals import Interval, bootstrap_interval
+from chaostrace.scoring.intervals import Interval, rate_interval
 from chaostrace.scoring.judging import LEVELS, NO_ANSWER, Judged, Level, judge
 from chaostrace.scoring.labels import Label, Severity, TrueFault
 from chaostrace.scoring.verdicts import Verdict
@@ -56,6 +56,15 @@ class Effort(BaseModel):
     cost_usd: float | None
 
 
+class Floor(BaseModel):
+    """The trivial method with the best joint accuracy on the same cases, in the same setting."""
+
+    detector: str
+    joint_top1: float
+    interval: Interval | None
+    false_alarm_rate: float | None
+
+
 class Score(BaseModel):
     """Rates run from 0 to 1, and are None where there is no case to measure them on. Repeats are averaged."""
 
@@ -96,6 +105,7 @@ class Score(BaseModel):
     """Cases whose trace was cut to fit the detector's context."""
     usage: Usage | None
     per_diagnosis: Effort
+    floor: Floor | None = None
 
 
 def score(
@@ -115,7 +125,7 @@ def score(
             "setting": setting,
             "variant": variant,
             **{name: mean(map(measure, cases)) for name, measure in RATES.items()},
-            "intervals": {name: bootstrap_interval(by_task(cases, measure)) for name, measure in RATES.items()},
+            "intervals": {name: rate_interval(by_task(cases, each), len(passes)) for name, each in RATES.items()},
             "per_fault": {fault: mean(c.asserts(fault) for c in having[fault]) for fault in in_order(having)},
             "levels": {level: _level_score(faulty, level) for level in LEVELS},
             "confusion": _confusion(cases),
@@ -135,6 +145,18 @@ def score(
             "per_diagnosis": _effort(given, usage),
         }
     )
+
+
+def floor_among(labels: Sequence[Label], methods: Mapping[str, Answers]) -> Floor | None:
+    """None with no faulty case. Of two that are level, the one with fewer false alarms."""
+    floors = []
+    for name, answers in methods.items():
+        cases = [judge(label, answers.get(label.trace_id)) for label in labels]
+        joint, alarms = (mean(map(RATES[rate], cases)) for rate in ("joint_top1", "false_alarm_rate"))
+        if joint is not None:
+            interval = rate_interval(by_task(cases, RATES["joint_top1"]))
+            floors.append(Floor(detector=name, joint_top1=joint, interval=interval, false_alarm_rate=alarms))
+    return max(floors, key=lambda each: (each.joint_top1, -(each.false_alarm_rate or 0)), default=None)
 
 
 def mean(values: Iterable[float | None]) -> float | None:

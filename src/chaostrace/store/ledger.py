@@ -173,6 +173,17 @@ class Ledger:
                 row = (*case, repeat, pass_id, diagnosis.model_dump_json())
                 db.execute("INSERT OR REPLACE INTO diagnoses VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
+    def replace_diagnoses(
+        self, entrant: Entrant, trace_ids: Iterable[str], repeats: Sequence[Mapping[str, Diagnosis]]
+    ) -> None:
+        """Make `repeats` all that the entrant has said of these cases. One that they leave out then has no answer."""
+        with self._open() as db:
+            cases = ((*entrant, trace_id) for trace_id in trace_ids)
+            db.executemany(f"DELETE FROM diagnoses WHERE {_ENTRANT} AND trace_id = ?", cases)
+            for repeat, answers in enumerate(repeats):
+                rows = ((*entrant, case, repeat, "", each.model_dump_json()) for case, each in answers.items())
+                db.executemany("INSERT INTO diagnoses VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
     def diagnoses(self, trace_ids: Container[str]) -> dict[Entrant, list[dict[str, Diagnosis]]]:
         """For each entrant, a list with one item for each repeat: its diagnoses by trace id."""
         found: dict[Entrant, dict[int, dict[str, Diagnosis]]] = defaultdict(lambda: defaultdict(dict))

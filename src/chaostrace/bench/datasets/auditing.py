@@ -1,11 +1,11 @@
-"""Audits a stored benchmark, or a data set's folder."""
+"""Audits a stored benchmark, or a data set's folder or archive."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from chaostrace.bench.datasets.card import CARD, LABELS
-from chaostrace.bench.datasets.reading import import_data_set, is_data_set
+from chaostrace.bench.datasets.archives import unpacked
+from chaostrace.bench.datasets.reading import import_data_set, require_data_set
 from chaostrace.bench.detect import each_case
 from chaostrace.bench.selection import Selection
 from chaostrace.bench.stored_cases import Dataset, load_dataset
@@ -38,13 +38,11 @@ def audit_stored(
     return audit(dataset.labels, marks, names or {}, measured)
 
 
-def audit_folder(folder: Path, progress: Progress = no_progress) -> Audit:
-    if not is_data_set(folder):
-        raise ChaostraceError(
-            f"{folder} is not a data set: it needs {LABELS}, and {CARD} or APP/LABEL/case_NN.json; or Parquet tables"
-        )
-    with tempfile.TemporaryDirectory() as scratch:
+def audit_set(path: Path, progress: Progress = no_progress) -> Audit:
+    """What is there is audited, whether or not it matches its card."""
+    with unpacked(path) as folder, tempfile.TemporaryDirectory() as scratch:
+        require_data_set(folder)
         store = Path(scratch)
-        imported = import_data_set(store, folder)
+        imported = import_data_set(store, folder, checked=False)
         names = {trace_id: [each.path, each.case_uid or ""] for trace_id, each in imported.sources.items()}
         return audit_stored(store, load_dataset(store, imported.benchmark, Selection()), progress, names)

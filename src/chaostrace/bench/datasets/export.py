@@ -6,12 +6,17 @@ import shutil
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from chaostrace.bench.datasets.card import CARD, INDEX, LABELS, Card, Layout, card_text
+from chaostrace.apps import BUILT_IN
+from chaostrace.bench.datasets.archives import SUFFIX, is_archive, pack
+from chaostrace.bench.datasets.card import CARD, INDEX, LABELS, NO_LICENCE, Card, Layout, card_text, citation
+from chaostrace.bench.datasets.digests import README, digest_of, digest_of_set, digests_in
+from chaostrace.bench.datasets.rejected import ATTEMPTS, rejected_among
 from chaostrace.bench.datasets.tables import write_tables
 from chaostrace.bench.scope import Scope
 from chaostrace.bench.selection import BASELINE, REFERENCE
@@ -28,6 +33,8 @@ from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, UPSTREAM_NAMES
 from chaostrace.traces.formats.agentchaosbench import case_document
 from chaostrace.traces.otlp_writing import otlp_document
 from chaostrace.traces.redacting import Redactor
+from chaostrace.traces.store import TraceStore
+from chaostrace.traces.values import well_formed
 
 _THEIR_NAMES = {ours: theirs for theirs, ours in UPSTREAM_NAMES.items()}
 
@@ -39,18 +46,27 @@ class Tables:
     """By file."""
 
 
-def export(scope: Scope, layout: Layout, out: Path, progress: Progress = no_progress) -> Card:
+@dataclass(frozen=True)
+class About:
+    """What only a set's maker can say of it."""
+
+    name: str | None = None
+    version: str | None = None
+    description: str | None = None
+    licence: str | None = None
+    authors: Sequence[str] = ()
+
+
+def export(scope: Scope, layout: Layout, out: Path, about: About, progress: Progress = no_progress) -> Card:
     dataset = scope.stored_dataset()
     runs = list(selected_attempts(scope.store, dataset.benchmark, scope.stored_selection()))
-    card = _card(dataset, runs, layout)
-    with _new_folder(out) as folder:
+    card = _described(_card(dataset, runs, layout), about)
+    with _destination(out, card.name) as folder:
         _write_files(scope.store, dataset, runs, layout, folder, progress)
-        (folder / "README.md").write_text(card_text(card), "utf-8")
-        _write_card(card, folder)
-    return card
+        return _sealed(card, runs, _year_of(scope.store, dataset), folder)
 
 
-def export_tables(scope: Scope, out: Path, *, unlabelled: bool = False) -> Tables:
+def export_tables(scope: Scope, out: Path, about: About, *, unlabelled: bool = False) -> Tables:
     """A benchmark as Parquet, with its answers in a table of their own, or else the spans that are in no benchmark."""
     ledger = Ledger(scope.store)
     if unlabelled and not scope.is_whole_store:
@@ -59,13 +75,38 @@ def export_tables(scope: Scope, out: Path, *, unlabelled: bool = False) -> Table
         )
     if unlabelled or (scope.is_whole_store and not ledger.benchmarks()):
         labelled = sorted(set().union(*ledger.holdings()[0].values()))
-        with _new_folder(out) as folder:
+        if about != About():
+            raise ChaostraceError("traces that are in no benchmark get no card, so leave out the flags that fill one")
+        with _destination(out, "traces") as folder:
             return Tables(out, {SPANS: write_spans(scope.store, folder, labelled, of_others=True)})
     dataset = scope.stored_dataset()
     runs = list(selected_attempts(scope.store, dataset.benchmark, scope.stored_selection()))
-    with _new_folder(out) as folder:
-        _write_card(_card(dataset, runs, "parquet"), folder)
-        return Tables(out, {SPANS: write_spans(scope.store, folder, dataset.trace_ids)} | write_tables(dataset, folder))
+    card = _described(_card(dataset, runs, "parquet"), about)
+    with _destination(out, card.name) as folder:
+        rows = {SPANS: write_spans(scope.store, folder, dataset.trace_ids)} | write_tables(dataset, folder)
+        _sealed(card, runs, _year_of(scope.store, dataset), folder)
+    return Tables(out, rows)
+
+
+def _destination(out: Path, name: str) -> AbstractContextManager[Path]:
+    return _new_archive(out, name) if is_archive(out) else _new_folder(out)
+
+
+@contextmanager
+def _new_archive(out: Path, name: str) -> Iterator[Path]:
+    if not out.name.endswith(SUFFIX):
+        raise ChaostraceError(f"an archive's name must end in {SUFFIX}, and --out is {out}")
+    try:
+        if out.exists():
+            raise ChaostraceError(f"{out} is in use. Remove it, or give --out another name")
+        out.absolute().parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.absolute().parent) as draft:
+            (folder := Path(draft, "set")).mkdir()
+            yield folder
+            pack(folder, Path(draft, out.name), _safe(name))
+            Path(draft, out.name).replace(out)
+    except OSError as error:
+        raise ChaostraceError(f"cannot write {out}: {error.strerror or error}") from None
 
 
 @contextmanager
@@ -146,13 +187,46 @@ def _card(dataset: Dataset, runs: Sequence[Attempt], layout: Layout) -> Card:
     )
 
 
-def _write_card(card: Card, folder: Path) -> None:
-    (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n", "utf-8")
+def _described(card: Card, about: About) -> Card:
+    # Nobody's own program is put under a licence that they did not choose.
+    is_ours = card.profile != "program" and card.tasks.keys() <= set(BUILT_IN)
+    return card.model_copy(
+        update={
+            "name": well_formed(about.name or f"{card.profile}-seed-{card.seed}"),
+            "version": well_formed(about.version or "1"),
+            "description": well_formed(about.description or ""),
+            "licence": well_formed(about.licence or ("MIT" if is_ours else NO_LICENCE)),
+            "authors": list(map(well_formed, about.authors)),
+        }
+    )
+
+
+def _year_of(store: Path, dataset: Dataset) -> int:
+    """That of the last run. Today's would make the same store give other files next year."""
+    last_ns = max((each.end_ns for each in TraceStore(store).extents(dataset.trace_ids)), default=0)
+    return datetime.fromtimestamp(last_ns / 1e9, UTC).year
+
+
+def _sealed(card: Card, runs: Sequence[Attempt], year: int, folder: Path) -> Card:
+    """Finish the set with its rejected attempts and its card, which has the digests of all else."""
+    if rejected := [each.model_dump(mode="json") for each in rejected_among(runs)]:
+        _write_lines(folder / ATTEMPTS, rejected)
+    card = card.model_copy(update={"digests": digests_in(folder)})
+    card = card.model_copy(update={"digest": digest_of_set(card.model_dump(mode="json"))})
+    card = card.model_copy(update={"citation": citation(card, year)})
+    (folder / README).write_text(card_text(card), "utf-8", newline="\n")
+    card = card.model_copy(update={"digests": {README: digest_of(folder / README)} | card.digests})
+    (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n", "utf-8", newline="\n")
+    return card
+
+
+def _safe(name: str) -> str:
+    """Names from an imported set are untrusted, and must not form a path outside the folder."""
+    return re.sub(r"[^\w-]", "_", name) or "_"
 
 
 def _path(layout: Layout, app: str, condition: str, task_number: int, trace_id: str) -> str:
-    # Names from an imported set are untrusted, and must not form a path outside the folder.
-    app, label = (re.sub(r"[^\w-]", "_", name) or "_" for name in (app, _THEIR_NAMES.get(condition, condition)))
+    app, label = _safe(app), _safe(_THEIR_NAMES.get(condition, condition))
     if layout == "otlp":
         return {REFERENCE: "references", BASELINE: f"baseline/{app}"}.get(condition, "cases") + f"/{trace_id}.json"
     folder = {REFERENCE: f"references/{app}", BASELINE: f"baseline/{app}"}.get(condition, f"{app}/{label}")
@@ -178,5 +252,5 @@ def _label_line(label: Label, layout: Layout) -> dict[str, Any]:
 
 def _write_lines(path: Path, documents: Iterable[Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8") as file:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(json.dumps(document, ensure_ascii=False) + "\n" for document in documents)
