@@ -209,6 +209,17 @@ def test_with_no_expect_a_good_agent_passes_a_search_and_each_bad_one_fails(exam
         assert {cell["verdict"] for cell in found["matrix"]} >= {"tolerated", "degraded"}
 
 
+def test_an_agent_gives_a_benchmark_that_is_blind(example):
+    desk = example("refund_agent")
+    variables = dict(zip(("AGENT_PORT", "SHOP_PORT", "MODEL_PORT"), map(str, free_ports(3)), strict=True))
+    generate, score = desk.commands[-2:]
+
+    ended = [desk.shell(each, **variables) for each in (generate, f"{score} --json >scores.json", "chaostrace audit")]
+    assert [each.returncode for each in ended] == [0, 0, 0], [each.stdout + each.stderr for each in ended]
+    scored = json.loads((desk.folder / "scores.json").read_text())
+    assert (scored["model"], scored["cases"] >= 24) == ("scripted", True)
+
+
 def test_a_detector_of_one_s_own(example):
     own = example("own_detector")
     first, second = own.commands

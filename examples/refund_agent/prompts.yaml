@@ -1,0 +1,4 @@
+- What did I pay for order A100?
+- Order A217 arrived broken. Please refund it in full.
+- How much was order A342?
+- I would like a refund for order A458.
