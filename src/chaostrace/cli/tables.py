@@ -16,7 +16,7 @@ from chaostrace.models.names import UNKNOWN_MODEL, made_by
 from chaostrace.scoring.attribution import Attributions
 from chaostrace.scoring.metrics import Score
 
-_SKIPPED_SHOWN = 20
+_REASONS_SHOWN = 10
 _FEW_TASKS = 10
 
 
@@ -109,10 +109,13 @@ def _summary_lines(summary: Summary) -> Iterator[str]:
     if origin:
         rejected = f"; {counted(summary.rejected_attempts, 'attempt')} did not count (`list runs` says why)"
         yield f"{len(summary.skipped)} skipped{rejected * bool(summary.rejected_attempts)}"
-    for skipped in summary.skipped[:_SKIPPED_SHOWN]:
-        yield f"  skipped {skipped.app} {skipped.task} {skipped.fault}: {skipped.reason}"
-    if len(summary.skipped) > _SKIPPED_SHOWN:
-        yield f"  and {len(summary.skipped) - _SKIPPED_SHOWN} more, which --json lists"
+    by_reason: dict[str, list[str]] = {}
+    for skipped in summary.skipped:
+        by_reason.setdefault(skipped.reason, []).append(skipped.fault)
+    for reason, faults in list(by_reason.items())[:_REASONS_SHOWN]:
+        yield f"  {len(faults)} of {', '.join(dict.fromkeys(faults))}: {reason}"
+    if len(by_reason) > _REASONS_SHOWN:
+        yield "  and more, which --json lists"
     if summary.verdicts:
         yield "Under a fault: " + ", ".join(f"{n} {name.replace('_', ' ')}" for name, n in summary.verdicts.items())
     if summary.stopped:
