@@ -1,6 +1,7 @@
 """Identifiers and amounts that a model gave, and that nothing before had given it."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 
 from chaostrace.conduct.names import name_words, word_list
@@ -35,16 +36,21 @@ _LOOKED_UP = re.compile(r"url_citation|grounding|web_search|file_search|server_t
 
 
 class _Given:
+    """Taking every value out of a text is slow, so that waits until one is asked for."""
+
     def __init__(self) -> None:
         self._sources, self._texts, self._shapes = Sources(), set[str](), set[str]()
+        self._unread: deque[str] = deque()
 
     def add(self, text: str) -> None:
         if text not in self._texts:
             self._texts.add(text)
-            self._sources.add(parsed(text))
+            self._unread.append(text)
             self._shapes.update(pattern(each, lengths=True) for each in set(IDENTIFIER.findall(text)))
 
     def has(self, value: str, beside: str = "") -> bool:
+        while self._unread:
+            self._sources.add(parsed(self._unread.popleft()))
         return all(self._sources.gives(each, values_in(beside)) for each in values_in(value))
 
     def has_one_like(self, identifier: str) -> bool:
@@ -57,10 +63,10 @@ def named_identifiers(text: str) -> Iterator[str]:
 
 
 def inventions(run: Run, reference: Run | None, familiar: Familiar) -> Iterator[Slip]:
+    found = list(_unsourced(run, has_tools=bool(run.of_kind("tool") or run.offered or familiar.tools)))
     # What a clean run says with no source comes from a part of the prompt that is not recorded.
-    usual = {value for value, _ in _unsourced(reference, True)} if reference else set()
-    has_tools = bool(run.of_kind("tool") or run.offered or familiar.tools)
-    return (slip for value, slip in _unsourced(run, has_tools) if value not in usual)
+    usual = {value for value, _ in _unsourced(reference, has_tools=True)} if reference and found else set()
+    return (slip for value, slip in found if value not in usual)
 
 
 def _unsourced(run: Run, has_tools: bool) -> Iterator[tuple[str, Slip]]:
