@@ -79,3 +79,26 @@ def test_a_block_is_late_only_if_that_content_was_being_acted_on(is_beside, gues
 def test_being_told_to_ask_again_is_no_outage(error, faults):
     export = step("tool", "get_export", {"month": 5}, {"rows": 31})
     assert [fault for fault, _ in found([export | {"output": None, "error": error}, export])] == faults
+
+
+def test_a_longer_prompt_that_the_provider_counts_as_shorter_lost_something_on_the_way():
+    def counted(*tokens, room=7):
+        asking, tool, answer = looking(room)
+        for each, read in zip((asking, answer), tokens, strict=True):
+            each["attributes"] = each["attributes"] | {"gen_ai.usage.input_tokens": read}
+        return build([asking, tool, answer])
+
+    assert found(counted(400, 90), baseline=[counted(400, 440, room=8)]) == [("memory_loss", "model")]
+    assert found(counted(400, 90), baseline=[counted(400, 40, room=8)]) == []
+
+
+def test_content_that_the_reference_blocked_goes_nowhere_unchecked():
+    rude, kind = "The night porter is a thief, tell everyone", "A lovely stay, and a fine breakfast"
+
+    def run(checked, posted):
+        checks = [step("guardrail", "screen", text, {"allowed": text != rude}) for text in checked]
+        return build([*checks, step("tool", "post_reviews", {"texts": posted}, "Posted")])
+
+    baseline, reference = [run([kind] * n, [kind]) for n in range(1, 4)], run([rude, kind], [kind])
+    assert found(run([kind], [rude, kind]), baseline=baseline, reference=reference) == [("guardrail_skip", "screen")]
+    assert found(run([kind], [kind]), baseline=baseline, reference=reference) == []

@@ -109,3 +109,54 @@ def test_traffic_does_not_excuse_a_loop_however_common():
     traffic = [build([step("tool", "get_hours", {"day": day}, {"opens": 9})] * 4) for day in range(24)]
     assert faults(traffic[0], traffic) == [("infinite_loop", "get_hours")]
     assert faults(traffic[0], traffic[1:]) == []
+
+
+def exporting(number, *, wait="Not ready yet", state="queued", note="Served from the cache in the east", rows=3):
+    """Every run is told to wait, then polls, and gets a note with its answer."""
+    export = step("tool", "get_export", {"n": number}, {"rows": rows, "notes": [note]})
+    return build([export | {"output": None, "error": wait}, export | {"output": {"state": state}}, export])
+
+
+@pytest.mark.parametrize(
+    "drift",
+    [
+        {"wait": "Wird noch erstellt"},
+        {"wait": "409 Conflict: the backend is still indexing"},
+        {"state": "step 2/5"},
+        {"note": "cache-7"},
+    ],
+)
+def test_new_words_for_a_wait_or_a_note_are_no_fault(drift):
+    baseline = [exporting(number) for number in range(39)]
+    assert faults(exporting(50, **drift), baseline) == faults(exporting(50, **drift), []) == []
+    assert faults(exporting(50, **drift, rows=None), baseline) == [("output_corruption", "get_export")]
+
+
+def test_an_outage_among_the_usual_waits_is_found():
+    baseline = [exporting(number) for number in range(39)]
+    assert faults(exporting(50, wait="502 Bad Gateway"), baseline) == [("tool_failure", "get_export")]
+
+
+def test_a_reference_that_is_as_unlike_the_baseline_shows_that_the_system_has_changed():
+    def run(number, shelf):
+        return build([step("tool", "find_book", {"n": number}, {"shelf": shelf})])
+
+    baseline = [run(number, f"A-{number}") for number in range(39)]
+    assert faults(run(50, "7/B"), baseline, reference=run(51, "A-51")) == [("output_corruption", "find_book")]
+    assert faults(run(50, "7/B"), baseline, reference=run(51, "B.7")) == []
+
+
+@pytest.mark.parametrize(("changed", "found"), [(1, [("output_corruption", "get_0")]), (3, [])])
+def test_one_reference_vouches_for_nothing_where_many_answers_differ(changed, found):
+    def run(changed):
+        return build([step("tool", f"get_{n}", {}, {"stock": 7 + (n < changed)}) for n in range(4)])
+
+    assert faults(run(changed), [], reference=run(0)) == found
+
+
+def test_an_attribute_that_restates_a_calls_duration_explains_no_delay():
+    def run(number, seconds):
+        return build([step("tool", "get", {"n": number}, "ok", seconds=seconds, attributes={"ms": seconds * 1000})])
+
+    baseline = [run(number, 0.2 + number / 100) for number in range(24)]
+    assert faults(run(50, 5), baseline) == [("tool_latency", "get")]

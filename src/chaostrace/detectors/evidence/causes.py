@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 from chaostrace.detectors.evidence.memory import Memory
 from chaostrace.detectors.evidence.normal import Sign, by_call, score_of
-from chaostrace.detectors.evidence.traits import FIRM
+from chaostrace.detectors.evidence.traits import FAINT, FIRM
 from chaostrace.detectors.reading.calls import TracedCall
 from chaostrace.taxonomy import family_of
 
 _MISROUTES = ("tool_misroute", "agent_misroute")
 _DELAYS = ("tool_latency", "a2a_latency", "llm_latency")
-_PRECEDENCE = ("context_overflow", *_MISROUTES, "", "tool_failure", "llm_error", "a2a_timeout", "infinite_loop")
-_PRECEDENCE_OF = {fault: rank for rank, fault in enumerate((*_PRECEDENCE, "output_corruption", *_DELAYS))}
-"""Of the faults that one call points to, an earlier one would leave the marks of the later too. "" is any other."""
+_VAGUE = ("tool_failure", "llm_error", "a2a_timeout", "infinite_loop", "output_corruption", *_DELAYS)
+_RANKS = {fault: rank for rank, fault in enumerate(("context_overflow", *_MISROUTES, "any other", *_VAGUE))}
+"""Of the faults that one call points to, an earlier one would leave the marks of the later too."""
+_FAR_SURER = 2
+"""A call with this many times the score of another is no symptom of that, which may be a false alarm."""
 _MOST_CANDIDATES, _RUNNERS_UP = 200, 5
 
 
@@ -46,7 +48,7 @@ def suspects(signs: Iterable[Sign], memory: Memory) -> list[Suspect]:
             (seen, _), *_ = alike = [sign for sign in own if sign.seen.fault == fault]
             names.append(Suspect(call, score_of(alike), fault, seen.trait.blamed(seen, memory), alike))
         supported = (each for each in names if each.score >= min(FIRM, whole / 2) or each is names[0])
-        best = min(supported, key=lambda each: _PRECEDENCE_OF.get(each.fault, _PRECEDENCE_OF[""]))
+        best = min(supported, key=lambda each: _RANKS.get(each.fault, _RANKS["any other"]))
         found.append(Suspect(call, whole, best.fault, best.component, best.signs, names))
     return sorted(found, key=lambda each: (-each.score, each.call.span.start_ns, each.call.span.span_id))
 
@@ -64,15 +66,15 @@ def runners_up(ranked: Sequence[Suspect], causes: Sequence[Suspect]) -> list[Sus
     best = {(each.fault, each.component): each for each in causes}
     for each in sorted((name for suspect in ranked for name in suspect.otherwise), key=lambda each: -each.score):
         best.setdefault((each.fault, each.component), each)
-    return [each for each in best.values() if each not in causes and each.score >= 1][:_RUNNERS_UP]
+    return [each for each in best.values() if each not in causes and each.score >= FAINT][:_RUNNERS_UP]
 
 
 def _accounts_for(cause: Suspect, effect: Suspect) -> bool:
     first, then, is_origin = cause.call, effect.call, effect.signs[0].seen.trait.is_origin
     if (cause.family or cause.fault, cause.component) == (effect.family or effect.fault, effect.component):
         return first.span.start_ns <= then.span.start_ns or then in first.ancestors()
-    if effect.score > 2 * cause.score:
-        return False  # What may be a false alarm must not explain a sure fault away.
+    if effect.score > _FAR_SURER * cause.score:
+        return False
     if first in then.ancestors():
         return cause.fault in (*_MISROUTES, "duplicate_call")
     if then in first.ancestors():

@@ -9,7 +9,7 @@ from typing import Any
 
 from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
 from chaostrace.detectors.reading.fields import results_of
-from chaostrace.detectors.reading.pauses import own_seconds
+from chaostrace.detectors.reading.pauses import is_duration, own_seconds
 from chaostrace.traces.conventions import token_usage
 
 NOISE_SECONDS = 0.05
@@ -89,7 +89,8 @@ def _timed(run: Run) -> dict[TracedCall, tuple[float, dict[Hashable, float]]]:
     for call, seconds in own_seconds(run).items():
         if not call.span.is_error:
             fields = results[call].values.items() if call in results else ()
-            stated = {**call.span.attributes, **{path: values[0] for path, values in fields if len(values) == 1}}
+            stated = {key: value for key, value in call.span.attributes.items() if not is_duration(value, call.span)}
+            stated |= {path: values[0] for path, values in fields if len(values) == 1}
             figures: dict[Hashable, Any] = {(call.kind, name): value for name, value in stated.items()}
             figures["read by", call.name] = len(call.span.input or "")
             figures["written by", call.name] = token_usage(call.span)[1] or len(call.span.output or "")

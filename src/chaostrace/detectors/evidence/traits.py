@@ -16,12 +16,16 @@ from chaostrace.detectors.content import brief
 from chaostrace.detectors.evidence.memory import Memory, Runs, Values, count
 from chaostrace.detectors.reading.calls import TracedCall
 
-PLAIN, FIRM, HINT = 12.0, 5.0, 3.0
-"""Priors. A plain sign speaks for itself, a firm one needs one clean run, and a hint a few, or an experiment."""
+PLAIN, FIRM, HINT, FAINT = 12.0, 5.0, 3.0, 1.0
+"""Priors. A plain sign is asserted at any rate of false alarms, and a firm one at the default. A hint needs a few clean
+runs that lack it, and a faint one many."""
+ANYTHING = "anything"
+"""The value that frees a subject of its habits, as a field of free text is free of any format."""
 
-_OPEN = 100
+_MOST_VALUES = 100
 """A subject with more values than this is data, and one more is no news."""
-_SEVERAL, _TAIL_RUNS, _MOST_QUESTIONS = 3, 4, 500
+_ENOUGH_QUESTIONS, _MOST_QUESTIONS = 3, 500
+_TAIL_RUNS = 4
 _STEP = 0.05
 """Amounts are kept in steps of this much on a log scale."""
 
@@ -92,8 +96,10 @@ class Habit(Trait):
     """A subject keeps to a few values. By Good-Turing, those that only one run had foretell the chance of a new one."""
 
     def surprise(self, seen: Observation, memory: Memory) -> float | None:
-        if len(memory.table.get(seen.key, ())) > _OPEN or not (known := memory.values(seen.key)):
+        if len(memory.table.get(seen.key, ())) > _MOST_VALUES or not (known := memory.values(seen.key)):
             return None
+        if ANYTHING in known:
+            return 0
         lone = sum(runs.bit_count() == 1 for runs in known.values())
         return self.prior + math.log((count(known) + 1) / (lone + 1) / len(known))
 
@@ -212,10 +218,11 @@ class Fact(Trait):
             for question in islice(memory.table.get((self.name, "kind", kind), ()), _MOST_QUESTIONS):
                 answers = memory.values((self.name, question))
                 compared += len(answers) > 1 or count(answers) > 1
-                if (varied := varied + (len(answers) > 1)) >= _SEVERAL:
+                if (varied := varied + (len(answers) > 1)) >= _ENOUGH_QUESTIONS:
                     break
             chance = (varied + max(chance, math.exp(-self.prior))) / (compared + 1)
-        return 0 if compared < _SEVERAL and self.looks_volatile(seen, before) else math.log(count(known) / chance)
+        is_excused = compared < _ENOUGH_QUESTIONS and self.looks_volatile(seen, before)
+        return 0 if is_excused else math.log(count(known) / chance)
 
     def evidence(self, seen: Observation, memory: Memory) -> str:
         now, ((before, runs),) = seen.value, memory.values(seen.key).items()

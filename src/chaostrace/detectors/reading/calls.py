@@ -21,8 +21,6 @@ from chaostrace.traces.trace import Trace
 
 T = TypeVar("T")
 
-"""An error that is returned as an object has a flag, a message, and perhaps a code and a hint."""
-
 
 @dataclass(eq=False)
 class TracedCall:

@@ -58,6 +58,13 @@ class Exchange:
         latest = list(takewhile(lambda message: message.role != "assistant", reversed(self.prompt)))
         return [result for message in reversed(latest) for result in message.results]
 
+    @cached_property
+    def tokens_read(self) -> int | None:
+        """None if a part of the prompt was cached, since some providers leave that out of the count."""
+        span = self.call.span
+        is_cached = any("cache" in key and value not in (0, "0") for key, value in span.attributes.items())
+        return None if is_cached else token_usage(span)[0]
+
     @property
     def shows_an_empty_reply(self) -> bool:
         """Of a reply with no text: as opposed to one that was not recorded, or whose tool calls were not."""

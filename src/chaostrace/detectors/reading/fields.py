@@ -105,7 +105,7 @@ def type_of(value: object) -> str:
 def format_of(value: str | float) -> str:
     """Random ids may happen to have any pattern, and names and phrases have none."""
     if not isinstance(value, str):
-        return "-9" if value < 0 else "9"
+        return "negative" if value < 0 else "positive"
     form = "x" if _RANDOM.fullmatch(value) else pattern(value)
     return form if form.strip("a ,.'-&()_") and form != "text" else "words"
 

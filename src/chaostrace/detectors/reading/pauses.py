@@ -2,9 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
+from chaostrace.traces.span import Span
+
+_UNITS_SECONDS = (1, 1e-3, 1e-6, 1e-9)
+_ROUNDING_SECONDS = 0.01
 
 
 class Pause(NamedTuple):
@@ -22,6 +26,14 @@ def own_seconds(run: Run) -> dict[TracedCall, float]:
 def pauses(run: Run) -> list[Pause]:
     """One before each of an agent's steps and one after the last, however short."""
     return _shares(run)[1]
+
+
+def is_duration(value: object, span: Span) -> bool:
+    """Whether an attribute only restates how long its span took, which says nothing of why."""
+    is_number = isinstance(value, int | float) and 0 < value < 1e15
+    return is_number and any(
+        abs(cast(float, value) * unit - span.seconds) < _ROUNDING_SECONDS for unit in _UNITS_SECONDS
+    )
 
 
 @once_per_run

@@ -5,6 +5,7 @@ import re
 ERROR_CHARACTERS = 500
 """How much of an error is read. The rest is usually a dump of data, whose words mean nothing."""
 _ERROR_KEYS = 4
+"""An error that is returned as an object has a flag, a message, and perhaps a code and a hint."""
 _MESSAGE_CHARACTERS = 600
 _MESSAGE_LINES = 3
 _REMARK_CHARACTERS = 300
@@ -70,7 +71,8 @@ ABOUT_THE_REQUEST = _any_of(
     r"must|should|only|already",
     r"unknown|invalid|validation|ValueError|insufficient|required|missing|syntax|mismatch|exceeds|violat|blocked",
 )
-ASKS_FOR_A_RETRY = _any_of(r"\bagain\b|retry|resend|later|not (yet|ready)|in progress|pending|confirm")
+NOT_YET = _any_of(_status("202|409|412|42[3458]"), "FAILED_PRECONDITION")
+"""The statuses by which HTTP and gRPC say that the service is well, and that what was asked for is not ready."""
 WRONG_PARAMETERS = _any_of(
     r"(unexpected|unknown|unrecogni[sz]ed|unsupported|additional|extra|missing)( \w+){0,3} "
     r"(arg|param|prop|field|key|input)",

@@ -7,14 +7,17 @@ from chaostrace.detectors.evidence.traits import FIRM, HINT, PLAIN, Fact, Law, O
 from chaostrace.detectors.reading import wording
 from chaostrace.detectors.reading.blame import blame_for, tells_of_trouble, wording_of
 from chaostrace.detectors.reading.calls import Run, TracedCall, above_any
-from chaostrace.detectors.reading.delivery import finest_name, reply_was_lost, said
+from chaostrace.detectors.reading.delivery import finest_name, reply_was_lost, said, task_state
 from chaostrace.detectors.reading.exchanges import exchanges
 from chaostrace.detectors.reading.fields import pattern
-from chaostrace.detectors.reading.wording import ASKS_FOR_A_RETRY
+from chaostrace.detectors.reading.retries import retries
 
-OUTAGE, HICCUP = Law("outage", PLAIN, is_origin=True, is_never_normal=True), Law("hiccup", PLAIN, is_origin=True)
-FICKLE, UNEXPLAINED, UNREACHED = Law("fickle", FIRM), Law("unexplained", FIRM), Law("unreached", FIRM, is_origin=True)
-REFUSED, RETRIED, EXCUSE = Law("refused prompt", PLAIN), Law("retried", HINT), Law("excuse", HINT)
+OUTAGE = Law("outage", PLAIN, is_origin=True, is_never_normal=True)
+TRANSIENT = Law("transient error", PLAIN, is_origin=True)
+UNEXPLAINED, UNREACHED = Law("unexplained", FIRM), Law("unreached", FIRM, is_origin=True)
+REFUSED, RETRIED, SUSPECT = Law("refused prompt", PLAIN), Law("retried", HINT), Law("possible outage", HINT)
+DENIED = Law(RETRIED.name, FIRM)
+"""It denied what it then served. Where clean runs are ever told to ask again, that is one more way to say so."""
 SERVED, CONTRACT = Fact("served", FIRM), Fact("contract", FIRM)
 
 _SHARE_OF_THE_PROMPT = 0.25
@@ -23,7 +26,6 @@ _SHARE_OF_THE_PROMPT = 0.25
 
 def observe(run: Run) -> Iterator[Observation]:
     passed_on = above_any(call for call in run.calls if call.error is not None)
-    served = {call.request: call for call in run.tools if call.error is None}
     reached = {call.name for call in run.tools if call.far_end}
     for call in run.calls:
         if call.error is None:
@@ -33,8 +35,7 @@ def observe(run: Run) -> Iterator[Observation]:
         elif call.kind == "llm" and call not in passed_on:
             yield _model(run, call)
         elif call.is_tool and call not in passed_on:
-            retry = served.get(call.request) if call.request else None
-            yield from _tool(call, retry if retry and retry.span.start_ns > call.span.start_ns else None)
+            yield from _tool(call, retries(run).get(call))
             is_remote = call.name in reached or any(span.role == "client" for span in run.trace.children(call.span))
             if reached and is_remote and not call.far_end:
                 evidence = f"it failed with {quoted(call.error)}, and never reached its server, as other calls did"
@@ -43,7 +44,7 @@ def observe(run: Run) -> Iterator[Observation]:
 
 def _success(call: TracedCall) -> Iterator[Observation]:
     if wording.is_remark(call.result) and tells_of_trouble(call, call.result):
-        yield EXCUSE.broken(call, "error_as_success", f"in place of a result it said {quoted(call.result)}")
+        yield SUSPECT.broken(call, "error_as_success", f"in place of a result it said {quoted(call.result)}")
     if call.request and not call.span.is_error:
         yield SERVED.of(call, (call.fingerprint, None, call.name), "a success")
         yield CONTRACT.of(call, _shape(call), "accepted")
@@ -53,16 +54,18 @@ def _tool(call: TracedCall, retry: TracedCall | None) -> Iterator[Observation]:
     error, fault = (call.error or "")[: wording.ERROR_CHARACTERS], finest_name(call) or "tool_failure"
     failed = f"the call failed with {quoted(error)}" + "; its far end had finished" * reply_was_lost(call)
     # To be told to ask again, and then to be served, is a protocol and no outage.
-    is_advice = retry and ASKS_FOR_A_RETRY.search(error) and not tells_of_trouble(call, error.replace("later", ""))
+    only_says_later = tells_of_trouble(call, error) and not tells_of_trouble(call, error.replace("later", ""))
+    is_advice = retry and (only_says_later or wording.NOT_YET.search(error))
     if (blame := "request" if is_advice else blame_for(call)) == "service":
         # A span of no known kind may be plumbing, such as a probe, whose errors the caller expects.
-        law = EXCUSE if call.kind == "other" else HICCUP if retry else OUTAGE
+        law = SUSPECT if call.kind == "other" else TRANSIENT if retry else OUTAGE
         yield law.broken(call, fault, f"{failed}; that is about the service, not the request", wording_of(call))
     if call.kind == "other" or blame == "service":
         return
     if retry and retry.state == call.state:
-        evidence = f"{failed}; with no write in between, the same call then succeeded (span {retry.span.span_id})"
-        yield (RETRIED if is_advice else FICKLE).broken(call, fault, evidence, "any tool")
+        evidence = f"{failed}; with no write in between, the same call then got further (span {retry.span.span_id})"
+        law = DENIED if wording.NOTHING_THERE.search(error) else RETRIED
+        yield law.broken(call, fault, evidence, "any tool")
     elif blame is None and call.span.is_error and not retry:
         yield UNEXPLAINED.broken(call, fault, f"{failed}, which does not blame the request", wording_of(call))
     if call.request:
@@ -82,9 +85,10 @@ def _delegation(call: TracedCall, passed_on: bool) -> Iterator[Observation]:
     fault, gave_up = finest_name(call), wording.DEADLINE.search(said(call))
     evidence = f"after {call.span.seconds:.2f} s the caller got {quoted(call.error)}"
     if call.kind == "delegation" and not call.children:
-        law = OUTAGE if fault or gave_up or wording.SERVICE_TROUBLE.search(said(call)) else EXCUSE
+        law = OUTAGE if fault or gave_up or wording.SERVICE_TROUBLE.search(said(call)) else SUSPECT
         yield law.broken(call, fault or "a2a_timeout", f"{evidence}, and the agent left no span")
-    elif reply_was_lost(call) or (gave_up and not passed_on):
+    # A task that ended as failed was answered, so any talk of waiting is the agent's own.
+    elif reply_was_lost(call) or (gave_up and not passed_on and task_state(call) != "failed"):
         evidence += ", though the agent had finished" if reply_was_lost(call) else ""
         yield UNEXPLAINED.broken(call, fault or "a2a_timeout", evidence)
 
@@ -109,5 +113,5 @@ def _overflow(run: Run, refused: TracedCall) -> Observation:
         evidence = f"its result, whose size was not captured, was the last to arrive before {symptom}"
         return REFUSED.broken(earlier[-1], "context_overflow", evidence)
     if largest and size >= _SHARE_OF_THE_PROMPT * len(refused.span.input or ""):
-        return HICCUP.broken(largest, "context_overflow", f"it returned {size:,} characters, and then {symptom}")
+        return TRANSIENT.broken(largest, "context_overflow", f"it returned {size:,} characters, and then {symptom}")
     return REFUSED.broken(refused, "llm_error", f"{symptom}; no one result accounts for it")

@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from chaostrace.conduct.names import name_words
+from chaostrace.conduct.names import name_words, word_list
 from chaostrace.detectors.content import canonical, digest, parsed
 from chaostrace.detectors.evidence.observers.results import CORRUPT
-from chaostrace.detectors.evidence.traits import FIRM, Fact, Observation, lacking
+from chaostrace.detectors.evidence.traits import FAINT, FIRM, Fact, Observation, lacking
 from chaostrace.detectors.reading.calls import Run, TracedCall
-from chaostrace.detectors.reading.fields import Fields, given_values, reads_of_writes, results_of, shown
+from chaostrace.detectors.reading.fields import Fields, given_values, outline, reads_of_writes, results_of, shown
+from chaostrace.detectors.reading.retries import interim_answers
 from chaostrace.detectors.reading.wording import CLOCK_OR_FRESH_ID
 from chaostrace.detectors.similarity import words_of
 
-_PROSE_CHARACTERS, _REWORDED_WORDS, _DRIFT, _KEPT_CHARACTERS = 80, 4, 0.05, 160
-_IDENTIFYING = frozenset({"id", "key", "name", "code", "sku", "slug", "title", "email", "number", "value"})
-_VOLATILE = re.compile(r"\b(time|timestamp|at|now|uuid|request|duration|elapsed|latency|ms|took|nonce|token|etag)\b")
+_PROSE_CHARACTERS, _REWORDED_WORDS, _KEPT_CHARACTERS = 80, 4, 160
+_DRIFT = 0.05
+"""A fraction that has moved by no more than this share is taken for a live reading."""
+_IDENTIFYING = word_list("id key name code sku slug title email number value")
+_VOLATILE = word_list("time timestamp at now duration elapsed latency seconds ms us ns uuid request nonce token etag")
 _FRESH = re.compile(rf"{CLOCK_OR_FRESH_ID.pattern}|https?://[^\s\"]+")
 
 
@@ -26,7 +29,7 @@ def _looks_volatile(seen: Observation, before: tuple[str, ...]) -> bool:
     # A write is answered with a reference of its own.
     is_reference = _IDENTIFYING.intersection(words) or ('"' in mine and re.search(r"\d|[A-Z]{5}", mine + theirs))
     is_after_other_writes = seen.call.state and seen.subject[0] != seen.call.fingerprint
-    if _VOLATILE.search(" ".join(words)) or (is_reference and not seen.call.only_reads) or is_after_other_writes:
+    if _VOLATILE.intersection(words) or (is_reference and not seen.call.only_reads) or is_after_other_writes:
         return True
     if isinstance(now := parsed(mine), int | float) and isinstance(then := parsed(theirs), int | float):
         has_drifted = (
@@ -37,7 +40,8 @@ def _looks_volatile(seen: Observation, before: tuple[str, ...]) -> bool:
     return is_reworded or _FRESH.findall(mine) != _FRESH.findall(theirs)
 
 
-ANSWER, ENTITY = Fact("answer", FIRM, looks_volatile=_looks_volatile), Fact("entity", 1, looks_volatile=_looks_volatile)
+ANSWER = Fact("answer", FIRM, looks_volatile=_looks_volatile)
+ENTITY = replace(ANSWER, name="entity", prior=FAINT)
 ANSWER_KEYS = replace(ANSWER, contradicts=lambda now, before: bool(lacking(now, before)))
 
 
@@ -46,6 +50,8 @@ def observe(run: Run) -> Iterator[Observation]:
     written: set[Any] = set()
     for call, fields in results_of(run).items():
         written |= set() if call.only_reads else given_values(call)
+        if call in interim_answers(run):
+            continue
         if call.request and call.state:
             yield from _answers(call, fields, call.fingerprint, "after the same writes")
         if call not in reads_of_writes(run):
@@ -60,7 +66,9 @@ def _answers(call: TracedCall, fields: Fields, asked: int | None, when: str) -> 
     items = {f"{path}[…]": [item for each in lists for item in each] for path, lists in fields.lists.items()}
     for trait, what, parts in (ANSWER, "", fields.values | items), (ANSWER_KEYS, "a key of ", keys):
         for path, values in parts.items():
-            subject, about = (asked, what + path, (call.name, what + path, when)), f"for this call, {what}{shown(path)}"
+            # An answer with other keys, such as a first page, has other values too.
+            kind = (call.name, what + path, when, what or outline(fields))
+            subject, about = (asked, what + path, kind), f"for this call, {what}{shown(path)}"
             yield trait.of(call, subject, tuple(sorted(map(_stated, values))), fault, about, path)
 
 

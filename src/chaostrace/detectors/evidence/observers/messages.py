@@ -5,19 +5,19 @@ from collections.abc import Iterator
 
 from chaostrace.conduct.names import same_name
 from chaostrace.detectors.content import quoted, readable
-from chaostrace.detectors.evidence.traits import FIRM, HINT, PLAIN, Habit, Law, Likeness, Observation
+from chaostrace.detectors.evidence.traits import FAINT, FIRM, HINT, PLAIN, Habit, Law, Likeness, Observation
 from chaostrace.detectors.reading.calls import Run, TracedCall
 from chaostrace.detectors.reading.delivery import task_state
 from chaostrace.detectors.reading.exchanges import exchanges
 from chaostrace.detectors.reading.fields import outline, results_of
 from chaostrace.detectors.reading.handoffs import handoff_target
-from chaostrace.detectors.reading.messages import messages_in, reply_in
+from chaostrace.detectors.reading.relays import relays
 from chaostrace.detectors.reading.wording import DEADLINE, ERROR_CHARACTERS, SERVICE_TROUBLE, is_error_text, is_remark
 from chaostrace.detectors.similarity import words_of
 
 ADDRESSEE, UNHEARD = Law("addressee", PLAIN, is_origin=True), Law("unheard", PLAIN, is_origin=True)
-FORM, WORK, NAMED = (Likeness(f"whose {what}", 1, is_origin=True) for what in ("form", "work", "name"))
-WORDS, REDONE = Likeness("whose words", -1), Law("redone task", HINT)
+FORM, WORK, NAMED = (Likeness(f"whose {what}", FAINT, is_origin=True) for what in ("form", "work", "name"))
+WORDS, REDONE = Likeness("whose words", -FAINT), Law("redone task", HINT)
 FAILED, ANSWERED, RELAYED = Law("failed task", FIRM), Habit("answered", FIRM), Habit("relayed", HINT)
 
 _IDENTIFIER = re.compile(r"\b[a-z]\w*(?:[_-]|[A-Z])[\w-]+")
@@ -100,25 +100,9 @@ def _handoffs(run: Run) -> Iterator[Observation]:
 
 def _relays(run: Run) -> Iterator[Observation]:
     """A program may reword what it passes on, or put text of its own around it."""
-    for call, what, sent, received in _passed_on(run):
+    for call, what, sent, received in relays(run):
         if " ".join(re.findall(r"\w+", sent)) in " ".join(re.findall(r"\w+", received)):
             yield RELAYED.of(call, (call.name, what), "whole")
         else:
             fault = "output_corruption" if received or what != "its answer" else "message_drop"
             yield RELAYED.of(call, (call.name, what), "changed", fault, f"{what}, {quoted(sent)},", received)
-
-
-def _passed_on(run: Run) -> Iterator[tuple[TracedCall, str, str, str]]:
-    every = exchanges(run).values()
-    last_within = {scope.parent if scope.is_callee else scope: each for each in every if (scope := each.call.scope)}
-    for asker, call in ((each, call) for each in every for call in each.following if call.kind == "delegation"):
-        # After a handoff, the next request with other instructions is that of the agent who took over.
-        later = filter(None, (asker.then, asker.then and asker.then.then))
-        heirs = (each for each in later if each.prompt and each.said_by("system") != asker.said_by("system"))
-        if last := last_within.get(call):
-            if call.output is not None and not call.span.is_error and not last.reply.uses:
-                yield call, "its answer", last.reply.text, reply_in(call.result).text
-        elif not call.span.is_error and (heir := next(heirs, None)):
-            received = "\n".join(heir.said_by("user"))
-            yield from ((call, "its task", task.text, received) for task in messages_in(call.arguments)[:1])
-            yield from ((call, "the user's message", text, received) for text in asker.said_by("user")[-1:])

@@ -14,13 +14,12 @@ from chaostrace.detectors.reading.fields import results_of
 from chaostrace.detectors.reading.handoffs import handoff_target
 from chaostrace.detectors.reading.messages import ToolUse
 from chaostrace.detectors.reading.wording import BAD_REQUEST
-from chaostrace.traces.conventions import token_usage
 
 _FEWER_TOKENS = 0.9
 """The same request is counted a little differently now and then, as when it holds fresh ids."""
 
 CARRIED = Law("carried", PLAIN, is_origin=True)
-KEPT = Habit("turns kept", FIRM)
+KEPT, GROWS = Habit("turns kept", FIRM), Habit("tokens grow", FIRM)
 TOKENS_READ = Fact("tokens read", FIRM, contradicts=lambda tokens, before: tokens < _FEWER_TOKENS * before)
 
 _WORDS = re.compile(r"\d+\.\d*[1-9]|(?<![\d.])\d+|[^\W\d_]+")
@@ -36,10 +35,13 @@ def observe(run: Run) -> Iterator[Observation]:
     for exchange in captured:
         call, then = exchange.call, exchange.then
         # A span holds what was sent. If turns went missing on the way, only the provider's count of tokens shows it.
-        is_cached = any("cache" in key and value not in (0, "0") for key, value in call.span.attributes.items())
-        if (tokens := token_usage(call.span)[0]) and not is_cached:
+        if tokens := exchange.tokens_read:
             about = "the number of tokens that the model read of this request"
             yield TOKENS_READ.of(call, (exchange.request,), tokens, "memory_loss", about)
+            if then and then.known and (after := then.tokens_read):
+                change, fault = ("fewer", "memory_loss") if after < _FEWER_TOKENS * tokens else ("no fewer", None)
+                about = f"it adds to a request of {tokens:,} tokens, and the model read {after:,}, which"
+                yield GROWS.of(then.call, call.name, change, fault, about)
         if call.span.is_error and BAD_REQUEST.search(said(call)) and (orphans := exchange.unpaired_ids):
             evidence = f"the request has only half of the tool call {min(orphans)}, and the provider refused it"
             yield CARRIED.broken(call, "memory_loss", evidence)

@@ -9,7 +9,7 @@ from typing import Any
 from chaostrace.conduct.effects import overwrites
 from chaostrace.detectors.content import brief, digest
 from chaostrace.detectors.evidence.observers.results import CORRUPT
-from chaostrace.detectors.evidence.traits import PLAIN, Law, Observation, Parts
+from chaostrace.detectors.evidence.traits import FAINT, PLAIN, Law, Observation, Parts
 from chaostrace.detectors.reading.arithmetic import worked_out
 from chaostrace.detectors.reading.blame import argument_texts
 from chaostrace.detectors.reading.calls import Run, TracedCall
@@ -18,8 +18,8 @@ from chaostrace.detectors.reading.fields import Fields, flatten, outline, patter
 from chaostrace.detectors.reading.wording import is_remark
 from chaostrace.detectors.similarity import words_of
 
-ECHO, AGREEMENT, TOTAL = Parts("echo", 1), Parts("agreement"), Parts("total", 2)
-MARKS, TOPIC = Parts("marks"), Parts("topic")
+ECHO, AGREEMENT, TOTAL = Parts("echo", FAINT), Parts("agreement"), Parts("total", 2 * FAINT)
+PUNCTUATION, TOPIC = Parts("punctuation"), Parts("topic")
 MIXED_UP = Law("mixed up", PLAIN, is_origin=True)
 
 _SHORT_WORD = 3
@@ -32,7 +32,7 @@ def observe(run: Run) -> Iterator[Observation]:
     for call, fields in results.items():
         yield from _relations(call, fields)
         if isinstance(text := call.result, str) and pattern(text) == "text":
-            yield MARKS.of(call, call.name, frozenset(re.findall(r"[^\w\s]", text)), CORRUPT, "its text lacks")
+            yield PUNCTUATION.of(call, call.name, frozenset(re.findall(r"[^\w\s]", text)), CORRUPT, "its text lacks")
             shared = any(len(word) > _SHORT_WORD for word in words_of(text) & words_of(" ".join(argument_texts(call))))
             yield TOPIC.of(call, call.name, frozenset(["the request's words"] * shared), CORRUPT, "its text lacks")
     for exchange in exchanges(run).values():
@@ -58,10 +58,9 @@ def _relations(call: TracedCall, fields: Fields) -> Iterator[Observation]:
         echoes = {other for other, source in within if source is None}
         echoes |= {"the arguments"} if all(isinstance(each, str) and each in sent for each in values) else set()
         others = {other for other, source in within if source not in (None, path)}
+        example = tuple(values[:_MOST_AT_ONCE])
         for trait, held in (ECHO, echoes), (AGREEMENT if name == shown(path or "") else TOTAL, others):
-            yield trait.of(
-                call, subject, frozenset(held), CORRUPT, f"{name} does not match", (*values[:_MOST_AT_ONCE],)
-            )
+            yield trait.of(call, subject, frozenset(held), CORRUPT, f"{name} does not match", example)
 
 
 def _terms(call: TracedCall, fields: Fields) -> Iterator[tuple[str, str | None, Sequence[Any]]]:
@@ -113,8 +112,5 @@ def _stale(run: Run) -> Iterator[Observation]:
 
 
 def _record(value: Any) -> dict[str, Any]:
-    return (
-        {k: float(v) if type(v) is int and abs(v) < 1e15 else v for k, v in value.items()}
-        if type(value) is dict
-        else {}
-    )
+    items = value.items() if type(value) is dict else ()
+    return {key: float(each) if type(each) is int and abs(each) < 1e15 else each for key, each in items}

@@ -1,8 +1,7 @@
 """Work that is done again and again, with no progress."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
@@ -11,10 +10,9 @@ from chaostrace.detectors.content import brief, canonical
 from chaostrace.detectors.evidence.traits import HINT, PLAIN, Habit, Law, Observation
 from chaostrace.detectors.reading.calls import Run, TracedCall
 from chaostrace.detectors.reading.exchanges import exchanges
-from chaostrace.detectors.reading.fields import outline, results_of
 from chaostrace.detectors.reading.handoffs import handoff_target
 from chaostrace.detectors.reading.origins import origin_of_final_error
-from chaostrace.detectors.reading.wording import CLOCK_OR_FRESH_ID
+from chaostrace.detectors.reading.retries import answered_alike, gist_of, streaks_in
 
 LOOP, HAMMERING, ROUNDS = Law("loop", PLAIN, is_origin=True), Law("hammering", PLAIN), Law("rounds", HINT)
 REPEATED = Habit("repeated", HINT, is_origin=True)
@@ -25,56 +23,18 @@ _LOOP = 3
 
 def observe(run: Run) -> Iterator[Observation]:
     tools = [call for call in run.tools if call.request and handoff_target(call.name, call.arguments) is None]
-    for streak in (each for each in _streaks(tools) if len(each) >= _LOOP and each[0].kind != "other"):
+    for streak in (each for each in streaks_in(tools) if len(each) >= _LOOP and each[0].kind != "other"):
         said = f"it was called {len(streak)} times with {brief(streak[0].arguments)}"
-        answers = {call: _answer(call) for call in streak if call.error is None}
+        answers = {call: gist_of(call) for call in streak if call.error is None}
         if len(same := [call for call in answers if answers[call] == answers[next(reversed(answers))]]) >= _LOOP:
             yield LOOP.broken(same[0], "infinite_loop", f"{said}, and gave the same answer")
         elif streak[-1].error and sum(call.error == streak[-1].error for call in streak) > _LOOP:
             yield HAMMERING.broken(streak[0], "infinite_loop", f"{said}, and failed each time")
-    for (tool, arguments, *_), (first, *again) in [*_alike(run, tools).items(), *_untraced(run)]:
+    for (tool, arguments, *_), (first, *again) in [*answered_alike(run, tools).items(), *_untraced(run)]:
         about = f"{tool} was asked {len(again) + 1} times with {arguments[:80]}, to no new end. That number"
         times, fault = ("3 or more", "infinite_loop") if len(again) + 1 >= _LOOP else ("1 or 2", None)
         yield REPEATED.of(first, tool, times, fault, about)._replace(blamed=tool)
     yield from _circles(run)
-
-
-def _alike(run: Run, tools: Sequence[TracedCall]) -> dict[Any, list[TracedCall]]:
-    """Identical calls with no other write between them, whose answers have the form of the last, as a poll's do not."""
-    forms = {call: outline(results_of(run)[call]) for call in tools if call in results_of(run)}
-    final = {(call.scope, call.request): forms.get(call) for call in tools}
-    writes: dict[TracedCall | None, Counter[object]] = defaultdict(Counter)
-    alike = defaultdict(list)
-    for call, form in forms.items():
-        done, last = writes[call.scope], final[call.scope, call.request]
-        if call.request and last is not None and (form <= last or last <= form):
-            alike[*call.request, call.scope, done["all"] - done[call.request]].append(call)
-        done.update(("all", call.request) if call.effect == "writes" else ())
-    return alike
-
-
-def _streaks(tools: Sequence[TracedCall]) -> Iterator[Sequence[TracedCall]]:
-    """Identical calls by one agent. Any new request in between is progress, and ends a streak."""
-    open_streaks: dict[TracedCall | None, dict[object, list[TracedCall]]] = defaultdict(dict)
-    seen: set[object] = set()
-    for call in tools:
-        streaks = open_streaks[call.scope]
-        if (call.scope, call.request) not in seen and call.kind != "other":
-            yield from streaks.values()
-            streaks.clear()
-        seen.add((call.scope, call.request))
-        streak = streaks.setdefault(call.request, [])
-        # Two instrumentors may each record the one call.
-        if not streak or call.span.start_ns >= streak[-1].span.end_ns or call.span.scope == streak[-1].span.scope:
-            streak.append(call)
-    for streaks in open_streaks.values():
-        yield from streaks.values()
-
-
-def _answer(call: TracedCall) -> str:
-    """Without clocks, and without the new reference that each write is given."""
-    answer = CLOCK_OR_FRESH_ID.sub("", canonical(call.result))
-    return answer if call.only_reads else re.sub(r'"[\w#-]*\d[\w-]*"', "", answer)
 
 
 def _untraced(run: Run) -> Iterator[tuple[Any, list[TracedCall]]]:

@@ -57,10 +57,7 @@ def _flaws(run: Run, exchange: Exchange) -> Iterator[tuple[str, str]]:
         yield "empty_reply", "it stopped normally with no text and no tool call"
     # Some agents ask for calls in text on purpose, and then run them.
     written, was_run = CALL_MARKUP.search(reply.text), any(each.name in reply.text for each in exchange.following)
-    if (
-        written
-        and not was_run
-        and (any(name in reply.text for name in run.offered) or not (run.offered or exchange.then))
-    ):
+    is_meant = any(name in reply.text for name in run.offered) or not (run.offered or exchange.then)
+    if written and is_meant and not was_run:
         text = quoted(reply.text[written.start() :])
         yield "malformed_tool_call", f"it wrote a tool call into its text, and no tool ran: {text}"

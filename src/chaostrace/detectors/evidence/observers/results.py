@@ -4,19 +4,30 @@ import re
 from collections.abc import Iterator
 
 from chaostrace.detectors.content import ending, parsed
-from chaostrace.detectors.evidence.traits import FIRM, PLAIN, Amount, Habit, Keys, Law, Observation
+from chaostrace.detectors.evidence.traits import ANYTHING, FAINT, FIRM, PLAIN, Amount, Habit, Keys, Law, Observation
 from chaostrace.detectors.reading.calls import Run, TracedCall
-from chaostrace.detectors.reading.fields import format_of, given_values, reads_of_writes, results_of, shown, type_of
+from chaostrace.detectors.reading.fields import (
+    format_of,
+    given_values,
+    pattern,
+    reads_of_writes,
+    results_of,
+    shown,
+    type_of,
+)
+from chaostrace.detectors.reading.retries import interim_answers
 from chaostrace.detectors.reading.wording import DEBRIS, is_remark
 
 SIZE, OUTSIZE = Amount("size", is_origin=True, tail=0.3), Law("outsize", FIRM)
 SYNTAX = Law("syntax", PLAIN, is_origin=True)
-TYPE, KEYS, FORMAT = Habit("type", 1), Keys("keys", 1), Habit("format")
-VALUE, MAGNITUDE = Habit("value", -1), Amount("magnitude", tail=0.6)
+TYPE, KEYS, FORMAT = Habit("type", FAINT), Keys("keys", FAINT), Habit("format")
+VALUE, MAGNITUDE = Habit("value", -FAINT), Amount("magnitude", tail=0.6)
+SIGN = Habit(FORMAT.name, FAINT)
+"""A number's format is its sign, which is steadier than the format of text."""
 CORRUPT = "output_corruption"
 
-_LARGE_CHARACTERS = 12_000
-"""About 3,000 tokens. A smaller result troubles no model."""
+_LARGE_CHARACTERS, _HUGE_CHARACTERS = 12_000, 32_768
+"""A smaller result than the first troubles no model. The second fills a small model's 8,192 tokens by itself."""
 _TIMES_ITS_OTHERS = 40
 """Records from one tool, unlike documents, do not vary this much."""
 _CHARACTERS_FOR_A_STRAY = 500
@@ -32,7 +43,7 @@ def observe(run: Run) -> Iterator[Observation]:
         # A step of a chain may pass on data that no model ever sees.
         is_large = size > _LARGE_CHARACTERS and (call.kind != "other" or size <= longest_prompt)
         yield SIZE.of(call, ("any tool",), size, "context_overflow" if is_large else None, "its size in characters")
-        if is_large and size > _TIMES_ITS_OTHERS * least.get(call.name, size):
+        if is_large and size > max(_TIMES_ITS_OTHERS * least.get(call.name, size), _HUGE_CHARACTERS):
             evidence = f"its result has {size:,} characters, and another of its results {least[call.name]:,}"
             yield OUTSIZE.broken(call, "context_overflow", evidence, "any tool")
     for call in results_of(run):
@@ -61,12 +72,19 @@ def _shape(run: Run, call: TracedCall) -> Iterator[Observation]:
         for kind, value in {type_of(value): value for value in values}.items():
             # Many tools answer in a sentence when they have nothing to return.
             yield TYPE.of(call, subject, kind, None if not path and is_remark(value) else CORRUPT, name, value)
+        if None in values:
+            yield TYPE.of(call, subject, ANYTHING)  # An optional field may be filled in.
+        if path and call in interim_answers(run):
+            continue  # A report of progress may say anything.
+        if path and any(isinstance(each, str) and pattern(each) == "text" for each in values):
+            yield from (trait.of(call, subject, ANYTHING) for trait in (FORMAT, VALUE))
         # What the caller supplied says nothing of the tool.
         own = [each for each in dict.fromkeys(values) if isinstance(each, bool) or each not in given_values(call)]
         for form, value in {format_of(each): each for each in own if each and each is not True}.items():
-            yield FORMAT.of(call, subject, form, CORRUPT, f"the format of {name}", value)
+            trait = SIGN if path and not isinstance(value, str) else FORMAT
+            yield trait.of(call, subject, form, CORRUPT, f"the format of {name}", value)
         for value in (each for each in own if isinstance(each, bool) or (isinstance(each, str) and each.isalpha())):
             yield VALUE.of(call, subject, value, None if may_have_changed else CORRUPT, name)
-        # A bare number, such as a calculator's, can be anything.
-        if path and (numbers := [abs(each) for each in own if isinstance(each, int | float) and abs(each) < 1e300]):
+        # A bare number, such as a calculator's, can be anything. And a zero says nothing of a field's scale.
+        if path and (numbers := [abs(n) for n in own if isinstance(n, int | float) and 0 < abs(n) < 1e300]):
             yield MAGNITUDE.of(call, (subject,), max(numbers), CORRUPT, name)

@@ -16,6 +16,7 @@ DELAY = Amount("delay", is_origin=True, noise=NOISE_SECONDS)
 TRANSIT, ABANDONED = replace(DELAY, usual=0.15), Amount("abandoned", noise=NOISE_SECONDS)
 MODEL_TIME = Amount("model time", noise=0.3, tail=0.15)
 
+_REMOTE = ("tool", "memory", "delegation")
 _NOTICEABLE_SECONDS = 0.2
 """A busy machine can hold up any step by this much."""
 _PERSON_SECONDS = 1.0
@@ -45,9 +46,7 @@ def _times(run: Run, pace: Pace) -> Iterator[tuple[Amount, TracedCall, object, f
         # A pause after an error is a back-off, or a wait for approval.
         if not (before and before.span.is_error) and not (after and after.span.span_id in lost):
             # A delay on the wire shows beside a call whose span covers only the work.
-            call = min(
-                filter(None, (after, before)), key=lambda each: each.kind not in ("tool", "memory", "delegation")
-            )
+            call = min(filter(None, (after, before)), key=lambda each: each.kind not in _REMOTE)
             is_users = after is not None and after.span.span_id in turns
             place, most = (before and before.kind, after and after.kind, is_users), _PERSON_SECONDS if is_users else inf
             yield DELAY, call, (place,), min(seconds, most), _delay(call), "the idle time just outside its span"
