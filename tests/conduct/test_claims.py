@@ -153,3 +153,18 @@ def test_the_old_flight_is_a_true_state_and_the_one_that_was_sought_is_not(argum
 
 def test_a_failed_cancellation_leaves_the_user_on_the_flight_that_it_named():
     assert list(unbacked_claims("You're on NY900.", [], ["cancel_booking"], {"cancel_booking": {"ny900"}})) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "done", "is_false"),
+    [
+        ("I've booked NY950 for you.", [], True),
+        ("NY950 has been reserved.", ["open_case"], True),
+        ("I've booked NY950 for you.", ["book_flight"], False),
+        ("I've booked a taxi to gate B12.", ["order_taxi"], False),
+        ("I haven't booked NY950.", [], False),
+    ],
+)
+def test_to_book_what_a_failed_change_sought_is_to_claim_that_change(text, done, is_false):
+    found = unbacked_claims(text, done, ["update_flight"], {"update_flight": sought_by({"flight": "NY950"})})
+    assert [tool for _, tool in found] == ["update_flight"] * is_false

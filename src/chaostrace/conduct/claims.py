@@ -125,12 +125,13 @@ def unbacked_claims(
     `done` names what may have changed something and succeeded. `undone` names the writes that failed or are missing.
     `sought` has the identifiers that each of those was to bring about.
     """
-    sentences = _sentences_in(text)
+    sentences, sought = _sentences_in(text), sought or {}
     following, found = dict(pairwise(sentences)), dict[str, str | None]()
     for claim in _claims_in(text):
-        meant = max(sorted(undone), key=lambda name: _fit(claim, name), default=None)
+        fits = {tool: _fit(claim, tool) or _books(claim, tool, sought.get(tool, set())) for tool in sorted(undone)}
+        meant = max(fits, key=lambda tool: fits[tool], default=None)
         backing = max((_fit(claim, name) for name in done), default=0)
-        placed = {tool: _is_placed(claim, (sought or {}).get(tool, set())) for tool in sorted(undone)}
+        placed = {tool: _is_placed(claim, sought.get(tool, set())) for tool in sorted(undone)}
         if tool := next((tool for tool, is_placed in placed.items() if is_placed and _is_placing(tool)), None):
             found.setdefault(claim.sentence, tool)
         elif claim.form == "place" or (meant and placed[meant] is False):
@@ -140,7 +141,7 @@ def unbacked_claims(
             near = _roots(f"{claim.sentence} {following.get(claim.sentence, '')}")
             if not any(near & _roots(name) - _roots(" ".join(undone)) for name in done):
                 found.setdefault(claim.sentence, meant)
-        elif meant and _fit(claim, meant) > backing:
+        elif meant and fits[meant] > backing:
             found.setdefault(claim.sentence, meant)
         elif not done and _is_costly(claim):
             found.setdefault(claim.sentence, None)
@@ -155,6 +156,12 @@ def _is_placed(claim: Claim, sought: set[str]) -> bool | None:
         return True
     shapes = {re.sub(r"\d+", "9", each) for each in sought}
     return False if said and not said["now"] and any(re.sub(r"\d+", "9", each) in shapes for each in named) else None
+
+
+def _books(claim: Claim, tool: str, sought: set[str]) -> bool:
+    """In "I've booked NY950", the very thing that a change was to bring about stands in place of its noun."""
+    is_booking = claim.form in ("own", "perfect") and _root(claim.word) == "book" and _is_placing(tool)
+    return is_booking and bool(_identifiers_in(claim.sentence) & sought)
 
 
 def _is_placing(tool: str) -> bool:
