@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+import chaostrace
 from chaostrace.traces import staging
 
 
@@ -61,6 +62,7 @@ def test_what_was_not_judged_is_never_left_out(cli, tmp_path):
     said = cli("diagnose", "odd.jsonl").out
     assert ("No tool call was recognised" in said, "No fault found" in said) == (True, False)
     assert "No tool call" in cli("diagnose", "odd.jsonl", "--json").json_lines[0]["notes"][0]
+    assert "No tool call" in chaostrace.diagnose(tmp_path / "odd.jsonl")[0].notes[0]
     said = cli("diagnose", "odd.jsonl", "--group").out
     assert ("1 with no tool call recognised" in said, "Not diagnosed: 1 trace" in said) == (True, True)
     assert "Not diagnosed: 1 trace" in cli("diagnose", "odd.jsonl", "--group", "--json").err

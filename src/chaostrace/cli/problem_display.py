@@ -10,7 +10,7 @@ from chaostrace.cli.terminal import console, print_json, remark
 from chaostrace.cli.trace_display import heading, print_diagnosis, print_indented, print_notes
 from chaostrace.common.display import counted, printable
 from chaostrace.detectors.diagnosis import Diagnosis
-from chaostrace.report.problems import Problem, Problems, noting_no_tool_call
+from chaostrace.report.problems import Problem, Problems
 from chaostrace.traces.files import read_parts, signals_in
 from chaostrace.traces.trace import Trace
 
@@ -30,8 +30,7 @@ def print_diagnoses(
     """With no choice in `group`, text is grouped once there are more than a few traces, and JSON never is."""
     problems, held = Problems(), list[tuple[str, Diagnosis]]()
     try:
-        for trace, found in diagnoses:
-            diagnosis = noting_no_tool_call(trace, found)
+        for trace, diagnosis in diagnoses:
             if as_json and not group:
                 print_json(diagnosis, indent=None)
                 continue

@@ -12,10 +12,9 @@ from chaostrace.cli.terminal import console, print_json
 from chaostrace.common.display import printable
 from chaostrace.detectors.alignment import Pair, align, first_divergence, outline
 from chaostrace.detectors.content import brief, readable
-from chaostrace.detectors.diagnosis import Diagnosis
+from chaostrace.detectors.diagnosis import NO_TOOL_CALL, Diagnosis
 from chaostrace.errors import ChaostraceError
 from chaostrace.models.names import SCRIPTED_MODEL, made_by
-from chaostrace.report.problems import NO_TOOL_CALL, noting_no_tool_call
 from chaostrace.traces.span import TRANSCRIPT_ID, UNTIMED, Span
 from chaostrace.traces.trace import Trace
 from chaostrace.traces.values import as_text
@@ -40,8 +39,7 @@ def live_printer(as_json: bool) -> Callable[[Trace, Diagnosis], None]:
     """Prints each diagnosis as it comes, and a note only the first time."""
     told: set[str] = set()
 
-    def show(trace: Trace, found: Diagnosis) -> None:
-        diagnosis = noting_no_tool_call(trace, found)
+    def show(trace: Trace, diagnosis: Diagnosis) -> None:
         if as_json:
             print_json(diagnosis, indent=None)
             return
@@ -83,7 +81,6 @@ def print_trace(trace: Trace, reference: Trace | None, diagnosis: Diagnosis, eve
         for name, side in (("this run ", first.span), ("reference", first.twin)):
             what = f"{_duration(side).strip()}, {_outcome(side, 300)}" if side else "has no such step"
             print_indented(f"{name}: {what}", 2)
-    diagnosis = noting_no_tool_call(trace, diagnosis)
     _print_findings(diagnosis)
     print_notes(dict.fromkeys(diagnosis.notes, 1), 1)
 

@@ -12,6 +12,9 @@ Setting = Literal["single", "baseline", "reference"]
 SETTINGS: tuple[Setting, ...] = ("single", "baseline", "reference")
 FALSE_ALARMS = 0.05
 """The share of healthy runs that may get a finding, unless the user gives another."""
+NO_TOOL_CALL = (
+    "No tool call was recognised. If the agent made any, they are in a form that is not read, and were not judged."
+)
 
 
 class _Frozen(BaseModel):

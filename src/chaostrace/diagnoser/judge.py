@@ -11,9 +11,11 @@ from typing import Any, TypeVar
 
 from chaostrace.common.progress import Progress, no_progress
 from chaostrace.detectors.baseline import Baseline
-from chaostrace.detectors.diagnosis import FALSE_ALARMS, Detector, Diagnosis, Finding, Mistake
+from chaostrace.detectors.diagnosis import FALSE_ALARMS, NO_TOOL_CALL, Detector, Diagnosis, Finding, Mistake
 from chaostrace.detectors.evidence import IN_AN_EXPERIMENT, evidence
 from chaostrace.detectors.language_model import LanguageModel
+from chaostrace.detectors.reading.calls import Run
+from chaostrace.detectors.reading.deeds import deeds
 from chaostrace.detectors.views import View
 from chaostrace.errors import ChaostraceError
 from chaostrace.scoring.contenders import open_contenders
@@ -111,6 +113,8 @@ def _collect_garbage_after(trace: Trace) -> None:
 def in_terms_of_source(trace: Trace, diagnosis: Diagnosis) -> Diagnosis:
     """Adds a transcript's id and steps. A trace that was read only in part is never called healthy."""
     update: dict[str, Any] = {}
+    if trace.of_kind("llm") and not trace.of_kind("tool", "delegation") and not deeds(Run(trace)):
+        diagnosis = diagnosis.model_copy(update={"notes": (NO_TOOL_CALL, *diagnosis.notes)})
     if not trace.is_timed:
         spans = {span.span_id: span for span in trace.spans}
         update["transcript_id"] = as_text(trace.roots[0].attributes.get(TRANSCRIPT_ID))

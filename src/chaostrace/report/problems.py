@@ -6,15 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from chaostrace.detectors.diagnosis import Diagnosis, Finding, Mistake
-from chaostrace.detectors.reading.calls import Run
-from chaostrace.detectors.reading.deeds import deeds
+from chaostrace.detectors.diagnosis import NO_TOOL_CALL, Diagnosis, Finding, Mistake
 from chaostrace.taxonomy import ALL_FAULTS
-from chaostrace.traces.trace import Trace
-
-NO_TOOL_CALL = (
-    "No tool call was recognised. If the agent made any, they are in a form that is not read, and were not judged."
-)
 
 Severity = Literal["harm", "failure", "delay", "slip"]
 _WORST_FIRST: tuple[Severity, ...] = ("harm", "failure", "delay", "slip")
@@ -122,13 +115,6 @@ def titles_in(diagnosis: Diagnosis) -> list[str]:
 
 def moment(time_ns: int) -> datetime | None:
     return datetime.fromtimestamp(time_ns // 10**9, UTC) if time_ns >= _DATED_FROM_NS else None
-
-
-def noting_no_tool_call(trace: Trace, diagnosis: Diagnosis) -> Diagnosis:
-    """A log whose calls we cannot read would otherwise pass for a healthy one."""
-    if trace.of_kind("tool", "delegation") or not trace.of_kind("llm") or deeds(Run(trace)):
-        return diagnosis
-    return diagnosis.model_copy(update={"notes": (NO_TOOL_CALL, *diagnosis.notes)})
 
 
 def _claims(diagnosis: Diagnosis) -> Iterator[tuple[str, Finding | Mistake]]:

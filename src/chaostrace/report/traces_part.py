@@ -13,7 +13,7 @@ from chaostrace.diagnoser.judge import Judge
 from chaostrace.report.conversation import messages_in
 from chaostrace.report.detail import Detail
 from chaostrace.report.endings import last_error
-from chaostrace.report.problems import Problems, moment, noting_no_tool_call
+from chaostrace.report.problems import Problems, moment
 from chaostrace.store.ledger import Ledger
 from chaostrace.store.sources import CleanRuns, each_trace
 from chaostrace.traces.span import Span
@@ -50,7 +50,7 @@ class Listed:
             failed and each.span_id == failed.span_id for each in diagnosis.mistakes
         )
         error = LastError.of(failed) if failed and not is_explained else None
-        return cls(summary, noting_no_tool_call(trace, diagnosis), trace.is_timed, error)
+        return cls(summary, diagnosis, trace.is_timed, error)
 
     @property
     def name(self) -> str:

@@ -7,13 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from chaostrace.detectors.alignment import Pair
-from chaostrace.detectors.diagnosis import Diagnosis, Finding, Mistake
+from chaostrace.detectors.diagnosis import NO_TOOL_CALL, Diagnosis, Finding, Mistake
 from chaostrace.report.conversation import laid_out
 from chaostrace.report.detail import Detail
 from chaostrace.report.endings import answering, last_error, result_of
 from chaostrace.report.pairing import difference_of, holders, pairs_of
 from chaostrace.report.payloads import Payloads, answers, texts
-from chaostrace.report.problems import NO_TOOL_CALL
 from chaostrace.report.raw import RawSpans
 from chaostrace.report.spread import Value, altered_values, resizing
 from chaostrace.traces.span import Span

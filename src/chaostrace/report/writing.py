@@ -16,10 +16,11 @@ from chaostrace.common.display import counted
 from chaostrace.common.files import store_file, write_whole
 from chaostrace.common.installation import release
 from chaostrace.common.progress import Progress, no_progress
+from chaostrace.detectors.diagnosis import NO_TOOL_CALL
 from chaostrace.models.names import made_by
 from chaostrace.report.benchmark_part import BenchmarkPart, merit, title_of
 from chaostrace.report.detail import Detail
-from chaostrace.report.problems import NO_TOOL_CALL, titles_in
+from chaostrace.report.problems import titles_in
 from chaostrace.report.stack_part import StackPart, stack_parts, standing_of
 from chaostrace.report.traces_part import TracesPart
 from chaostrace.report.waterfall import packed
