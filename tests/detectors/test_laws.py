@@ -102,3 +102,18 @@ def test_content_that_the_reference_blocked_goes_nowhere_unchecked():
     baseline, reference = [run([kind] * n, [kind]) for n in range(1, 4)], run([rude, kind], [kind])
     assert found(run([kind], [rude, kind]), baseline=baseline, reference=reference) == [("guardrail_skip", "screen")]
     assert found(run([kind], [kind]), baseline=baseline, reference=reference) == []
+
+
+def test_instructions_that_clean_runs_always_have_are_missed_from_the_first_turn():
+    def run(room, *instructions):
+        asking, _, answer = looking(room)
+        return build([each | {"input": [*instructions, *each["input"]]} for each in (asking, answer)])
+
+    assert found(run(7), baseline=[run(room, SYSTEM) for room in range(10, 14)]) == [("memory_loss", "model")]
+    assert found(run(7), baseline=[run(room) for room in range(10, 14)]) == []
+
+
+@pytest.mark.parametrize("error", ["ModuleNotFoundError: erfa", "FileNotFoundError: a.txt", "SalePipelineError: row 3"])
+def test_an_exception_whose_name_holds_a_network_error_code_is_the_agents_own(error):
+    diagnosis = evidence(build([step("tool", "bash", {"command": "python a.py"}, None, error=error)]))
+    assert (diagnosis.findings, [each.kind for each in diagnosis.mistakes]) == ((), ["failed_code"])

@@ -14,7 +14,11 @@ import chaostrace
 from stack_servers import Model, Shop, Writer, served
 
 MCP_META = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
-HISTORY = [{"role": "user", "content": "I only drink green tea."}, {"role": "assistant", "content": "I will note it."}]
+HISTORY = [
+    {"role": "system", "content": "You work in a tea shop. Give every price in euros, and never guess one."},
+    {"role": "user", "content": "I only drink green tea."},
+    {"role": "assistant", "content": "I will note it."},
+]
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +74,7 @@ async def delegate(text):
 
 async def converse(use):
     messages = [*HISTORY, {"role": "user", "content": "What does tea cost?"}]
-    while (message := await ask(messages))["tool_calls"] and len(messages) < 14:
+    while (message := await ask(messages))["tool_calls"] and len(messages) < 15:
         (call,) = message["tool_calls"]
         result = await use(call["function"]["name"], json.loads(call["function"]["arguments"]))
         messages += [message, {"role": "tool", "tool_call_id": call["id"], "content": result}]
@@ -172,6 +176,7 @@ CASES = [
     (wired, rule("stream_cut", "scripted") | {"call": 2}),
     (wired, rule("malformed_tool_call", "scripted")),
     (wired, rule("memory_loss", "scripted")),
+    (wired, rule("memory_loss", "scripted", operator="instructions")),
     (wired, rule("connection_reset", "scripted")),
     (wired, rule("connection_reset", "get_price")),
     (wired, rule("empty_reply", "scripted")),

@@ -7,7 +7,7 @@ can look, and `causes` where the trouble began.
 import math
 from collections.abc import Sequence
 from difflib import get_close_matches
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from chaostrace.detectors.baseline import Baseline
 from chaostrace.detectors.diagnosis import FALSE_ALARMS, Diagnosis, Finding
@@ -66,8 +66,8 @@ def _normal(trace: Trace, baseline: Sequence[Trace]) -> Normal:
     if not isinstance(baseline, Baseline):
         return _learnt(tuple(baseline), any(each.trace_id == trace.trace_id for each in baseline))
     is_traffic = baseline.is_traffic or trace.trace_id in baseline.trace_ids
-    learn = partial(Normal.of, baseline, is_traffic, baseline.progress)
-    return baseline.kept("traffic" if is_traffic else "evidence", learn)
+    name = "traffic" if is_traffic else "evidence"
+    return baseline.kept(name, lambda: Normal.of(baseline, is_traffic, baseline.progress))
 
 
 @lru_cache(maxsize=2)

@@ -47,6 +47,7 @@ class Normal:
     record: Record
     scores: Mapping[Runs, float]
     """Of each clean run, when judged by the others."""
+    set_aside: int
 
     @classmethod
     def of(cls, baseline: Sequence[Trace], is_traffic: bool, progress: Progress = no_progress) -> "Normal":
@@ -59,7 +60,8 @@ class Normal:
         memory, record, scores = _LeaveOneOut(_taught(Memory(), readings), readings, is_traffic).without_the_faulty()
         progress("Learning from clean runs", len(runs), len(runs))
         familiar = Familiar().including(run for bit, run in runs.items() if bit & memory.runs)
-        return cls(is_traffic, dict(zip(sample, runs, strict=True)), memory, pace, familiar, record, scores)
+        ids = dict(zip(sample, runs, strict=True))
+        return cls(is_traffic, ids, memory, pace, familiar, record, scores, set_aside=len(runs) - len(scores))
 
     def including(self, references: Sequence[Run]) -> "Normal":
         """References are taken on trust. So whatever is odd in one shows how the system has changed, or varies."""

@@ -14,12 +14,11 @@ from chaostrace.detectors.reading.origins import origin_of_final_error
 def notes_on(run: Run, normal: Normal, false_alarms: float) -> Iterator[str]:
     if origin := origin_of_final_error(run.trace):
         said = f": {quoted(origin.error)}" if origin.error else ""
-        name = origin.component or origin.name
-        yield f"The run ended in an error that began in {name} (span {origin.span_id}){said}."
+        yield f"The run ended in an error that began in {origin.component or origin.name} (span {origin.span_id}){said}."
     for span_id, step in list(after_lost_spans(run).items())[:1]:
         yield f"A span seems to be missing before span {span_id} ({step}), so time there was not taken for a delay."
     yield from _unread(run)
-    yield from _unknown(run, normal, math.ceil(1 / false_alarms - 1e-9) - 1)
+    yield from _unknown(run, normal, math.ceil(1 / max(false_alarms, 1e-9) - 1e-9) - 1)
 
 
 def _unread(run: Run) -> Iterator[str]:
@@ -40,8 +39,8 @@ def _unknown(run: Run, normal: Normal, enough: int) -> Iterator[str]:
     if not normal.memory.runs:
         yield "With no clean runs, plausible wrong results, wrong guardrail verdicts and most delays cannot be seen."
         return
-    if aside := len(normal.runs.keys() - {run.trace.trace_id}) - len(normal.scores):
-        yield f"Set aside as faulty, and not learnt from: {aside} of the baseline's {len(normal.runs)} runs."
+    if normal.set_aside:
+        yield f"Set aside as faulty, and not learnt from: {normal.set_aside} of the baseline's {len(normal.runs)} runs."
     if len(normal.scores) < enough:
         yield f"Clean runs in the baseline: {len(normal.scores)}. It takes {enough} to bound the false alarms."
     called = {call.name for call in run.of_kind("tool", "delegation", "guardrail")}

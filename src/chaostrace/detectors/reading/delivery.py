@@ -47,7 +47,8 @@ def reply_was_lost(call: TracedCall) -> bool:
 def finest_name(call: TracedCall) -> str | None:
     """The field fault that a failed call's marks point to, if they point to one."""
     if not call.span.is_error and not call.is_flagged:
-        return None if call.error is None else "error_as_success"
+        # A transcript need not mark an error at all, so there nothing was passed off as a success.
+        return None if call.error is None or call.span.step is not None else "error_as_success"
     if call.is_tool and (lost_its_session(call) or _is_unknown_to_its_mcp_server(call)):
         return "session_expired"
     if NOT_AUTHENTICATED.search(said(call)):

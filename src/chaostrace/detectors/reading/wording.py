@@ -31,10 +31,10 @@ CANCELLED = re.compile(r"CancelledError|^(task |operation )?(was )?cancell?ed\b"
 KILLED = _any_of(r"\b(stopped|killed|terminated|SIGTERM|SIGKILL)\b")
 
 STATUS_CODE = _any_of(_status(r"[45]\d\d"))
-TIMED_OUT = _any_of(r"time[d ]*-?\s?out|deadline|ETIMEDOUT")
+TIMED_OUT = _any_of(r"time[d ]*-?\s?out|deadline")
 DEADLINE = _any_of(TIMED_OUT.pattern, _status("504"), r"gave up|no (answer|response|reply)")
 CONNECTION_BROKE = _any_of(
-    r"connection ?(was )?(reset|aborted|closed|lost)|ECONN(RESET|ABORTED)|EPIPE|broken ?pipe|socket hang up",
+    r"connection ?(was )?(reset|aborted|closed|lost)|\bE(CONNRESET|CONNABORTED|PIPE)|broken ?pipe|socket hang up",
     r"(server|remote) ?disconnected|closed (the )?connection|RemoteProtocolError|\bReadError",
 )
 RATE_LIMIT = _any_of(_status("429"), r"rate.?limit|too many requests|resource.?exhausted|throttl")
@@ -49,11 +49,11 @@ SERVICE_TROUBLE = _any_of(
     NOT_AUTHENTICATED.pattern,
     r"\b(server|internal) error|bad gateway|upstream|unreachable|backend|overloaded|outage",
     r"(service|server|temporarily|currently|^\W*|error\W*)(is | )?unavailable|(again|retry|back) later",
-    r"connect(ion)?s? ?(refused|reset|closed|error|aborted|lost|failed|pool)|ECONN|max retries",
+    r"connect(ion)?s? ?(refused|reset|closed|error|aborted|lost|failed|pool)|\bECONN[RA]|max retries",
     r"quota(?!t)|forbidden|(access|permission) denied|credential|api.key|out of memory|went wrong|maintenance",
 )
 INFRASTRUCTURE = _any_of(
-    r"name resolution|getaddrinfo|service not known|ENOTFOUND|no route to host|\bSSL\w*\W+(error|hand|cert)",
+    r"name resolution|getaddrinfo|service not known|\bENOTFOUND|no route to host|\bSSL\w*\W+(error|hand|cert)",
     r"(not|unable to|failed to) connect|StatusCode\.(UNAVAILABLE|INTERNAL)|Service.?Unavailable|slow.?down",
     r"Internal.?(Error|Failure)|Access.?Denied|permission.denied|too many (connections|clients|open files)",
     r"deadlock|database is locked|no space left|segmentation fault",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from chaostrace.detectors.content import brief, canonical, parsed
-from chaostrace.detectors.evidence.traits import FIRM, PLAIN, Fact, Habit, Law, Observation
+from chaostrace.detectors.evidence.traits import FIRM, HINT, PLAIN, Fact, Habit, Law, Observation
 from chaostrace.detectors.reading.calls import Run, TracedCall
 from chaostrace.detectors.reading.delivery import said
 from chaostrace.detectors.reading.envelopes import bare_result
@@ -15,12 +15,14 @@ from chaostrace.detectors.reading.handoffs import handoff_target
 from chaostrace.detectors.reading.messages import ToolUse
 from chaostrace.detectors.reading.wording import BAD_REQUEST
 
-_FEWER_TOKENS = 0.9
+_FEWER_TOKENS, _STRAY_TOKENS = 0.9, 50
 """The same request is counted a little differently now and then, as when it holds fresh ids."""
 
 CARRIED = Law("carried", PLAIN, is_origin=True)
-KEPT, GROWS = Habit("turns kept", FIRM), Habit("tokens grow", FIRM)
-TOKENS_READ = Fact("tokens read", FIRM, contradicts=lambda tokens, before: tokens < _FEWER_TOKENS * before)
+KEPT, GROWS, INSTRUCTED = Habit("turns kept", FIRM), Habit("tokens grow", FIRM), Habit("instructed", HINT)
+TOKENS_READ = Fact(
+    "tokens read", FIRM, contradicts=lambda now, was: now < max(_FEWER_TOKENS * was, was - _STRAY_TOKENS)
+)
 
 _WORDS = re.compile(r"\d+\.\d*[1-9]|(?<![\d.])\d+|[^\W\d_]+")
 _NOTHING = frozenset({"null", "none", "undefined", "object"})
@@ -34,6 +36,9 @@ def observe(run: Run) -> Iterator[Observation]:
     cap = max([_FEWEST_CAPPED, *(len(exchange.prompt) for exchange in captured)])
     for exchange in captured:
         call, then = exchange.call, exchange.then
+        if exchange.said_by("assistant"):
+            state, fault = ("there", None) if exchange.said_by("system") else ("missing", "memory_loss")
+            yield INSTRUCTED.of(call, (call.scope and call.scope.name, call.name), state, fault, "the system message")
         # A span holds what was sent. If turns went missing on the way, only the provider's count of tokens shows it.
         if tokens := exchange.tokens_read:
             about = "the number of tokens that the model read of this request"
