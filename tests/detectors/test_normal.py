@@ -122,6 +122,7 @@ def exporting(number, *, wait="Not ready yet", state="queued", note="Served from
     [
         {"wait": "Wird noch erstellt"},
         {"wait": "409 Conflict: the backend is still indexing"},
+        {"wait": "The export is temporarily unavailable while it is built"},
         {"state": "step 2/5"},
         {"note": "cache-7"},
     ],
@@ -132,9 +133,10 @@ def test_new_words_for_a_wait_or_a_note_are_no_fault(drift):
     assert faults(exporting(50, **drift, rows=None), baseline) == [("output_corruption", "get_export")]
 
 
-def test_an_outage_among_the_usual_waits_is_found():
+@pytest.mark.parametrize("error", ["502 Bad Gateway", "Service temporarily unavailable", "Upstream is overloaded"])
+def test_an_outage_among_the_usual_waits_is_found(error):
     baseline = [exporting(number) for number in range(39)]
-    assert faults(exporting(50, wait="502 Bad Gateway"), baseline) == [("tool_failure", "get_export")]
+    assert faults(exporting(50, wait=error), baseline) == [("tool_failure", "get_export")]
 
 
 def test_a_reference_that_is_as_unlike_the_baseline_shows_that_the_system_has_changed():

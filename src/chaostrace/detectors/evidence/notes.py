@@ -13,8 +13,8 @@ from chaostrace.detectors.reading.origins import origin_of_final_error
 
 def notes_on(run: Run, normal: Normal, false_alarms: float) -> Iterator[str]:
     if origin := origin_of_final_error(run.trace):
-        said = f": {quoted(origin.error)}" if origin.error else ""
-        yield f"The run ended in an error that began in {origin.component or origin.name} (span {origin.span_id}){said}."
+        name, said = origin.component or origin.name, f": {quoted(origin.error)}" if origin.error else ""
+        yield f"The run ended in an error that began in {name} (span {origin.span_id}){said}."
     for span_id, step in list(after_lost_spans(run).items())[:1]:
         yield f"A span seems to be missing before span {span_id} ({step}), so time there was not taken for a delay."
     yield from _unread(run)

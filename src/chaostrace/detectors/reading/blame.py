@@ -14,10 +14,12 @@ from chaostrace.detectors.reading.wording import (
     DEADLINE,
     ERROR_CHARACTERS,
     INFRASTRUCTURE,
+    NOT_YET,
     NOTHING_THERE,
     SERVICE_TROUBLE,
     SESSION_GONE,
     STATUS_CODE,
+    TROUBLE_OR_A_WAIT,
 )
 
 Blame = Literal["service", "request", "code"]
@@ -66,6 +68,13 @@ def tells_of_trouble(call: TracedCall, said: str) -> bool:
     return any(
         sign.search(said) for sign in (DEADLINE, SERVICE_TROUBLE, CONNECTION_BROKE, INFRASTRUCTURE)
     ) and not NOTHING_THERE.search(said)
+
+
+def may_be_a_wait(call: TracedCall) -> bool:
+    """Whether its error tells of trouble only in words that a healthy service has for "not yet"."""
+    said = (call.error or "")[:ERROR_CHARACTERS]
+    is_vague = tells_of_trouble(call, said) and not tells_of_trouble(call, TROUBLE_OR_A_WAIT.sub("", said))
+    return (is_vague and not re.search("service|server", said, re.I)) or NOT_YET.search(said) is not None
 
 
 def lost_its_session(call: TracedCall) -> bool:

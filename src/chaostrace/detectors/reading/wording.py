@@ -31,7 +31,7 @@ CANCELLED = re.compile(r"CancelledError|^(task |operation )?(was )?cancell?ed\b"
 KILLED = _any_of(r"\b(stopped|killed|terminated|SIGTERM|SIGKILL)\b")
 
 STATUS_CODE = _any_of(_status(r"[45]\d\d"))
-TIMED_OUT = _any_of(r"time[d ]*-?\s?out|deadline")
+TIMED_OUT = _any_of(r"time[d ]*-?\s?out(?!=)|deadline")
 DEADLINE = _any_of(TIMED_OUT.pattern, _status("504"), r"gave up|no (answer|response|reply)")
 CONNECTION_BROKE = _any_of(
     r"connection ?(was )?(reset|aborted|closed|lost)|\bE(CONNRESET|CONNABORTED|PIPE)|broken ?pipe|socket hang up",
@@ -71,6 +71,8 @@ ABOUT_THE_REQUEST = _any_of(
     r"must|should|only|already",
     r"unknown|invalid|validation|ValueError|insufficient|required|missing|syntax|mismatch|exceeds|violat|blocked",
 )
+TROUBLE_OR_A_WAIT = _any_of(r"\b(later|backend|upstream)\b|(temporarily|currently) unavailable")
+"""A service that is down says these, and so does one whose answer is not ready."""
 NOT_YET = _any_of(_status("202|409|412|42[3458]"), "FAILED_PRECONDITION")
 """The statuses by which HTTP and gRPC say that the service is well, and that what was asked for is not ready."""
 WRONG_PARAMETERS = _any_of(

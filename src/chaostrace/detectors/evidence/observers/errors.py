@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from chaostrace.detectors.content import digest, quoted
 from chaostrace.detectors.evidence.traits import FIRM, HINT, PLAIN, Fact, Law, Observation
 from chaostrace.detectors.reading import wording
-from chaostrace.detectors.reading.blame import blame_for, tells_of_trouble, wording_of
+from chaostrace.detectors.reading.blame import blame_for, may_be_a_wait, tells_of_trouble, wording_of
 from chaostrace.detectors.reading.calls import Run, TracedCall, above_any
 from chaostrace.detectors.reading.delivery import finest_name, reply_was_lost, said, task_state
 from chaostrace.detectors.reading.exchanges import exchanges
@@ -54,18 +54,17 @@ def _tool(call: TracedCall, retry: TracedCall | None) -> Iterator[Observation]:
     error, fault = (call.error or "")[: wording.ERROR_CHARACTERS], finest_name(call) or "tool_failure"
     failed = f"the call failed with {quoted(error)}" + "; its far end had finished" * reply_was_lost(call)
     # To be told to ask again, and then to be served, is a protocol and no outage.
-    only_says_later = tells_of_trouble(call, error) and not tells_of_trouble(call, error.replace("later", ""))
-    is_advice = retry and (only_says_later or wording.NOT_YET.search(error))
+    is_advice = retry and may_be_a_wait(call)
     if (blame := "request" if is_advice else blame_for(call)) == "service":
         # A span of no known kind may be plumbing, such as a probe, whose errors the caller expects.
         law = SUSPECT if call.kind == "other" else TRANSIENT if retry else OUTAGE
         yield law.broken(call, fault, f"{failed}; that is about the service, not the request", wording_of(call))
     if call.kind == "other" or blame == "service":
         return
-    if retry and retry.state == call.state:
-        evidence = f"{failed}; with no write in between, the same call then got further (span {retry.span.span_id})"
-        law = DENIED if wording.NOTHING_THERE.search(error) else RETRIED
-        yield law.broken(call, fault, evidence, "any tool")
+    # After a write, the same call may rightly fare otherwise.
+    if retry and (is_advice or retry.state == call.state):
+        evidence = f"{failed}; the same call then got further (span {retry.span.span_id})"
+        yield (DENIED if wording.NOTHING_THERE.search(error) else RETRIED).broken(call, fault, evidence, "any tool")
     elif blame is None and call.span.is_error and not retry:
         yield UNEXPLAINED.broken(call, fault, f"{failed}, which does not blame the request", wording_of(call))
     if call.request:
