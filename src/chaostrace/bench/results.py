@@ -15,7 +15,7 @@ from chaostrace.detectors.diagnosis import SETTINGS
 from chaostrace.errors import ChaostraceError, unknown
 from chaostrace.scoring.answer_files import read_labels, read_predictions
 from chaostrace.scoring.comparison import Comparison, Gain, differences, reference_gains
-from chaostrace.scoring.labels import Label, own_faults
+from chaostrace.scoring.labels import Label, own_faults, scored_in
 from chaostrace.scoring.metrics import Answers, Floor, Score, floor_among, score
 from chaostrace.scoring.prior import commonest_answers
 from chaostrace.store.ledger import Entrant, Ledger
@@ -163,7 +163,7 @@ def _compared(
     if not pairs:
         raise ChaostraceError(f"{names[0]} and {names[1]} have no setting in common")
     for first, second in pairs:
-        rates = differences(labels, answers[first], answers[second])
+        rates = differences(scored_in(first.setting, labels), answers[first], answers[second])
         yield Comparison(first=first.title, second=second.title, setting=first.setting, rates=rates)
 
 

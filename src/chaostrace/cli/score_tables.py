@@ -86,7 +86,8 @@ def _intervals(results: Results) -> Table:
 def _recall(results: Results) -> Table:
     scores = _real(results)
     rows: list[list[Cell]] = [
-        [fault, *(Number(each.per_fault[fault]) for each in scores)] for s in scores[:1] for fault in s.per_fault
+        [fault, *(Number(each.per_fault.get(fault)) for each in scores)]
+        for fault in in_order(fault for each in scores for fault in each.per_fault)
     ]
     return Table("Recall", ["Recall", *(_column(each.detector, each.setting) for each in scores)], rows)
 
@@ -135,7 +136,8 @@ def _shares(key: str, title: str) -> Callable[[Results], Table]:
 def _gain(results: Results) -> Table:
     gains = results.reference_gains
     rows: list[list[Cell]] = [
-        [fault, *(Number(each.per_fault[fault], "+z.0%") for each in gains)] for g in gains[:1] for fault in g.per_fault
+        [fault, *(Number(each.per_fault.get(fault), "+z.0%") for each in gains)]
+        for fault in in_order(fault for each in gains for fault in each.per_fault)
     ]
     header = ["Fault", *(f"{gain.detector}\nover {gain.over}" for gain in gains)]
     return Table("The gain in recall from the reference", header, rows)

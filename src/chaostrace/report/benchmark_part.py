@@ -88,7 +88,7 @@ class BenchmarkPart:
 
     @property
     def faults(self) -> list[str]:
-        return list(self.scores[0].per_fault)
+        return in_order(fault for score in self.scores for fault in score.per_fault)
 
     @property
     def every_answer(self) -> list[str]:

@@ -77,7 +77,11 @@ def reference_gains(scores: Sequence[Score]) -> Iterator[Gain]:
         ]
         if lesser:
             other = min(lesser, key=lambda each: each.setting != "baseline")
-            gains = {fault: recall - other.per_fault[fault] for fault, recall in full.per_fault.items()}
+            gains = {
+                fault: recall - other.per_fault[fault]
+                for fault, recall in full.per_fault.items()
+                if fault in other.per_fault
+            }
             yield Gain(detector=full.detector, variant=full.variant, over=str(other.setting), per_fault=gains)
 
 

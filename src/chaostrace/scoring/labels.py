@@ -25,6 +25,8 @@ class TrueFault(BaseModel):
     operator: str | None = None
     source: str | None = None
     """For a user's own fault, its `module:Class`. Only then may `fault` be a name that the catalogue lacks."""
+    needs_reference: bool = False
+    """Whether it shows only beside the reference, as a plausible wrong value does."""
 
 
 class Label(BaseModel):
@@ -46,6 +48,11 @@ class Label(BaseModel):
         """The highest severity among the case's faults, since that one is the easiest to detect."""
         given = [fault.severity for fault in self.faults if fault.severity]
         return max(given, key=get_args(Severity).index, default=None)
+
+
+def scored_in(setting: str | None, labels: Iterable[Label]) -> list[Label]:
+    """A case that nothing in its own trace gives away is not held against a detector that sees only that trace."""
+    return [label for label in labels if setting != "single" or not any(each.needs_reference for each in label.faults)]
 
 
 def own_faults(labels: Iterable[Label]) -> tuple[str, ...]:

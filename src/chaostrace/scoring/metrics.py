@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from chaostrace.detectors.diagnosis import Diagnosis, Finding, Usage
 from chaostrace.scoring.intervals import Interval, rate_interval
 from chaostrace.scoring.judging import LEVELS, NO_ANSWER, Judged, Level, judge
-from chaostrace.scoring.labels import Label, Severity, TrueFault
+from chaostrace.scoring.labels import Label, Severity, TrueFault, scored_in
 from chaostrace.scoring.verdicts import Verdict
 from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT
 
@@ -111,6 +111,7 @@ class Score(BaseModel):
 def score(
     labels: Sequence[Label], *passes: Answers, detector: str, setting: str | None, variant: str | None = None
 ) -> Score:
+    labels = scored_in(setting, labels)
     repeated = [[judge(label, answers.get(label.trace_id)) for answers in passes] for label in labels]
     cases = [case for repeats in repeated for case in repeats]
     faulty = [case for case in cases if case.label.faults]

@@ -21,7 +21,10 @@ from chaostrace.traces.formats.parquet import read_rows
 
 RUNS, ANSWERS = "runs.parquet", "labels.parquet"
 _RUN_COLUMNS = dict.fromkeys(("trace_id", "purpose", "app", "task", "reference_id", "split", "model"), "VARCHAR")
-_ANSWER_COLUMNS = dict.fromkeys(("trace_id", *TrueFault.model_fields, "verdict"), "VARCHAR") | {"call": "INTEGER"}
+_ANSWER_COLUMNS = dict.fromkeys(("trace_id", *TrueFault.model_fields, "verdict"), "VARCHAR") | {
+    "call": "INTEGER",
+    "needs_reference": "BOOLEAN",
+}
 
 _Row = dict[str, Any]
 
