@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from chaostrace.chaos.aftermath import Aftermath
-from chaostrace.chaos.driver import Crossing, Send, through
+from chaostrace.chaos.driver import Crossing, Send, Step, through
 from chaostrace.chaos.functions import Functions, name_ends_in
 from chaostrace.chaos.injector import Armed, Injection, Injector
 from chaostrace.chaos.plan import Plan
@@ -78,6 +78,8 @@ class Record:
     """A model asked for it, and was never sent its result. Nothing more is known."""
     in_model: "Record | None" = None
     """For a function's call: the same call as the model asked for it, and as its result was shown."""
+    paced: Callable[[Step], Step] | None = None
+    """For a run with a clock of its own: it takes a step that only passes time, and gives the one to perform."""
 
 
 @dataclass(frozen=True)
@@ -260,7 +262,7 @@ def crossing_of(record: Record) -> Crossing:
                 reply = yield step
                 execution.end_ns, execution.is_error, execution.reply = time.time_ns(), reply.is_error, reply
             else:
-                reply = yield step
+                reply = yield record.paced(step) if record.paced else step
             step = steps.send(reply)
     except StopIteration as stop:
         result: Reply = stop.value
