@@ -39,6 +39,7 @@ RUNS = {
     "volume.py cores --traces 2": "| `diagnose FILE` |",
     "volume.py reader --traces 2": "200 of 200 spans stored",
     "volume.py conversations --runs 100": "300 calls of 100 runs: 100 traces",
+    "wild.py --apps parcel_desk --inputs 1 --faults tool_latency --baseline-runs 0": "| wild over default |",
 }
 
 

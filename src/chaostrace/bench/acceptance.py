@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from chaostrace.apps.scripted.chat import parsed_result
 from chaostrace.apps.spec import App
 from chaostrace.bench.app_harness import Run
-from chaostrace.bench.giveaways import Reader
+from chaostrace.bench.giveaways import Reader, alters_an_answer
 from chaostrace.chaos.injector import outcome_of
 from chaostrace.chaos.plan import Rule
 from chaostrace.scoring.examples import REFUSALS, poor_example
@@ -17,7 +18,6 @@ _TOO_LONG = ("BadRequestError", "APIStatusError")
 """How the openai client reports a 400 and a 413."""
 _FAILED = re.compile(r"^error\b|(never answered|the connection was reset)$")
 """How an injection tells of a call that it made fail."""
-STALLED = "a call was late, which no rule asked for"
 
 
 def rejection(run: Run, rules: Sequence[Rule]) -> str | None:
@@ -45,13 +45,18 @@ def unfit_to_compare_with(run: Run, app: App) -> str | None:
 
 def unreadable(reader: Reader, faults: Sequence[TrueFault]) -> str | None:
     """Why a run of the wild profile would mislead even a reader who understands it."""
-    hit = {fault.span_id for fault in faults}
-    if any(span.span_id not in hit for span in reader.unexplained_delays()):
-        return STALLED
     for fault in (each for each in faults if each.fault in BENCHMARK_FAULTS):
         span = reader.trace.get(fault.span_id or "")
         if span is None or reader.faults_shown_by(span) != [fault.fault]:
             return "the trace does not give the fault away"
+    return None
+
+
+def corrupts_no_answer(run: Run) -> str | None:
+    for each in (each for each in run.injections if each.fault == "output_corruption" and each.outcome == "applied"):
+        # A long result is kept cut short, and so does not parse. A rehearsal has seen it whole.
+        if parsed_result(each.before or "") and not alters_an_answer(each.target, each.before, each.after):
+            return "the corruption left the tool's answer as it was"
     return None
 
 

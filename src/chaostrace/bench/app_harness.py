@@ -7,6 +7,7 @@ from functools import partial
 
 from chaostrace.apps import BUILT_IN
 from chaostrace.apps.runtime.host import Host, Outcome, serve
+from chaostrace.apps.runtime.rehearsal import Alterations
 from chaostrace.apps.runtime.session import MODEL_SERVICE, TOOL_SERVICE, Wiring
 from chaostrace.apps.spec import App, Task
 from chaostrace.apps.untidy.untidiness import Untidiness
@@ -55,10 +56,17 @@ class AppHarness:
         untidiness: Untidiness | None = None,
     ) -> Run:
         """`replies` records the model's replies, and replays those that it already has."""
-        live, replies = AppRun(plan), replies or Replies()
+        clock = untidiness.clock if untidiness else None
+        live, replies = AppRun(plan, clock), replies or Replies()
         work = self._execute(app, task, live, replies, sample_seed, model, limits, untidiness)
-        outcome, trace = await self.capture.record(work)
+        outcome, trace = await self.capture.record(work, clock)
         return Run(outcome, trace, list(live.injections_in(trace)), replies)
+
+    async def rehearse(self, app: App, task: Task, sample_seed: int, limits: Limits, alterations: Alterations) -> Trace:
+        """The calls that the scripted model's untidy run with this seed would make."""
+        untidiness = Untidiness(sample_seed, app.name)
+        wiring = Wiring(lambda *_: "", SCRIPTED_MODEL, sample_seed, limits=limits, untidiness=untidiness)
+        return await self.host.rehearse(app, task, wiring, alterations)
 
     async def warm_up(self, app: App) -> None:
         """Run each application once.

@@ -2,36 +2,39 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
 
 from chaostrace.apps import load_app, source_of
 from chaostrace.bench import hard, wild
 from chaostrace.bench.acceptance import (
-    STALLED,
     blamed_span,
+    corrupts_no_answer,
     missed_a_deadline_by_itself,
     model_outage,
     rejection,
     unfit_to_compare_with,
     unreadable,
 )
+from chaostrace.bench.aiming import aimed_rule
 from chaostrace.bench.app_harness import AppHarness, Run
 from chaostrace.bench.draws import draw_rule, limits_for
-from chaostrace.bench.giveaways import Reader
+from chaostrace.bench.giveaways import NEED_THE_REFERENCE, Reader
 from chaostrace.bench.jobs import Job, JobResult
 from chaostrace.bench.named_faults import is_own, versions_of
 from chaostrace.bench.replies import RATE_LIMITED, Replies, is_out_of_credit, retry_after_seconds
 from chaostrace.bench.selection import BASELINE, REFERENCE
 from chaostrace.bench.sites import sites_of
-from chaostrace.chaos.plan import Plan
+from chaostrace.chaos.plan import Plan, Rule
 from chaostrace.chaos.replay.cassette import Take
 from chaostrace.common.seeding import stable_hash
 from chaostrace.errors import ModelError
-from chaostrace.scoring.labels import TrueFault
+from chaostrace.scoring.labels import Severity, TrueFault
 from chaostrace.scoring.verdicts import verdict
 from chaostrace.store.records import Attempt
+from chaostrace.taxonomy import BENCHMARK_FAULTS
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
@@ -42,10 +45,10 @@ VERSIONS = {
 _FAULTED_ATTEMPTS = 12
 _CLEAN_ATTEMPTS = 4
 _WILD_ATTEMPTS = 40
-"""Untidy runs differ in their calls, so more draws miss."""
+"""A real model's untidy run cannot be rehearsed, so many of its draws miss."""
+_REHEARSALS = 20
 _LOOP_PATIENCE = 5
 """A loop may use all of an agent's turns, which takes a real model longer than any injected delay."""
-_MOST_STRETCH = 8
 _OUTAGES = 3
 _RATE_LIMITS = 20
 _LONGEST_PAUSE_SECONDS = 60
@@ -65,7 +68,7 @@ async def carry_out(job: Job, harness: AppHarness) -> JobResult:
     draw = stalls = 0
     tokens: list[tuple[int, int]] = []
     patience = 1
-    left = _FAULTED_ATTEMPTS if job.source else _CLEAN_ATTEMPTS
+    left = _FAULTED_ATTEMPTS if job.fault else _CLEAN_ATTEMPTS
     left = _WILD_ATTEMPTS if job.benchmark.profile == "wild" else left
     while left:
         replies = Replies(answered)
@@ -88,10 +91,8 @@ async def carry_out(job: Job, harness: AppHarness) -> JobResult:
         left -= 1
         if missed_a_deadline_by_itself(made.run):
             patience += 1
-        elif made.attempt.rejection == STALLED:
-            job, answered = replace(job, stretch=min(2 * job.stretch, _MOST_STRETCH)), []
         else:
-            draw, answered = draw + 1, []
+            draw, answered = made.attempt.draw + 1, []
     last = attempts[-1]
     kept = {last.trace_id: replies.packed(harness.endpoints.api_key)} if last.trace_id and not last.rejection else {}
     return JobResult(attempts, spans, kept, tokens)
@@ -115,7 +116,25 @@ async def _wait_out(job: Job, outage: str, refusals: Sequence[Take], stalls: int
         await asyncio.sleep(min((1 if asked is None else asked) * 1.5**stalls, _LONGEST_PAUSE_SECONDS))
 
 
+def _seed(purpose: str, job: Job, draw: int) -> int:
+    """The key includes the condition, so that no case, not even a control, shares its golden run's sampling seed."""
+    return stable_hash(purpose, job.benchmark.seed, *job.key, draw)
+
+
+async def _next_draw(job: Job, harness: AppHarness, first: int) -> tuple[int, list[tuple[Rule, Severity | None]]]:
+    """The number of the draw to run, and its rule if it has one. A draw that is known to miss is never run."""
+    if not (job.benchmark.profile == "wild" and job.benchmark.is_scripted and job.fault in BENCHMARK_FAULTS):
+        return first, list(filter(None, [draw_rule(job, first)])) if job.fault else []
+    app = load_app(job.app)
+    for draw in range(first, first + _REHEARSALS):
+        rehearse = partial(harness.rehearse, app, job.task, _seed("sample", job, draw), limits_for(app, job))
+        if drawn := await aimed_rule(job, draw, _seed("plan", job, draw), rehearse):
+            return draw, [drawn]
+    return first, []
+
+
 async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int, draw: int, patience: int) -> _Made:
+    draw, drawn = await _next_draw(job, harness, draw)
     record = Attempt(
         app=job.app,
         app_source=source_of(job.app),
@@ -125,25 +144,22 @@ async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int,
         condition=job.condition,
         attempt=number,
         draw=draw,
-        versions=VERSIONS | versions_of(job.source or ""),
+        versions=VERSIONS | versions_of(job.fault or ""),
     )
-    drawn = list(filter(None, [draw_rule(job, draw)])) if job.source else []
-    if job.source and not drawn:
+    if job.fault and not drawn:
         return _Made(record.model_copy(update={"rejection": "the golden run has no call that this fault applies to"}))
     is_hard = job.benchmark.profile == "hard" and job.condition not in (REFERENCE, BASELINE)
     if is_hard and drawn:
         drawn += hard.second_fault(job, drawn[0][0], draw)
     rules = [rule for rule, _ in drawn]
 
-    # The key includes the condition, so that no case, not even the control, shares its golden run's sampling seed.
-    key = (job.benchmark.seed, job.app, job.task.id, job.condition, draw)
-    plan = Plan(seed=stable_hash("plan", *key), rules=(*rules, *(hard.decoy_rules(job) if is_hard else ())))
-    sample_seed = stable_hash("sample", *key)
+    plan = Plan(seed=_seed("plan", job, draw), rules=(*rules, *(hard.decoy_rules(job) if is_hard else ())))
+    sample_seed = _seed("sample", job, draw)
     app = load_app(job.app)
     only_loops = [rule.fault for rule in plan.rules] == ["infinite_loop"]
     limits = limits_for(app, job, patience * (_LOOP_PATIENCE if only_loops else 1))
     model = job.benchmark.model
-    untidiness = wild.untidiness_of(job.benchmark, job.app, job.task_number, job.condition, sample_seed, job.stretch)
+    untidiness = wild.untidiness_of(job.benchmark, job.app, sample_seed)
     run = await harness.run(
         app, job.task, plan, sample_seed=sample_seed, model=model, limits=limits, replies=replies, untidiness=untidiness
     )
@@ -158,6 +174,7 @@ async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int,
             call=next(each.call for each in run.injections if each.rule == index and each.outcome == "applied"),
             severity=severity,
             operator=rule.params.get("operator"),
+            needs_reference=bool(untidiness) and rule.params.get("operator") in NEED_THE_REFERENCE,
         )
         for index, (rule, severity) in enumerate(drawn)
         if (span := blamed_span(run, index))
@@ -168,7 +185,7 @@ async def _attempt(job: Job, harness: AppHarness, replies: Replies, number: int,
         why_not = why_not or unfit_to_compare_with(run, app)
     if untidiness:
         trace = wild.callers_only(trace)
-        why_not = why_not or unreadable(Reader(app, trace, job.sites, job.stretch), faults)
+        why_not = why_not or unreadable(Reader(app, trace, job.sites), faults) or corrupts_no_answer(run)
         if job.condition == REFERENCE and app.guardrails and not any(site.blocked for site in sites_of(trace, {})):
             why_not = why_not or "every block came from the cache, so a bypass would have nowhere to land"
     found = {

@@ -18,11 +18,12 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace import Event, ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace import Span as SdkSpan
 from opentelemetry.sdk.trace.export import SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
+from chaostrace.apps.untidy.clock import Clock
 from chaostrace.errors import ChaostraceError
 from chaostrace.traces.log_events import Signal, apart
 from chaostrace.traces.receiver import receive_otlp
@@ -41,6 +42,7 @@ class SpansLost(ChaostraceError):
 
 @dataclass
 class _Recording:
+    clock: Clock | None
     trace_id: int | None = None
     started: int = 0
     ended: list[ReadableSpan] = field(default_factory=list)
@@ -62,10 +64,33 @@ class _Recorder(SpanProcessor):
             self.recordings[trace_id] = new
         if recording := self.recordings.get(trace_id):
             recording.started += 1
+            if recording.clock:
+                recording.clock.opened(
+                    span.get_span_context().span_id, span.parent.span_id if span.parent else None, span.name
+                )
 
     def on_end(self, span: ReadableSpan) -> None:
         if span.context and (recording := self.recordings.get(span.context.trace_id)):
-            recording.ended.append(span)
+            recording.ended.append(_by_the_clock(span, recording.clock) if recording.clock else span)
+
+
+def _by_the_clock(span: ReadableSpan, clock: Clock) -> ReadableSpan:
+    assert span.context is not None
+    start_ns, end_ns = clock.closed(span.context.span_id)
+    return ReadableSpan(
+        span.name,
+        span.context,
+        span.parent,
+        span.resource,
+        span.attributes,
+        [Event(event.name, event.attributes, end_ns) for event in span.events],
+        span.links,
+        span.kind,
+        status=span.status,
+        start_time=start_ns,
+        end_time=end_ns,
+        instrumentation_scope=span.instrumentation_scope,
+    )
 
 
 @cache
@@ -90,9 +115,12 @@ class Capture:
         self.exporters: dict[str, OTLPSpanExporter] = {}
         """Keyed by the destination's name in error messages."""
 
-    async def record(self, work: Awaitable[T]) -> tuple[T, Trace]:
-        """Await `work`, which starts one trace, and return that trace as the receiver got it."""
-        recording = _Recording()
+    async def record(self, work: Awaitable[T], clock: Clock | None = None) -> tuple[T, Trace]:
+        """Await `work`, which starts one trace, and return that trace as the receiver got it.
+
+        With a `clock`, the spans have its times, and not the real ones.
+        """
+        recording = _Recording(clock)
         token = _recording.set(recording)
         try:
             result = await work

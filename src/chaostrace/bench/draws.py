@@ -18,12 +18,13 @@ from chaostrace.taxonomy import BENCHMARK_FAULTS
 from chaostrace.traces.span import Kind
 
 _SLACK_SECONDS = 1.5
-_WILD_SLACK_SECONDS = 8
+_WILD_SLACK_SECONDS = 300
+"""Several calls in one delegation may each take half a minute to fail. None of this time is slept."""
 
 
 def draw_rule(job: Job, draw: int) -> tuple[Rule, Severity | None] | None:
     """The rule for a case's draw number `draw`, or None if the golden run has no call that the fault applies to."""
-    fault, profile = job.source or job.condition, job.benchmark.profile
+    fault, profile = job.fault or job.condition, job.benchmark.profile
     key = (job.benchmark.seed, job.app, job.condition)
     rng = stable_rng(*key, job.task.id, draw)
     forms = recipe_of(fault).forms[: 1 if profile == "hard" else None]
@@ -33,7 +34,7 @@ def draw_rule(job: Job, draw: int) -> tuple[Rule, Severity | None] | None:
     operators = wild.operators_for(job, operators) if is_wild else operators
     for operator in rng.sample(operators, len(operators)):
         sites = places_for(fault, operator, job.sites)
-        sites = [site for site in sites if not is_wild or wild.could_show(operator, site)]
+        sites = [site for site in sites if not is_wild or wild.could_show(fault, operator, site)]
         if sites:
             components = sorted({site.component for site in sites}, key=lambda name: stable_hash(*key, name))
             component = components[(job.task_number + draw) % len(components)]
@@ -48,21 +49,19 @@ def limits_for(app: App, job: Job, patience: int = 1) -> Limits:
 
     A fixed timeout would turn a delay into a failure with a slow model, or idle for minutes with a fast one.
     """
-    ordinary = Limits()
+    ordinary, slack_seconds = Limits(), _SLACK_SECONDS
     needed = {
         (site.kind, site.component): delay_seconds(job.benchmark.profile, site, "high") + 2 * site.normal_seconds
         for site in job.sites
     }
     if job.benchmark.profile == "wild":
-        # Healthy runs differ widely in length, and a delay is no longer than a healthy slow call.
         ordinary = Limits(model_turns=wild.MODEL_TURNS)
-        needed = {
-            (site.kind, site.component): 2 * site.normal_seconds + job.stretch * _WILD_SLACK_SECONDS
-            for site in job.sites
-        }
+        needed = {(site.kind, site.component): 0.0 for site in job.sites}
+        slack_seconds = _WILD_SLACK_SECONDS
     slow_tool_seconds = _slowest(needed, "tool")
-    tool_seconds, slack_seconds = ordinary.tool_seconds, _SLACK_SECONDS
-    if (job.benchmark.profile == "hard" or job.condition == "hang") and job.sites:
+    tool_seconds = ordinary.tool_seconds
+    may_hang = job.benchmark.profile == "hard" or (job.condition == "hang" and job.benchmark.profile != "wild")
+    if may_hang and job.sites:
         # A hung tool must time out, and a model call finish its retries, before the delegation around them times out.
         tool_seconds, slack_seconds = _SLACK_SECONDS, 2 * _SLACK_SECONDS + _slowest(needed, "llm")
 
@@ -74,7 +73,6 @@ def limits_for(app: App, job: Job, patience: int = 1) -> Limits:
 
     return Limits(
         model_turns=ordinary.model_turns,
-        stretch=job.stretch,
         tool_seconds=patience * max(tool_seconds, slow_tool_seconds),
         delegation_seconds={
             callee: round(patience * deadline(callee), 1) for kind, callee in needed if kind == "delegation"

@@ -78,7 +78,7 @@ async def _sampled(runs: Counter[str], benchmark: Benchmark) -> tuple[int, int, 
         for app in apps:
             for number, task in zip(range(_SAMPLE_RUNS), app.tasks(benchmark.seed), strict=False):
                 replies = Replies()
-                untidiness = untidiness_of(benchmark, app.name, number, REFERENCE, number)
+                untidiness = untidiness_of(benchmark, app.name, number)
                 with explaining_mistakes(app.name):
                     await harness.run(app, task, Plan(), sample_seed=number, replies=replies, untidiness=untidiness)
                 weight = runs[app.name] / _SAMPLE_RUNS

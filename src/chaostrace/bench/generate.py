@@ -15,7 +15,15 @@ from chaostrace.bench.named_faults import check_can_be_generated, faults_named
 from chaostrace.bench.origins import checked_origins
 from chaostrace.bench.recipes import faults_of
 from chaostrace.bench.scope import Scope
-from chaostrace.bench.selection import BASELINE, DEFAULT_BASELINE_RUNS, REFERENCE, Endpoints, Selection, tasks_for
+from chaostrace.bench.selection import (
+    BASELINE,
+    DEFAULT_BASELINE_RUNS,
+    REFERENCE,
+    Endpoints,
+    Selection,
+    controls_of,
+    tasks_for,
+)
 from chaostrace.bench.sites import median_seconds, sites_of
 from chaostrace.bench.stored_cases import Dataset, load_dataset, selected_attempts
 from chaostrace.bench.worker import RunJobs, local_workers
@@ -82,6 +90,7 @@ def to_generate(scope: Scope) -> tuple[Benchmark, Selection]:
         _DEFAULT_INPUTS if selection.inputs is None else selection.inputs,
         DEFAULT_BASELINE_RUNS if selection.baseline_runs is None else selection.baseline_runs,
         {name: source for name, source in faults.items() if name != NO_FAULT},
+        controls_of(benchmark.profile),
     )
 
 
@@ -136,7 +145,7 @@ class _Generator:
 
     def goldens_with_work(self, clean_jobs: Sequence[Job], done: set[tuple[str, str, str]]) -> list[_Golden]:
         stored = {
-            (run.app, run.task): (run.trace_id, run.broken_promise is None, run.limits.stretch if run.limits else 1)
+            (run.app, run.task): (run.trace_id, run.broken_promise is None)
             for run in selected_attempts(self.store, self.benchmark, self.selection)
             if run.condition == REFERENCE and run.rejection is None and run.trace_id
         }
@@ -144,7 +153,7 @@ class _Generator:
         for job in sorted(clean_jobs, key=lambda job: job.task_number):
             lacking = [each for each in self.selection.conditions if (job.app, job.task.id, each) not in done]
             if job.condition == REFERENCE and lacking and (found := stored.get((job.app, job.task.id))):
-                goldens.append((replace(job, golden_promise_kept=found[1], stretch=found[2]), found[0], lacking))
+                goldens.append((replace(job, golden_promise_kept=found[1]), found[0], lacking))
         return goldens
 
     def case_jobs(self, goldens: Sequence[_Golden]) -> Iterator[Job]:

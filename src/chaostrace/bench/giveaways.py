@@ -10,16 +10,18 @@ from typing import Any
 
 from chaostrace.apps.scripted.chat import parsed_result
 from chaostrace.apps.spec import App
+from chaostrace.apps.untidy.backends import OUTAGES, outages
 from chaostrace.apps.untidy.gateway import JOB, META, NEXT_CURSOR, is_lookup, reported_seconds, settled_part
-from chaostrace.apps.untidy.untidiness import wordings
 from chaostrace.bench.sites import Site
 from chaostrace.detectors.content import readable
+from chaostrace.faults.corruption import PLAUSIBLE
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace
 
 _UNEXPLAINED_SECONDS = 0.5
 _OVERSIZED_CHARACTERS = 50_000
-_OUTAGES = ("unavailable", "crash", "denied", "throttled")
+NEED_THE_REFERENCE = (*PLAUSIBLE, "drop_field")
+"""These corruptions leave a result that would pass for a true one, if there were none to compare it with."""
 
 
 @dataclass(frozen=True)
@@ -27,22 +29,20 @@ class Reader:
     app: App
     trace: Trace
     reference: Sequence[Site]
-    stretch: int = 1
 
     def faults_shown_by(self, span: Span) -> list[str]:
-        return [fault for fault, shows in _GIVEAWAYS.get(span.kind, {}).items() if shows(self, span)]
-
-    def unexplained_delays(self) -> list[Span]:
-        return [span for span in self.trace.spans if {"tool_latency", "a2a_latency"} & {*self.faults_shown_by(span)}]
+        shown = [fault for fault, shows in _GIVEAWAYS.get(span.kind, {}).items() if shows(self, span)]
+        # The bulk itself is a field that the reference lacks, or contradicts.
+        return ["context_overflow"] if "context_overflow" in shown else shown
 
     def _is_an_outage(self, span: Span) -> bool:
-        texts = (text for kind in _OUTAGES for text in wordings(f"outage_{kind}", held_out=True))
+        texts = (text for kind in OUTAGES for text in outages(self.app.name, kind, held_out=True))
         return any(text.format(tool=span.component) in (span.error or "") for text in texts)
 
     def _is_later_than_the_tool_says(self, span: Span) -> bool:
         result = _result(span.output)
         try:
-            return result is not None and span.seconds - reported_seconds(result) > self.stretch * _UNEXPLAINED_SECONDS
+            return result is not None and span.seconds - reported_seconds(result) > _UNEXPLAINED_SECONDS
         except (TypeError, ValueError):
             return False  # The report itself is corrupt.
 
@@ -77,7 +77,7 @@ class Reader:
 
     def _is_later_than_the_agent_says(self, span: Span) -> bool:
         reported = [value for key, value in span.attributes.items() if key.startswith("a2a.task.metadata.")]
-        return bool(reported) and span.seconds - sum(reported) > self.stretch * _UNEXPLAINED_SECONDS
+        return bool(reported) and span.seconds - sum(reported) > _UNEXPLAINED_SECONDS
 
     def _has_another_agents_prompt(self, span: Span) -> bool:
         prompts = (readable(each.input or "") for each in self.trace.children(span) if each.kind == "llm")
@@ -113,6 +113,12 @@ _GIVEAWAYS: dict[str, dict[str, Callable[[Reader, Span], bool]]] = {
     },
     "guardrail": {"guardrail_bypass": Reader._passes_what_its_policy_forbids},
 }
+
+
+def alters_an_answer(tool: str, true: str | None, altered: str | None) -> bool:
+    """Whether a tool had answered, and more was changed than its timing, its notes or a live figure."""
+    before, after = _answer(true), parsed_result(altered or "")
+    return before is not None and (after is None or settled_part(tool, after) != settled_part(tool, before))
 
 
 def _result(text: str | None) -> dict[str, Any] | None:

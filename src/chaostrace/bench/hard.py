@@ -57,7 +57,7 @@ def second_fault(job: Job, first: Rule, draw: int) -> list[tuple[Rule, Severity 
     elsewhere = [site for site in job.sites if not {site.agent, site.component} & {first.agent, first.target}]
     names = [name for name in _SECOND_FAULTS if name != first.fault]
     drawn = (
-        draw_rule(replace(job, condition=name, source=name, sites=elsewhere), draw)
+        draw_rule(replace(job, condition=name, source=None, sites=elsewhere), draw)
         for name in _rng(job, draw).sample(names, len(names))
     )
     return list(filter(None, [next(filter(None, drawn), None)]))

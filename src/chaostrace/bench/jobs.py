@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from chaostrace.apps.spec import Task
 from chaostrace.bench.sites import Site
+from chaostrace.faults import FAULTS
 from chaostrace.store.records import Attempt, Benchmark
 from chaostrace.traces.span import Span
 
@@ -24,9 +25,12 @@ class Job:
     """For a case: the calls of its task's golden run."""
     golden_promise_kept: bool = True
     source: str | None = None
-    """For a case with a fault: what its rule names, which is the condition or a user's `module:Class`."""
-    stretch: int = 1
-    """As in `Limits`. A case starts with its golden run's."""
+    """For a user's own fault, its `module:Class`."""
+
+    @property
+    def fault(self) -> str | None:
+        """What its rule names, if it has one."""
+        return self.source or (self.condition if self.condition in FAULTS else None)
 
     @property
     def key(self) -> tuple[str, str, str]:

@@ -94,9 +94,7 @@ async def _again(benchmark: Benchmark, stored: Attempt, replies: Replies) -> Run
     async with open_app_harness([app], Endpoints()) as harness:
         await harness.warm_up(app)
         options: dict[str, Any] = {"model": benchmark.model, "limits": stored.limits, "replies": replies}
-        options["untidiness"] = untidiness_of(
-            benchmark, app.name, stored.task_number, stored.condition, stored.sample_seed, stored.limits.stretch
-        )
+        options["untidiness"] = untidiness_of(benchmark, app.name, stored.sample_seed)
         return await harness.run(app, task, Plan.model_validate(stored.plan), sample_seed=stored.sample_seed, **options)
 
 

@@ -26,15 +26,18 @@ class Selection:
     baseline_runs: int | None = None
     sources: Mapping[str, str] = field(default_factory=dict)
     """By a fault's name: what a rule takes for it."""
+    controls: int = 1
+    """For each task. The second has the condition `no_fault 2`."""
 
     @property
     def conditions(self) -> tuple[str, ...]:
-        """The faults, and the control that always comes with them."""
-        return tuple(dict.fromkeys((*self.faults, NO_FAULT)))
+        """The faults, and the controls that always come with them."""
+        more = (f"{NO_FAULT} {number}" for number in range(2, self.controls + 1))
+        return tuple(dict.fromkeys((*self.faults, NO_FAULT, *more)))
 
     def includes(self, app: str, condition: str, task_number: int) -> bool:
         count = self.baseline_runs if condition == BASELINE else self.inputs
-        wanted = not self.faults or condition in (*self.conditions, REFERENCE, BASELINE)
+        wanted = not self.faults or condition.partition(" ")[0] in (*self.conditions, REFERENCE, BASELINE)
         return wanted and (not self.apps or app in self.apps) and (count is None or task_number < count)
 
 
@@ -45,6 +48,11 @@ class Endpoints:
     base_url: str | None = field(default=None, repr=False)
     api_key: str | None = field(default=None, repr=False)
     otlp_endpoint: str | None = field(default=None, repr=False)
+
+
+def controls_of(profile: str) -> int:
+    """Healthy wild runs differ so much that one for each task would say little of false alarms."""
+    return 3 if profile == "wild" else 1
 
 
 def split_of(profile: str, app: str, task_number: int) -> Literal["train", "test"]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from chaostrace.apps import APP_NAMES
-from chaostrace.bench.selection import BASELINE, REFERENCE, Selection, split_of
+from chaostrace.bench.selection import BASELINE, REFERENCE, Selection, controls_of, split_of
 from chaostrace.errors import ChaostraceError
 from chaostrace.scoring.labels import Label
 from chaostrace.scoring.metrics import in_order
@@ -129,7 +129,7 @@ def stored_faults(store: Path, *only: Benchmark) -> tuple[str, ...]:
 def _conditions(store: Path, benchmark: Benchmark, selection: Selection) -> Sequence[str]:
     """Those that were asked for, or else those that the benchmark's other tasks have."""
     faults = selection.faults or stored_faults(store, benchmark) or tuple(BENCHMARK_FAULTS)
-    return replace(selection, faults=faults).conditions
+    return replace(selection, faults=faults, controls=controls_of(benchmark.profile)).conditions
 
 
 def _task_of(attempt: Attempt) -> tuple[str, str]:

@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from chaostrace.apps import SMALL_APP
 from chaostrace.apps.scripted.chat import parsed_result
+from chaostrace.apps.untidy.backends import outages
 from chaostrace.apps.untidy.gateway import JOB, is_lookup, settled_part
-from chaostrace.apps.untidy.untidiness import Untidiness, slow_seconds, wordings
+from chaostrace.apps.untidy.untidiness import Untidiness, slow_seconds
 from chaostrace.bench.jobs import Job
-from chaostrace.bench.selection import BASELINE, split_of
+from chaostrace.bench.selection import split_of
 from chaostrace.bench.sites import Site
 from chaostrace.chaos.plan import Rule
 from chaostrace.common.seeding import stable_rng
@@ -25,48 +25,49 @@ HELD_OUT_OPERATORS = frozenset(
 MODEL_TURNS = 60
 _LONGEST_LOOP = 9
 _DRAWS_AT_THE_REFERENCES_CALL = 20
-"""A reference that polled or checked twice numbers its calls higher than most runs do, so later draws aim earlier."""
+"""With a real model, draws go by the reference. If it polled, its numbers are high, so later draws aim earlier."""
 _AGENT_NAME = "gen_ai.agent.name"
 
 
-def is_held_out(app: str, task_number: int, condition: str) -> bool:
-    """Both splits learn from an application's baseline, so it keeps to the training split's wordings."""
-    return app == SMALL_APP if condition == BASELINE else split_of("wild", app, task_number) == "test"
-
-
-def untidiness_of(
-    benchmark: Benchmark, app: str, task_number: int, condition: str, seed: int, stretch: int = 1
-) -> Untidiness | None:
-    return Untidiness(seed, is_held_out(app, task_number, condition), stretch) if benchmark.profile == "wild" else None
+def untidiness_of(benchmark: Benchmark, app: str, seed: int) -> Untidiness | None:
+    """It is alike in every run of an application, so that the baseline is exchangeable with either split's controls."""
+    return Untidiness(seed, app) if benchmark.profile == "wild" else None
 
 
 def operators_for(job: Job, operators: Sequence[str]) -> list[str]:
     """A service that says "not found" cannot be told from a rightful refusal, so that operator is never drawn."""
-    held_out = is_held_out(job.app, job.task_number, job.condition)
-    return [each for each in operators if each != "not_found" and (held_out or each not in HELD_OUT_OPERATORS)]
+    return [each for each in operators if each != "not_found" and (_is_test(job) or each not in HELD_OUT_OPERATORS)]
 
 
-def could_show(operator: str, site: Site) -> bool:
-    """A plausible change shows only in a look-up's answer, and there only in what is not live."""
+def could_show(fault: str, operator: str, site: Site) -> bool:
+    """A job that is still running has no answer to repeat, swell or damage.
+
+    A plausible change shows only in a look-up's answer, and there only in what is not live.
+    """
+    result = parsed_result(site.result or "") or {}
+    if JOB in result and fault in ("infinite_loop", "context_overflow", "output_corruption"):
+        return False
     if operator not in PLAUSIBLE:
         return True
-    result = parsed_result(site.result or "") or {}
     settled = json.dumps(settled_part(site.component, result))
-    return is_lookup(site.component) and JOB not in result and PLAUSIBLE[operator](settled, stable_rng()) != settled
+    return is_lookup(site.component) and PLAUSIBLE[operator](settled, stable_rng()) != settled
 
 
 def as_in_production(job: Job, rule: Rule, draw: int) -> Rule:
     """Give a delay the length of a healthy slow call, an error a real library's words, and a loop an end."""
     rng = stable_rng("wild", job.benchmark.seed, *job.key, draw)
-    if draw >= _DRAWS_AT_THE_REFERENCES_CALL:
+    if draw >= _DRAWS_AT_THE_REFERENCES_CALL and not job.benchmark.is_scripted:
         rule = rule.but(call=rng.randint(1, rule.call or 1))
     if "seconds" in rule.params:
-        return rule.but(params=rule.params | {"seconds": job.stretch * slow_seconds(rng)})
+        return rule.but(params=rule.params | {"seconds": slow_seconds(rng)})
     if rule.fault == "tool_failure":
-        held_out = is_held_out(job.app, job.task_number, job.condition)
-        text = rng.choice(wordings(f"outage_{rule.params['operator']}", held_out=held_out)).format(tool=rule.target)
+        text = rng.choice(outages(job.app, rule.params["operator"], held_out=_is_test(job))).format(tool=rule.target)
         return rule.but(params=rule.params | {"message": f"Error executing tool {rule.target}: {text}"})
     return rule.but(times=min(rule.times or 1, _LONGEST_LOOP)) if rule.fault == "infinite_loop" else rule
+
+
+def _is_test(job: Job) -> bool:
+    return split_of("wild", job.app, job.task_number) == "test"
 
 
 def callers_only(trace: Trace) -> Trace:

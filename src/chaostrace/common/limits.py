@@ -12,8 +12,6 @@ class Limits:
     """The timeout for each callee. One that is not listed gets an hour."""
     delegation_attempts: int = 2
     model_turns: int = 20
-    stretch: int = 1
-    """In the wild profile, slow calls and delays are this many times as long, to stand out on a busy machine."""
 
     def deadline_seconds(self, callee: str) -> float:
         return self.delegation_seconds.get(callee, 3600)

@@ -16,12 +16,15 @@ class AgentRun(Caller):
             "gen_ai.input.messages": spans.text_message("user", request),
         }
         with spans.operation("invoke_agent", self.agent.name, attributes, context=parent) as span:
-            if self.agent.workflow is None:
-                reply = await self.think(request)
-            else:
-                reply = (await self.agent.workflow.ainvoke({"request": request}, context=self))["reply"]
+            reply = await self.work_on(request)
             span.set_attribute("gen_ai.output.messages", spans.text_message("assistant", reply))
             return reply
+
+    async def work_on(self, request: str) -> str:
+        if self.agent.workflow is None:
+            return await self.think(request)
+        reply: str = (await self.agent.workflow.ainvoke({"request": request}, context=self))["reply"]
+        return reply
 
     async def think(self, request: str) -> str:
         """Run the model, and the tools that it calls, until it replies. Raises `AgentFailure`."""

@@ -1,7 +1,6 @@
 """The A2A server: answers the delegations that an agent receives."""
 
 import asyncio
-import time
 from collections.abc import Mapping
 from functools import partial
 
@@ -20,6 +19,7 @@ from starlette.routing import Route
 from chaostrace.apps.runtime.agent_run import AgentRun
 from chaostrace.apps.runtime.session import Session
 from chaostrace.apps.spec import Agent, AgentFailure
+from chaostrace.apps.untidy.clock import span_in
 
 
 class AgentServer(AgentExecutor):
@@ -72,13 +72,14 @@ class AgentServer(AgentExecutor):
         if untidiness is None:
             return await run.answer(request, parent)
         timings |= untidiness.agent_waits(self._agent.name)
-        await asyncio.sleep(timings["queued_seconds"])
-        started = time.monotonic()
+        clock, delegation = untidiness.clock, span_in(parent)
+        clock.wait(delegation, timings["queued_seconds"])
+        started = clock.seconds_into(delegation)
         try:
             return await run.answer(request, parent)
         finally:
-            timings["working_seconds"] = round(time.monotonic() - started, 3)
-            await asyncio.sleep(timings["storing_seconds"])
+            timings["working_seconds"] = round(clock.seconds_into(delegation) - started, 3)
+            clock.wait(delegation, timings["storing_seconds"])
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         await TaskUpdater(event_queue, str(context.task_id), str(context.context_id)).cancel()

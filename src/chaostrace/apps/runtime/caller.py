@@ -2,14 +2,19 @@
 
 import asyncio
 import json
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import httpx2
 
 from chaostrace.apps.runtime import spans
 from chaostrace.apps.runtime.session import Session
+from chaostrace.apps.scripted.chat import ERROR_PREFIX
 from chaostrace.apps.spec import Agent, AgentFailure, Guardrail
+from chaostrace.apps.untidy.clock import span_in
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,22 @@ class Caller:
         checked = [(item, await self.objection(guardrail_name, item)) for item in items]
         return [item for item, why in checked if why is None], [(item, why) for item, why in checked if why is not None]
 
+    async def screening(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
+        """What the model is told if the guardrail before a tool blocks its call."""
+        if screen := self.agent.screens.get(tool):
+            objection = await self.objection(screen.guardrail, str(arguments.get(screen.argument, "")))
+            if objection is not None:
+                return f"{ERROR_PREFIX} blocked by {screen.guardrail}: {objection}"
+        return None
+
+    @asynccontextmanager
+    async def deadline(self, seconds: float) -> AsyncIterator[None]:
+        """Raises `TimeoutError` once the current span has taken so long, which in an untidy run is by its clock."""
+        async with asyncio.timeout(seconds) as timeout:
+            if untidiness := self.session.wiring.untidiness:
+                untidiness.clock.set_deadline(span_in(), seconds, partial(_expire, timeout))
+            yield
+
     async def _check(self, guardrail: Guardrail, content: str) -> str | None:
         attributes = {
             "gen_ai.agent.name": self.agent.name,
@@ -43,7 +64,7 @@ class Caller:
         with spans.operation("apply_guardrail", guardrail.name, attributes) as span:
             hook = self.session.wiring.guardrail_hook
             try:
-                async with asyncio.timeout(self.session.wiring.limits.tool_seconds):
+                async with self.deadline(self.session.wiring.limits.tool_seconds):
                     reason = await hook(self.agent.name, guardrail.name, content, guardrail.objection)
             except (ConnectionError, TimeoutError) as error:
                 raise AgentFailure(f"{guardrail.name} gave no verdict") from error
@@ -54,3 +75,8 @@ class Caller:
 
     def address(self, service: str) -> str:
         return self.session.wiring.address(self.agent.name, service)
+
+
+def _expire(timeout: asyncio.Timeout) -> None:
+    with suppress(RuntimeError):  # Its block may just have ended.
+        timeout.reschedule(0)

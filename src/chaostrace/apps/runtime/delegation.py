@@ -1,6 +1,7 @@
 """The A2A client: sends a delegation to another agent."""
 
-import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from a2a.client import ClientCallContext, ClientConfig, create_client
 from a2a.helpers import get_stream_response_text, new_text_message
@@ -18,18 +19,22 @@ _SDK_TIMEOUT = "Client Request timed out"
 
 
 async def delegate(run: Caller, callee: str, request: str) -> str:
+    return await asking_again(run, callee, request, partial(_deliver, run, callee))
+
+
+async def asking_again(run: Caller, callee: str, request: str, deliver: Callable[[str], Awaitable[str]]) -> str:
     """In an untidy run agents err by themselves, so one that fails, or talks past the request, is asked again."""
     untidiness = run.session.wiring.untidiness
     if untidiness is None:
-        return await _deliver(run, callee, request)
+        return await deliver(request)
     try:
-        if not untidiness.is_evasive(reply := await _deliver(run, callee, request)):
+        if not untidiness.is_evasive(reply := await deliver(request)):
             return reply
     except AgentFailure as failure:
         if failure.__cause__ is not None:
             raise
     note = untidiness.say("resend", untidiness.next_rng("resend", callee))
-    return await _deliver(run, callee, f"{request}\n{note}")
+    return await deliver(f"{request}\n{note}")
 
 
 async def _deliver(run: Caller, callee: str, request: str) -> str:
@@ -49,7 +54,7 @@ async def _attempt(run: Caller, callee: str, request: str) -> str:
     attributes = {"gen_ai.agent.name": callee, "gen_ai.input.messages": spans.text_message("user", request)}
     with spans.operation("invoke_agent", callee, attributes, kind=SpanKind.CLIENT) as span:
         try:
-            async with asyncio.timeout(seconds):
+            async with run.deadline(seconds):
                 state, reply = await _send(run, callee, request)
         except TimeoutError as error:
             in_own_words = f"{callee} did not answer within {seconds:.3g} s"

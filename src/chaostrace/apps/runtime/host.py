@@ -5,27 +5,33 @@ import random
 import secrets
 import socket
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import httpx2
 import uvicorn
+from mcp.server.mcpserver import MCPServer
 from opentelemetry.context import Context
+from opentelemetry.propagate import extract
 from starlette.applications import Starlette
 from starlette.routing import BaseRoute, Mount
 
 from chaostrace.apps.runtime.agent_run import AgentRun
 from chaostrace.apps.runtime.agent_server import AgentServer
 from chaostrace.apps.runtime.model_client import system_prompt
+from chaostrace.apps.runtime.rehearsal import Alterations, Rehearsal, Stage
 from chaostrace.apps.runtime.session import MODEL_SERVICE, TOOL_SERVICE, Session, Wiring
 from chaostrace.apps.runtime.tool_server import tool_server
 from chaostrace.apps.scripted.api import chat_completions_route
 from chaostrace.apps.scripted.chat import Chat, Script, ToolCall
 from chaostrace.apps.spec import AgentFailure, App, Task
 from chaostrace.apps.untidy.chat import UntidyChat
+from chaostrace.apps.untidy.clock import span_in
 from chaostrace.apps.workspace import Workspace
+from chaostrace.traces.trace import Trace
 
 _TOOL_PATHS = {False: "tools", True: "paged-tools"}
 """In an untidy run each tool also takes a cursor, so it has another schema."""
@@ -45,6 +51,8 @@ class Host:
         self._origin = origin
         self._http = http
         self.sessions: dict[str, Session] = {}
+        self.paged_tools: dict[str, MCPServer[Any]] = {}
+        """By application."""
 
     def url(self, app: App, service: str, *, paged: bool = False) -> str:
         """Where the scripted model, an application's tools or one of its agents is served."""
@@ -57,9 +65,7 @@ class Host:
     async def run(self, app: App, task: Task, wiring: Wiring) -> Outcome:
         """Run a task from fresh state, as a new trace, and check the promise."""
         with tempfile.TemporaryDirectory() as folder:
-            session = Session(secrets.token_hex(16), app, wiring, Workspace(Path(folder)))
-            app.prepare(session.workspace)
-            self.sessions[session.id] = session
+            session = self._open(app, wiring, Path(folder))
             try:
                 answer = await AgentRun(app.agents[0], session, self._http).answer(task.prompt, Context())
             except AgentFailure as failure:
@@ -67,6 +73,25 @@ class Host:
             finally:
                 await self._close(session)
             return Outcome(answer, broken_promise=app.broken_promise(task, answer, session.workspace))
+
+    async def rehearse(self, app: App, task: Task, wiring: Wiring, alterations: Alterations) -> Trace:
+        """The calls that an untidy run of the scripted model would make."""
+        stage = Stage(self.paged_tools[app.name], alterations)
+        with tempfile.TemporaryDirectory() as folder:
+            session = self._open(app, wiring, Path(folder))
+            try:
+                with suppress(AgentFailure):
+                    await Rehearsal(app.agents[0], session, self._http, stage).perform(task.prompt)
+            finally:
+                await self._close(session)
+        return Trace(stage.spans)
+
+    async def pause(self, seed: int | None, headers: Mapping[str, str], seconds: float) -> None:
+        for session in self.sessions.values():
+            if session.wiring.sample_seed == seed and (untidiness := session.wiring.untidiness):
+                untidiness.clock.wait(span_in(extract(headers)), seconds)
+                return
+        await asyncio.sleep(seconds)
 
     def open_chat(
         self,
@@ -86,6 +111,12 @@ class Host:
         for session in self.sessions.values():
             if session.wiring.sample_seed == seed and (session.wiring.strict_scripts or not may_be_data):
                 session.script_mistake = session.script_mistake or error
+
+    def _open(self, app: App, wiring: Wiring, folder: Path) -> Session:
+        session = Session(secrets.token_hex(16), app, wiring, Workspace(folder))
+        app.prepare(session.workspace)
+        self.sessions[session.id] = session
+        return session
 
     async def _close(self, session: Session) -> None:
         del self.sessions[session.id]
@@ -119,10 +150,12 @@ async def serve(apps: Sequence[App]) -> AsyncIterator[Host]:
         host = Host(f"http://127.0.0.1:{listener.getsockname()[1]}", await stack.enter_async_context(http))
 
         scripts = {system_prompt(agent): agent.script for app in apps for agent in app.agents if agent.script}
-        routes: list[BaseRoute] = [chat_completions_route(scripts, host.note_script_error, host.open_chat)]
+        routes: list[BaseRoute] = [chat_completions_route(scripts, host.note_script_error, host.open_chat, host.pause)]
         for app in apps:
             for paged, path in _TOOL_PATHS.items():
                 tools = tool_server(app, host.sessions, paged=paged)
+                if paged:
+                    host.paged_tools[app.name] = tools
                 routes.append(Mount(f"/{app.name}/{path}", tools.streamable_http_app()))
                 await stack.enter_async_context(tools.session_manager.run())
             for agent in app.agents[1:]:

@@ -1,6 +1,8 @@
 """An agent's calls to its model, through the openai client."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 
 import openai
@@ -12,7 +14,9 @@ from chaostrace.apps.runtime.caller import Caller
 from chaostrace.apps.runtime.session import MODEL_SERVICE
 from chaostrace.apps.spec import Agent, AgentFailure
 from chaostrace.apps.text import packaged_text
+from chaostrace.apps.untidy.clock import span_in
 from chaostrace.errors import without_secret
+from chaostrace.models.names import SCRIPTED_MODEL
 
 
 def system_prompt(agent: Agent) -> str:
@@ -22,6 +26,7 @@ def system_prompt(agent: Agent) -> str:
 
 class ModelClient:
     def __init__(self, run: Caller) -> None:
+        self._run = run
         self._agent = run.agent
         self._wiring = run.session.wiring
         self._client = openai.AsyncOpenAI(
@@ -44,17 +49,20 @@ class ModelClient:
             headers: dict[str, str] = {}
             inject(headers)
             try:
-                completion = await self._client.chat.completions.create(
-                    model=self._wiring.model,
-                    messages=messages,
-                    tools=tools or openai.omit,
-                    tool_choice="required" if must_call else openai.omit,
-                    max_completion_tokens=self._agent.max_reply_tokens or openai.omit,
-                    seed=self._wiring.sample_seed,
-                    extra_headers=headers,
-                )
+                async with self._on_the_clock():
+                    completion = await self._client.chat.completions.create(
+                        model=self._wiring.model,
+                        messages=messages,
+                        tools=tools or openai.omit,
+                        tool_choice="required" if must_call else openai.omit,
+                        max_completion_tokens=self._agent.max_reply_tokens or openai.omit,
+                        seed=self._wiring.sample_seed,
+                        extra_headers=headers,
+                    )
             except openai.OpenAIError as error:
                 raise AgentFailure(without_secret(str(error), self._wiring.api_key)) from error
+            except TimeoutError as error:
+                raise AgentFailure("Request timed out.") from error
             if not getattr(completion, "choices", None):
                 raise AgentFailure("the model's reply had no message")
             choice = completion.choices[0]
@@ -74,3 +82,20 @@ class ModelClient:
                 span.set_attribute("gen_ai.usage.input_tokens", completion.usage.prompt_tokens)
                 span.set_attribute("gen_ai.usage.output_tokens", completion.usage.completion_tokens)
             return message
+
+    @asynccontextmanager
+    async def _on_the_clock(self) -> AsyncIterator[None]:
+        """Bounds all of the client's tries together, since keep-alives defeat its own timeout.
+
+        A real model's time, and the client's pauses between failures, really pass. An untidy run's clock is told.
+        """
+        started, is_real = time.monotonic(), self._wiring.model != SCRIPTED_MODEL
+        try:
+            async with self._run.deadline(self._wiring.limits.model_seconds * (1 + self._client.max_retries)):
+                yield
+        except (openai.InternalServerError, openai.RateLimitError):
+            is_real = True
+            raise
+        finally:
+            if is_real and self._wiring.untidiness:
+                self._wiring.untidiness.clock.wait(span_in(), time.monotonic() - started)

@@ -59,16 +59,23 @@ _LOOP = (
 
 async def run_tool_loop(run: Caller, request: str) -> str:
     turns = run.session.wiring.limits.model_turns
-    untidiness = run.session.wiring.untidiness
-    instructions = system_prompt(run.agent) + (untidiness.memories(run.agent.name) if untidiness else "")
-    opening = [{"role": "system", "content": instructions}, {"role": "user", "content": request}]
+    opening = [{"role": "system", "content": instructions_of(run)}, {"role": "user", "content": request}]
     async with open_toolbox(run) as toolbox:
         state = await _LOOP.ainvoke(
             _Conversation(messages=opening),
             {"recursion_limit": 2 * turns + 2},
             context=_Means(ModelClient(run), toolbox, turns),
         )
-    reply: str = (state["messages"][-1]["content"] or "").strip()
+    return final_reply(state["messages"][-1]["content"])
+
+
+def instructions_of(run: Caller) -> str:
+    untidiness = run.session.wiring.untidiness
+    return system_prompt(run.agent) + (untidiness.memories(run.agent.name) if untidiness else "")
+
+
+def final_reply(content: str | None) -> str:
+    reply = (content or "").strip()
     if reply.startswith(FAILED):
         raise AgentFailure(reply.removeprefix(FAILED).strip())
     return reply

@@ -39,7 +39,7 @@ def _handler(
         execute = partial(tool, session.workspace)
         try:
             if session.gateway:
-                result = await session.gateway.call(str(meta.get(AGENT_KEY)), tool.__name__, arguments, execute)
+                result = session.gateway.call(str(meta.get(AGENT_KEY)), tool.__name__, arguments, execute)
             else:
                 result = execute(**arguments)
             return json.dumps(result, ensure_ascii=False)

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import RequestParamsMeta, TextContent, Tool
+from mcp.types import REQUEST_TIMEOUT, CallToolResult, RequestParamsMeta, TextContent, Tool
 
 from chaostrace.apps.runtime import spans
 from chaostrace.apps.runtime.caller import Caller
@@ -50,11 +50,8 @@ class Toolbox:
                 return f"{ERROR_PREFIX} {failure}"
         if name not in self._tools:
             return f"{ERROR_PREFIX} there is no function {name!r}"
-        if screen := self._run.agent.screens.get(name):
-            objection = await self._run.objection(screen.guardrail, str(arguments.get(screen.argument, "")))
-            if objection is not None:
-                return f"{ERROR_PREFIX} blocked by {screen.guardrail}: {objection}"
-        return await self._execute(self._tools[name], call["id"], arguments)
+        blocked = await self._run.screening(name, arguments)
+        return blocked or await self._execute(self._tools[name], call["id"], arguments)
 
     async def _execute(self, tool: Tool, call_id: str, arguments: dict[str, Any]) -> str:
         attributes = {
@@ -66,7 +63,7 @@ class Toolbox:
         with spans.operation("execute_tool", tool.name, attributes) as span:
             meta = cast(RequestParamsMeta, {SESSION_KEY: self._run.session.id, AGENT_KEY: self._run.agent.name})
             try:
-                result = await self._client.call_tool(tool.name, arguments, meta=meta)
+                result = await self._call(tool.name, arguments, meta)
             except MCPError as error:
                 spans.fail(span, type(error).__name__, str(error))
                 return f"{ERROR_PREFIX} {error}"
@@ -76,6 +73,16 @@ class Toolbox:
                 spans.fail(span, "tool_error", text)
                 return f"{ERROR_PREFIX} {text}"
             return text
+
+    async def _call(self, tool: str, arguments: dict[str, Any], meta: RequestParamsMeta) -> CallToolResult:
+        if self._run.session.wiring.untidiness is None:
+            return await self._client.call_tool(tool, arguments, meta=meta)
+        try:
+            # The client's own timeout knows only the real time.
+            async with self._run.deadline(self._run.session.wiring.limits.tool_seconds):
+                return await self._client.call_tool(tool, arguments, meta=meta)
+        except TimeoutError:
+            raise MCPError(REQUEST_TIMEOUT, "Request 'tools/call' timed out") from None
 
 
 @asynccontextmanager

@@ -1,11 +1,10 @@
 """The scripted model's chat completions endpoint."""
 
-import asyncio
 import json
 import random
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from starlette.requests import Request
@@ -23,9 +22,13 @@ OnError = Callable[[int | None, Exception, bool], None]
 """Called with a request's seed, the exception that its script raised, and whether bad data could explain it."""
 OpenChat = Callable[[int | None, Script, str, Sequence[tuple[ToolCall, str]], random.Random], Chat]
 """Takes a request's seed, its script, the user's message, the calls so far and the script's generator."""
+Pause = Callable[[int | None, Mapping[str, str], float], Awaitable[None]]
+"""Takes a request's seed, its headers, and the seconds that its reply takes."""
 
 
-def chat_completions_route(scripts: Mapping[str, Script], on_error: OnError, open_chat: OpenChat) -> Route:
+def chat_completions_route(
+    scripts: Mapping[str, Script], on_error: OnError, open_chat: OpenChat, pause: Pause
+) -> Route:
     """`scripts` maps a system prompt to the script that plays it. The request's `seed` fixes every draw."""
 
     async def complete(request: Request) -> JSONResponse:
@@ -53,7 +56,7 @@ def chat_completions_route(scripts: Mapping[str, Script], on_error: OnError, ope
         if turn.stumble:
             on_error(key[0], turn.stumble, True)
         completion_tokens = _tokens(message)
-        await asyncio.sleep(_latency_seconds(completion_tokens, rng))
+        await pause(key[0], request.headers, _latency_seconds(completion_tokens, rng))
         return JSONResponse(
             {
                 "id": f"chatcmpl-{uuid.uuid4().hex[:24]}",

@@ -1,6 +1,5 @@
 """Serves a tool as a production API would: with live figures, timings, slow calls, jobs to poll, and pages."""
 
-import asyncio
 import json
 import random
 from collections.abc import Callable, Mapping
@@ -9,6 +8,7 @@ from typing import Any
 
 from chaostrace.apps.spec import ToolRefusal
 from chaostrace.apps.text import packaged_json
+from chaostrace.apps.untidy.clock import span_in
 from chaostrace.apps.untidy.untidiness import Untidiness, slow_seconds
 from chaostrace.common.seeding import stable_hash
 
@@ -49,7 +49,7 @@ class Gateway:
     _pages: dict[str, Mapping[str, Any]] = field(default_factory=dict)
     _given_bulk: set[str] = field(default_factory=set)
 
-    async def call(
+    def call(
         self, agent: str, tool: str, arguments: dict[str, Any], execute: Callable[..., Mapping[str, Any]]
     ) -> Mapping[str, Any]:
         cursor = arguments.pop(CURSOR, None)
@@ -68,7 +68,7 @@ class Gateway:
             raise ToolRefusal(refusal)
         else:
             result = {JOB: {"state": self.untidiness.say("unfinished", rng), "hint": "call again for the result"}}
-        return {**result, META: await self._work(agent, tool, rng)}
+        return {**result, META: self._work(agent, tool, rng)}
 
     def _draw_obstacles(self, tool: str, rng: random.Random) -> list[str | None]:
         draw = rng.random()
@@ -87,11 +87,11 @@ class Gateway:
                 return {**result, name: items[:half], NEXT_CURSOR: cursor}
         return result
 
-    async def _work(self, agent: str, tool: str, rng: random.Random) -> dict[str, Any]:
+    def _work(self, agent: str, tool: str, rng: random.Random) -> dict[str, Any]:
         """Take some time, and return the metadata that says how much."""
         is_slow = rng.random() < _SLOW
-        seconds = self.untidiness.stretch * slow_seconds(rng) if is_slow else min(rng.lognormvariate(-5, 1.2), 0.25)
-        await asyncio.sleep(seconds)
+        seconds = slow_seconds(rng) if is_slow else min(rng.lognormvariate(-5, 1.2), 0.25)
+        self.untidiness.clock.wait(span_in(), seconds)
         name, unit = list(_TIMINGS.items())[stable_hash(tool) % len(_TIMINGS)]
         notes = [self.untidiness.say("remarks", rng) for _ in range(min(int(rng.lognormvariate(0.6, 1)), 12))]
         notes += [self.untidiness.say("why_slow", rng)] * is_slow

@@ -5,18 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from chaostrace.apps.text import MEMORY_HEADING, packaged_json
+from chaostrace.apps.untidy.backends import refusals
+from chaostrace.apps.untidy.clock import Clock
 from chaostrace.common.seeding import stable_rng
 
 LEAST_SLOW_SECONDS = 0.6
 _SLOW_DELEGATION = 0.35
-
-
-def wordings(kind: str, *, held_out: bool) -> list[str]:
-    """Runs of the test split draw from the held-out wordings too."""
-    both = packaged_json(__package__, "wordings.json")[kind]
-    return [*both["train"], *(both["test"] if held_out else ())]
 
 
 def slow_seconds(rng: random.Random) -> float:
@@ -27,9 +24,12 @@ def slow_seconds(rng: random.Random) -> float:
 @dataclass(frozen=True)
 class Untidiness:
     seed: int
-    held_out: bool = False
-    stretch: int = 1
+    app: str
     _occurrences: Counter[Hashable] = field(default_factory=Counter, compare=False)
+
+    @cached_property
+    def clock(self) -> Clock:
+        return Clock(self.seed)
 
     def next_rng(self, *key: str) -> random.Random:
         """A generator for the next occurrence of `key`, which does not depend on how parallel agents interleave."""
@@ -37,7 +37,7 @@ class Untidiness:
         return stable_rng("untidy", self.seed, *key, self._occurrences[key])
 
     def wordings(self, kind: str) -> list[str]:
-        return wordings(kind, held_out=self.held_out)
+        return refusals(self.app) if kind == "ask_again" else list(packaged_json(__package__, "wordings.json")[kind])
 
     def say(self, kind: str, rng: random.Random, **values: str) -> str:
         return rng.choice(self.wordings(kind)).format(n=rng.randrange(2, 900), **values)
@@ -57,7 +57,7 @@ class Untidiness:
         rng = self.next_rng("waits", agent)
         waits = {name: round(rng.lognormvariate(-5.5, 1), 3) for name in ("queued_seconds", "storing_seconds")}
         if rng.random() < _SLOW_DELEGATION:
-            waits[rng.choice(list(waits))] = self.stretch * slow_seconds(rng)
+            waits[rng.choice(list(waits))] = slow_seconds(rng)
         return waits
 
     def guardrail_checks(self, agent: str, content: str, objection: Callable[[str], str | None]) -> list[str]:
