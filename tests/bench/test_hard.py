@@ -101,7 +101,7 @@ def test_controls_get_decoys_and_losses_as_often_as_cases(dataset, traces):
     def rates(condition, faults):
         job = Job(HARD, "sql_assistant", None, 0, condition, 0)
         tasks = tasks_for("sql_assistant", 0, 150, baseline=False)
-        made = [hard.obscured(replace(job, task=task), clean, faults)[0] for task in tasks]
+        made = [hard.obscured(replace(job, task=task), clean, faults) for task in tasks]
         return [
             sum(any(span.name == "handoff" for span in trace.spans) for trace in made) / 150,
             sum(any(span.input is None for span in trace.of_kind("llm")) for trace in made) / 150,
