@@ -99,7 +99,9 @@ def floors_of(
     answers = trivial_answers(store, dataset, settings, stored, progress) if dataset.labels else {}
     prior = {"prior": commonest_answers(dataset.labels)}
     return {
-        setting: floor_among(dataset.labels, {name: answers[name, setting] for name in TRIVIAL} | prior)
+        setting: floor_among(
+            scored_in(setting, dataset.labels), {name: answers[name, setting] for name in TRIVIAL} | prior
+        )
         if all((name, setting) in answers for name in TRIVIAL)
         else None
         for setting in settings
