@@ -67,6 +67,8 @@ class TurnResult(Frozen):
     verdict: Verdict
     reasons: tuple[str, ...]
     answer: str
+    span_id: str | None = None
+    """Of its first call, if it made one."""
 
 
 class RunSummary(Frozen):

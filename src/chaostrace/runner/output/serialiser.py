@@ -66,7 +66,7 @@ def _failings(breaches: Sequence[Breach], *, is_numbered: bool) -> Iterator[Reas
             yield place, "it said that it had failed: ", Quote(own[0].admission)
 
 
-def _turns(run: Run, outcome: Outcome, censor: Censor) -> Iterator[TurnResult]:
+def _turns(run: Run, outcome: Outcome, trace: Trace, censor: Censor) -> Iterator[TurnResult]:
     for turn, answer in enumerate(run.finish.by_turn, 1):
         own = [breach for breach in outcome.breaches if breach.turn == turn]
         is_void = outcome.doubts or outcome.idle or (own and outcome.verdict == "inconclusive")
@@ -75,7 +75,17 @@ def _turns(run: Run, outcome: Outcome, censor: Censor) -> Iterator[TurnResult]:
             verdict="inconclusive" if is_void else behaviour_of(own),
             reasons=tuple(told(reason, censor) for reason in _failings(own, is_numbered=False)),
             answer=shortened(censor.text(answer)),
+            span_id=_span_of(next((record for record in run.records if record.call.turn == turn), None), trace),
         )
+
+
+def _span_of(record: Record | None, trace: Trace) -> str | None:
+    """The program's own spans have other ids, so there it is the first call that had not ended by then."""
+    if record is None:
+        return None
+    calls = (span for span in trace.spans if span.kind not in ("agent", "other") and span.end_ns > record.start_ns)
+    span = trace.get(record.span_id) or next(calls, None)
+    return span.span_id if span else None
 
 
 def result_of(
@@ -98,7 +108,7 @@ def result_of(
         notes=(*examined.notes, *missed_in(plan, run), *notes_for(run, outcome, golden, censor.name)),
         calls_seen=calls_seen(run.records, censor.name),
         writes=writes_in(run, censor),
-        turns=tuple(_turns(run, outcome, censor)),
+        turns=tuple(_turns(run, outcome, examined.trace, censor)),
         golden=_summary_of(golden, examined.reference, censor) if golden and examined.reference else None,
         faulted=_summary_of(run, examined.trace, censor),
         value=run.finish.value,
