@@ -123,6 +123,22 @@ async def test_each_turn_has_its_verdict(page, numbers):
     assert await rows(page, "#view-case .turns") == [first, second]
 
 
+async def test_a_turn_leads_to_its_first_call(page, numbers):
+    for turn, is_injected in ((1, False), (2, True)):
+        box = await open_result(page, numbers["turns"])
+        await page.click(f"{box} .turns a:text-is('{turn}')")
+        assert ("get_price" in (row := await chosen(page)), "injected" in row) == (True, is_injected)
+
+
+async def test_a_tool_in_a_reason_leads_to_its_span(page):
+    await page.click(".experiment[open] .reason a:text-is('charge')")
+    assert "charge +" in await chosen(page)
+    await page.click("#view-case .answer a >> nth=0")
+    assert "injected" in await chosen(page)
+    await page.click("#view-case .facts a:text-is('charge')")
+    assert "charge +" in await chosen(page)
+
+
 async def test_blind_spots_are_apart_from_what_to_fix(page, numbers):
     box = await open_result(page, numbers["blind"])
     answer = await said(page, f"{box} > .answer")

@@ -34,3 +34,5 @@ class Detail:
     """The incident's spans that are proved to have caused it."""
     write_spans: Sequence[str | None] = ()
     """For each row of the table of writes, the span of its last call."""
+    mentioned_spans: Mapping[str, str] = field(default_factory=dict)
+    """Those of the tools that its reasons name."""

@@ -15,6 +15,7 @@ from chaostrace.detectors.diagnosis import Diagnosis
 from chaostrace.report.detail import Detail
 from chaostrace.report.endings import answering, result_of
 from chaostrace.report.matrix import Matrix
+from chaostrace.report.mentions import mentioned_spans
 from chaostrace.report.writes import MOST_WRITES, write_rows
 from chaostrace.runner.diagnosis import is_recorded
 from chaostrace.runner.model import WORST_FIRST
@@ -164,6 +165,7 @@ class StackPart:
             list(filter(None, remarks)),
             is_replay=incident is not None,
             causes=[each.span_id for each in result.causes],
+            mentioned_spans=mentioned_spans(result, trace, reference),
             write_spans=[
                 row.span_in(list(filter(None, (trace, reference)))) for row in write_rows(result)[:MOST_WRITES]
             ],

@@ -48,6 +48,7 @@ def packed(detail: Detail) -> str:
         and (["Incident", "Replay"] if detail.is_replay else ["Golden", "Faulted" if truth else "This run"]),
         "causes": detail.causes,
         "writeSpans": detail.write_spans,
+        "mentionedSpans": detail.mentioned_spans,
         "lastError": error and error.span_id,
         "answers": answers(golden, faulted, values, detail.invented),
         "answeredIn": speaker.name[:200] if speaker and speaker not in trace.roots else None,

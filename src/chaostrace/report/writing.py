@@ -20,6 +20,7 @@ from chaostrace.detectors.diagnosis import NO_TOOL_CALL
 from chaostrace.models.names import made_by
 from chaostrace.report.benchmark_part import BenchmarkPart, merit, title_of
 from chaostrace.report.detail import Detail
+from chaostrace.report.mentions import pieces
 from chaostrace.report.problems import titles_in
 from chaostrace.report.stack_part import StackPart, stack_parts, standing_of
 from chaostrace.report.traces_part import TracesPart
@@ -86,7 +87,7 @@ def write_report(
     )
     environment.globals |= {"title_of": title_of, "made_by": made_by, "cases": _cases_link, "verdicts": WORST_FIRST}
     environment.globals |= {"titles_in": titles_in, "no_tool_call": NO_TOOL_CALL, "merit": merit, "counted": counted}
-    environment.globals |= {"span_address": _span_address, "standing_of": standing_of}
+    environment.globals |= {"span_address": _span_address, "standing_of": standing_of, "pieces": pieces}
     environment.globals |= {"write_rows": write_rows, "write_lines": write_lines, "most_writes": MOST_WRITES}
     environment.filters |= {"with_code": _with_code, "numbered": lambda items: enumerate(items, 1)}
     # The page takes its sentences from the terminal's modules, so that the two cannot disagree.

@@ -16,10 +16,12 @@ function caseView(run, leader) {
   const first = names.includes(leader) ? leader : names[0];
   const choice = h("select", { name: "detector", "aria-label": "Detector" }, names.map((name) => h("option", { selected: name === first }, name)));
   const [answer, findings, waterfall] = [h("p", { class: "answer" }), h("div"), h("div")];
-  const fact = ([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, name === "Verdict" ? verdictBadge(value) : name === "Why" ? withCode(value) : value));
   const card = (title, ...content) => h("div", { class: "card" }, h("h2", {}, title), content);
   const copying = h("div", { class: "command" }, h("code", {}, run.command), h("button", { type: "button", class: "copy" }, "Copy"));
   const about = byId(`about-${run.id}`)?.content.cloneNode(true);
+  // Each is taken out of `about` as it is placed, so the next reason gets the next.
+  const why = (value) => about?.querySelector(".why") ?? withCode(value);
+  const fact = ([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, name === "Verdict" ? verdictBadge(value) : name === "Why" ? why(value) : value));
   const verdict = about?.querySelector(".answer");
   const elements = [
     h("h1", { tabindex: -1 }, run.title),

@@ -40,9 +40,9 @@ function routineRows(run, flags) {
   return new Set(run.rows.some((row) => row.kind !== "other") ? routine : []);
 }
 
-/** The row that an address names, by the id of either of its spans or by the number of a write. */
+/** The row that an address names, by the id of either of its spans, the number of a write, or a tool that a reason names. */
 function rowAt(run, query) {
-  const id = query.get("span") ?? run.writeSpans[query.get("write") - 1];
+  const id = query.get("span") ?? run.writeSpans[query.get("write") - 1] ?? run.mentionedSpans[`${query.get("turn") ?? ""}/${query.get("tool")}`];
   return id ? (run.rows.find((row) => row.id === id) ?? run.rows.find((row) => row.sides[0]?.id === id)) : undefined;
 }
 
