@@ -38,6 +38,16 @@ def unruly(trace, *, baseline, reference):
         case 5: return [Finding(fault="gremlins", component="x")]
     return Diagnosis(trace_id="ignored")
 
+def paid(trace, *, baseline, reference):
+    log(trace.trace_id)
+    return {"findings": [{"component": "x"}], "usage": json.loads(os.environ["USAGE"])}
+
+def gathers(trace, *, baseline, reference):
+    log(os.getpid())
+    while log(os.getpid()) and len(set(open("calls"))) < 3:
+        time.sleep(0.05)
+    return []
+
 def slow(trace, *, baseline, reference):
     log(trace.trace_id)
     time.sleep(float(os.environ.get("PAUSE", 0)))
@@ -90,6 +100,31 @@ def test_a_crash_a_hang_and_a_bad_answer_each_cost_one_case(cli):
     out = cli("score").out
     for reason in ("raised KeyError at mine.py:", "ended with code 9", "no answer within 2 s"):
         assert reason in out
+
+
+@pytest.mark.usefixtures("flags")
+@pytest.mark.parametrize(
+    ("usage", "price", "code", "asked"),
+    [
+        ({"calls": 1, "cost_usd": 0.5}, (), 3, 2),
+        ({"input_tokens": 250}, ("--price", "1000,0"), 3, 4),
+        ({"input_tokens": 250}, (), 2, 1),
+    ],
+)
+def test_max_cost_counts_what_a_detector_reports_even_with_a_bad_answer(cli, monkeypatch, usage, price, code, asked):
+    monkeypatch.setenv("USAGE", json.dumps(usage))
+    finished = cli("detect", "--detector", "mine:paid", "--setting", "single", "--max-cost", 1, *price)
+    assert (finished.code, len(calls())) == (code, asked)
+    assert ("Stopped at $1 " if code == 3 else "give --price") in " ".join((finished.out + finished.err).split())
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("flags")
+def test_concurrency_gives_a_detector_so_many_cases_at_a_time(cli):
+    """No case ends until three processes have one."""
+    assert cli("detect", "--detector", "mine:gathers", "--setting", "single", "--detector-concurrency", 3).code == 0
+    (score, _) = cli("score", "--json").json["scores"]
+    assert (score["failed"], score["missing"], len({pid for (pid,) in calls()})) == (0, 0, 3)
 
 
 @pytest.mark.usefixtures("flags")

@@ -39,7 +39,7 @@ def run_benchmark(
 
 def diagnose_cases(scope: Scope, detection: Detection, budget: Budget, progress: Progress) -> Diagnosed:
     with detection.open() as chosen:
-        dataset = scope.stored_dataset()
+        dataset = detection.cases_in(scope)
         if detection.model:
             budget.require_price(detection.model.name)
         entrants = detect(scope.store, dataset, chosen, detection, budget, progress)

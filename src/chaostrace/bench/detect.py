@@ -11,12 +11,13 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
+from chaostrace.bench.scope import Scope
 from chaostrace.bench.selection import DEFAULT_BASELINE_RUNS
 from chaostrace.bench.stored_cases import Dataset, stored_faults
 from chaostrace.common.display import counted
 from chaostrace.common.progress import Progress
 from chaostrace.detectors.catalogue import Contender
-from chaostrace.detectors.diagnosis import Diagnosis, Finding, Setting
+from chaostrace.detectors.diagnosis import Diagnosis, Finding, Setting, Usage
 from chaostrace.detectors.language_model import LanguageModel
 from chaostrace.detectors.views import View
 from chaostrace.errors import ChaostraceError
@@ -29,6 +30,7 @@ from chaostrace.taxonomy import ALL_FAULTS
 from chaostrace.traces.trace import Trace
 
 _COMMIT_SECONDS = 0.5
+_MODEL_REQUESTS = 4
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,21 @@ class Detection:
     view: View = "structured"
     repeats: int = 1
     timeout_seconds: float | None = None
-    concurrency: int = 4
+    concurrency: int | None = None
+    """By default, four requests to a model at a time, and one case for a user's own detector."""
+    split: str | None = None
 
     def open(self) -> AbstractContextManager[list[Contender]]:
         return open_contenders(self.detectors, self.model, self.view, self.settings, self.timeout_seconds)
+
+    def cases_in(self, scope: Scope) -> Dataset:
+        dataset = scope.stored_dataset().only(self.split)
+        if self.split and not dataset.labels:
+            raise ChaostraceError(f"none of those cases is in the {self.split} split")
+        return dataset
+
+    def at_a_time(self, contender: Contender) -> int:
+        return self.concurrency or (_MODEL_REQUESTS if contender.model else 1)
 
 
 @dataclass(frozen=True)
@@ -121,9 +134,7 @@ def detect(
         nonlocal done, committed_at
         diagnosis = _with_known_names(diagnosis, own_faults)
         finished.append(Answer(entrant, repeat, passes[entrant], diagnosis))
-        model, usage = entrants[entrant][0].model, diagnosis.usage
-        if model and usage and usage.calls > usage.cached_calls:
-            budget.charge(model.name, usage.input_tokens, usage.output_tokens, usage.calls)
+        _charge(budget, entrants[entrant][0], diagnosis.usage)
         if time.monotonic() - committed_at >= _COMMIT_SECONDS:
             ledger.put_diagnoses(finished, repeats)
             finished.clear()
@@ -136,16 +147,16 @@ def detect(
             entrant, repeat, future = asked.popleft()
             keep(entrant, repeat, future.result())
 
-    pool = ThreadPoolExecutor(how.concurrency)
+    pool = ThreadPoolExecutor(max(map(how.at_a_time, chosen)))
     try:
         for case, (entrant, repeat) in (
             (c, w) for c in each_case(store, dataset, wanted) for w in wanted[c.trace.trace_id]
         ):
             contender, setting = entrants[entrant]
-            if contender.model is None:
+            if not (contender.model or contender.is_outside):
                 keep(entrant, repeat, case.diagnose(contender, setting, repeat))
                 continue
-            collect(leaving=how.concurrency - 1)
+            collect(leaving=how.at_a_time(contender) - 1)
             if not budget.allows_more():
                 break
             asked.append((entrant, repeat, pool.submit(case.diagnose, contender, setting, repeat)))
@@ -156,6 +167,15 @@ def detect(
     if not budget.has_stopped:
         ledger.end_passes(entrants)
     return list(entrants)
+
+
+def _charge(budget: Budget, contender: Contender, usage: Usage | None) -> None:
+    if usage is None or 0 < usage.calls <= usage.cached_calls:
+        return
+    if contender.model:
+        budget.charge(contender.model.name, usage.input_tokens, usage.output_tokens, usage.calls)
+    else:
+        budget.charge_reported(contender.name, usage.input_tokens, usage.output_tokens, usage.cost_usd)
 
 
 def entrant_of(contender: Contender, setting: Setting, dataset: Dataset) -> Entrant:

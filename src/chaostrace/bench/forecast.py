@@ -61,7 +61,7 @@ def forecast_detection(scope: Scope, how: Detection, generation: Forecast | None
     """Of the stored cases, or of those that `generation` would make."""
     with how.open() as chosen:
         if (forecast := generation) is None:
-            dataset = scope.stored_dataset()
+            dataset = how.cases_in(scope)
             forecast = Forecast(model=dataset.benchmark.model, cases=len(dataset.labels))
         each = [(forecast.cases * how.repeats * len(contender.settings), contender) for contender in chosen]
     asking = sum(count * contender.most_model_calls for count, contender in each if contender.model)

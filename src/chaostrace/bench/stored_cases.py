@@ -146,3 +146,8 @@ def clean_runs_of_case(store: Path, trace_id: str) -> CleanRuns:
                 references = list(each_trace(store, [str(label.reference_id)] if has_reference else []))
                 return CleanRuns(list(each_trace(store, dataset.baseline_of(label.app, label.task))), references)
     return CleanRuns()
+
+
+def label_of_case(store: Path, trace_id: str) -> Label | None:
+    labels = (label for each in Ledger(store).benchmarks() for label in load_dataset(store, each, Selection()).labels)
+    return next((label for label in labels if label.trace_id == trace_id), None)

@@ -119,7 +119,7 @@ def detection(
     repeats: o.Repeats = 1,
     detector_timeout: o.DetectorTimeout = None,
     model: "LanguageModel | None" = detector_model,
-    detector_concurrency: o.DetectorConcurrency = 4,
+    detector_concurrency: o.DetectorConcurrency = None,
     view: o.View = "structured",
 ) -> "Detection":
     from chaostrace.bench.detect import Detection

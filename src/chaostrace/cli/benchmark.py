@@ -1,6 +1,7 @@
 """`bench`, and its steps one at a time."""
 
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -86,6 +87,7 @@ def generate(
 def detect(
     scope: "Scope" = arguments.scope,
     detection: "Detection" = arguments.detection,
+    split: Annotated[Literal["train", "test"] | None, Option(help="Diagnose only this side of the split.")] = None,
     dry_run: o.DryRun = False,
     budget: "Budget" = arguments.budget,
     as_json: o.Json = False,
@@ -95,6 +97,7 @@ def detect(
     from chaostrace.bench.forecast import forecast_detection
     from chaostrace.cli import tables
 
+    detection = replace(detection, split=split)
     if dry_run:
         tables.print_forecast(forecast_detection(scope, detection), as_json)
         return 0
@@ -104,5 +107,5 @@ def detect(
         entrants = [each._asdict() | {"variant": each.variant or None} for each in done.entrants]
         print_json(done.summary.model_dump() | {"diagnosed": entrants})
     else:
-        tables.print_diagnosed(done.summary, done.detectors, done.failures, scope.store)
+        tables.print_diagnosed(done.summary, done.detectors, done.failures, scope.store, split)
     return STOPPED if budget.has_stopped else 0

@@ -104,7 +104,10 @@ DetectorContext = Annotated[
     int | None,
     Option(min=2_000, metavar="N", help="Tokens that --detector-model may read. Default: litellm's figure, or 32768."),
 ]
-DetectorConcurrency = Annotated[int, Option(min=1, max=64, metavar="N", help="Requests to --detector-model at a time.")]
+DetectorConcurrency = Annotated[
+    int | None,
+    Option(min=1, max=64, metavar="N", help="Cases at a time. Default: 4 for --detector-model, and 1 for your own."),
+]
 View = Annotated[Literal["structured", "paper", "raw"], Option(help="How the llm detector is shown a trace.")]
 
 

@@ -31,10 +31,10 @@ def print_summary(summary: Summary) -> None:
     _say(*_summary_lines(summary))
 
 
-def print_diagnosed(summary: Summary, detectors: Sequence[str], failed: int, store: Path) -> None:
+def print_diagnosed(summary: Summary, detectors: Sequence[str], failed: int, store: Path, split: str | None) -> None:
     done = f"Diagnosed {summary.cases} cases from {made_by(summary.model)} with {', '.join(detectors)}"
     done += f". {failed} diagnoses failed, and `score` says why" * bool(failed)
-    _say(summary.stopped or f"{done}. Next: chaostrace score{store_flag(store)}")
+    _say(summary.stopped or f"{done}. Next: chaostrace score{f' --split {split}' * bool(split)}{store_flag(store)}")
 
 
 def print_forecast(forecast: Forecast, as_json: bool) -> None:

@@ -34,6 +34,8 @@ class Contender:
     model: LanguageModel | None = None
     learns_from_baseline: bool = True
     most_model_calls: int = 1
+    is_outside: bool = False
+    """It is a user's own, which runs in other processes and may spend money."""
     fingerprint: str = ""
     """Changes when its code does."""
 

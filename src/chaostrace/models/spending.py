@@ -46,6 +46,19 @@ class Budget:
             self.require_price(model)
             self.spent_usd += self.cost_usd(model, input_tokens, output_tokens, requests) or 0
 
+    def charge_reported(self, spender: str, input_tokens: int, output_tokens: int, cost_usd: float | None) -> None:
+        """For code that asks a model which we do not know. Tokens with no cost are not taken to be free."""
+        if self.limit_usd is None:
+            return
+        if self.stated_price and (input_tokens or output_tokens):
+            cost_usd = self.cost_usd(spender, input_tokens, output_tokens)
+        elif cost_usd is None or ((input_tokens or output_tokens) and not cost_usd):
+            raise ChaostraceError(
+                f"--max-cost needs the cost of {spender}, whose usage does not give it. "
+                "Report cost_usd, or report tokens and give --price IN,OUT, in dollars for a million"
+            )
+        self.spent_usd += max(cost_usd or 0, 0)
+
     def allows_more(self) -> bool:
         """Call this only when there is more work to do, since a False answer marks the command as stopped."""
         self.has_stopped = self.has_stopped or (self.limit_usd is not None and self.spent_usd >= self.limit_usd)

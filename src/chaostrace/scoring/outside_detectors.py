@@ -5,7 +5,9 @@ import hashlib
 import inspect
 import os
 import sys
+import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -28,39 +30,66 @@ DEFAULT_TIMEOUT_SECONDS = 60.0
 _LOAD_SECONDS = 300
 
 
+@dataclass
+class _Process:
+    worker: "Worker[_Loaded]"
+    baseline_ids: Sequence[str] = ()
+    """Of the baseline that it has, since sending that with every case would be slow."""
+
+
 class OutsideDetector:
-    """Each setting has its own process, so a detector cannot carry a reference or baseline into another setting."""
+    """A process serves one setting, so a detector cannot carry a reference or baseline into another.
+
+    It takes one case at a time, and another starts when a thread finds none idle.
+    """
 
     def __init__(self, source: str, timeout_seconds: float) -> None:
         self._source, self._timeout_seconds = source, timeout_seconds
-        self._workers: dict[tuple[bool, bool], Worker[_Loaded]] = {}
-        self._baseline_ids: dict[tuple[bool, bool], list[str]] = {}
-        """Of the baseline that each worker has, since sending it with every case would be slow."""
+        self._workers: list[Worker[_Loaded]] = []
+        self._idle: dict[tuple[bool, bool], list[_Process]] = defaultdict(list)
+        self._lock, self._is_closed = threading.Lock(), False
 
-    def load(self, setting: tuple[bool, bool] = (False, False)) -> str:
-        """Start the setting's worker. Returns a fingerprint, which changes when the detector's source file does."""
-        self._workers[setting], self._baseline_ids[setting] = Worker(partial(_loading, self._source)), []
-        try:
-            return self._workers[setting].call(_Loaded.fingerprint, seconds=_LOAD_SECONDS)
-        except WorkerLost as error:
-            raise ChaostraceError(f"cannot load {self._source}: {error}") from None
+    def load(self) -> str:
+        """Start the first process. Returns a fingerprint, which changes when the detector's source file does."""
+        process, fingerprint = self._started()
+        self._idle[False, False].append(process)
+        return fingerprint
 
     def __call__(self, trace: Trace, *, baseline: Sequence[Trace], reference: Trace | None) -> Diagnosis:
-        setting, ids = (bool(baseline), reference is not None), [each.trace_id for each in baseline]
-        if setting not in self._workers:
-            self.load(setting)
-        other_baseline = None if ids == self._baseline_ids[setting] else tuple(baseline)
-        self._baseline_ids[setting] = ids
+        ids = [each.trace_id for each in baseline]
+        with self._lock:
+            idle = self._idle[bool(baseline), reference is not None]
+            process = idle.pop() if idle else None
+        process = process or self._started()[0]
+        other_baseline = None if ids == process.baseline_ids else tuple(baseline)
+        process.baseline_ids = ids
         try:
-            worker = self._workers[setting]
-            return worker.call(_Loaded.diagnose, trace, other_baseline, reference, seconds=self._timeout_seconds)
+            arguments = (trace, other_baseline, reference)
+            diagnosis = process.worker.call(_Loaded.diagnose, *arguments, seconds=self._timeout_seconds)
         except WorkerLost as error:
-            self._workers.pop(setting).close()
+            with self._lock:
+                if not self._is_closed:
+                    self._workers.remove(process.worker)
+                    process.worker.close()
             return Diagnosis(trace_id=trace.trace_id, failure=str(error))
+        idle.append(process)
+        return diagnosis
 
     def close(self) -> None:
-        while self._workers:
-            self._workers.popitem()[1].close()
+        with self._lock:
+            self._is_closed = True
+            while self._workers:
+                self._workers.pop().close()
+
+    def _started(self) -> tuple[_Process, str]:
+        with self._lock:
+            if self._is_closed:
+                raise ChaostraceError(f"{self._source} was stopped")
+            self._workers.append(worker := Worker(partial(_loading, self._source)))
+        try:
+            return _Process(worker), worker.call(_Loaded.fingerprint, seconds=_LOAD_SECONDS)
+        except WorkerLost as error:
+            raise ChaostraceError(f"cannot load {self._source}: {error}") from None
 
 
 # The rest of this module runs in the detector's processes.
@@ -110,7 +139,10 @@ def _answer(detector: Any, trace: Trace, baseline: Sequence[Trace], reference: T
             raise ChaostraceError(f"it is {type(answer).__name__}, and not a Diagnosis or a list of findings")
         return diagnosis_from(trace.trace_id, {**answer, "seconds": seconds})
     except ChaostraceError as error:
-        return Diagnosis(trace_id=trace.trace_id, failure=f"its answer could not be read: {error}")
+        spent = {"usage": answer.get("usage")} if isinstance(answer, Mapping) else {}
+        return diagnosis_from(
+            trace.trace_id, {"findings": [], "failure": f"its answer could not be read: {error}"} | spent
+        )
 
 
 def _plain(value: Any) -> Any:
