@@ -53,6 +53,16 @@ def outline(trace: Trace) -> list[Pair]:
     return _walk(trace, None)
 
 
+def counterpart(pair: Pair, reference: Trace) -> Span | None:
+    """Its twin, or else the same call elsewhere in the reference, as when either run retried a delegation."""
+    if pair.twin or pair.span is None or pair.span.kind not in _ASKED:
+        return pair.twin
+    identity, gist = _identity(pair.span), _gist(pair.span)
+    return next(
+        (each for each in reversed(reference.spans) if _identity(each) == identity and _gist(each) == gist), None
+    )
+
+
 def first_divergence(pairs: Sequence[Pair], diagnosis: Diagnosis) -> Pair | None:
     """The earliest step that a finding rests on. Differences before it are those that healthy runs have too."""
     blamed = {finding.span_id for finding in diagnosis.findings}

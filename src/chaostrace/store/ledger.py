@@ -53,8 +53,10 @@ class StoredExperiment(NamedTuple):
 class Ledger:
     """The SQLite database `ledger.sqlite` in a store's folder."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, *, read_only: bool = False) -> None:
+        """With `read_only`, a ledger of an earlier format is upgraded only in memory."""
         self.path = directory / "ledger.sqlite"
+        self._read_only = read_only
 
     def begin(self, benchmark: Benchmark) -> None:
         """Note that `benchmark` is the one most recently generated."""
@@ -237,8 +239,9 @@ class Ledger:
             store_file(self.path.parent, self.path.name)
         try:
             is_there = create or self.path.exists()
+            address = self.path.absolute().as_uri() + "?mode=ro" * self._read_only if is_there else ":memory:"
             with (
-                closing(sqlite3.connect(self.path if is_there else ":memory:", timeout=BUSY_WAIT_SECONDS)) as stored,
+                closing(sqlite3.connect(address, timeout=BUSY_WAIT_SECONDS, uri=True)) as stored,
                 closing(up_to_date(stored, self.path)) as db,
                 db,
             ):

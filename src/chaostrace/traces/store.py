@@ -84,10 +84,11 @@ class TraceStore:
     the file itself by the first write.
     """
 
-    def __init__(self, directory: Path, *, wait_seconds: float = BUSY_WAIT_SECONDS) -> None:
+    def __init__(self, directory: Path, *, wait_seconds: float = BUSY_WAIT_SECONDS, catches_up: bool = True) -> None:
+        """Unless it `catches_up`, reading never writes, and traces that are only in the inbox are not listed."""
         self.path = directory / "traces.duckdb"
         self.inbox = Inbox(directory)
-        self._wait_seconds = wait_seconds
+        self._wait_seconds, self._catches_up = wait_seconds, catches_up
 
     @cached_property
     def redactor(self) -> Redactor:
@@ -255,7 +256,7 @@ class TraceStore:
     def reading(self) -> Iterator[tuple[duckdb.DuckDBPyConnection, str]]:
         """The database, and what to select rows from. What a collector left waiting is stored first, if it can be."""
         with suppress(StoreError):
-            while self.waiting_for(0).catch_up():
+            while self._catches_up and self.waiting_for(0).catch_up():
                 pass
         with self._open() as (db, version):
             yield db, layout.rows_of(version)

@@ -137,8 +137,10 @@ class _Answers:
             self._note(one, other, identity=(one.callee, one.question))
 
     def other_values(self, call: Call) -> list[str]:
-        """Of the closest such answer, where it differs in a field that is steady."""
+        """Of the closest such answer, where it differs in a field that is steady. All of it, if they share no field."""
         other = self._nearest.get(call, call)
+        if other is not call and call.values.keys().isdisjoint(other.values):
+            return [Abridger()(parsed(other.span.output or ""), 80)]
         steady = [place for place in _differences(call, other) if not self._varies(call, place)]
         return [f"{'.'.join(map(str, at))}:{Abridger()([other.values[at]], 60)[1:-1]}".lstrip(":") for at in steady]
 
