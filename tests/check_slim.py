@@ -178,7 +178,7 @@ def check_traces_and_data_sets(slim):
 def check_refusals(slim):
     ask_a_model = "diagnose otlp_set/cases --detector llm --detector-model openai/gpt-5-mini"
     shipped = ["list sets", "score --set real"]
-    for command in ["bench", "bench --dry-run", "generate", "reproduce abc", "list apps", ask_a_model, *shipped]:
+    for command in ["bench", "bench --dry-run", "generate", "reproduce abc", "list apps", "mcp", ask_a_model, *shipped]:
         (line,) = slim.run(*command.split(), exit_code=2).stderr.splitlines()
         assert "needs the full chaostrace package" in line, line
     (line,) = slim.run("run", "--no-such-flag", exit_code=2).stderr.splitlines()

@@ -1,10 +1,14 @@
 import json
+import re
 import signal
 import subprocess
 import sys
 import urllib.request
+from unittest import mock
 
 import pytest
+
+from chaostrace import Diagnosis
 
 
 def otlp(number, *, result='{"euros": 4}', error=None):
@@ -77,7 +81,47 @@ def test_show_finds_a_benchmark_case_s_reference(cli, benchmark_store):
     out = cli("show", label["trace_id"][:8], "--store", benchmark_store).out
     assert f"Reference {label['reference_id']}" in out
     assert "from the scripted model" in out
-    assert f"guardrail_bypass in {label['faults'][0]['component']}" in out
+    (fault,) = label["faults"]
+    tree, truth, guess = re.split(r"\nLabel: |\nThe evidence detector's guess", out)
+    assert f"*{fault['span_id'][:6]}" in tree
+    assert f"guardrail_bypass in {fault['component']} ({fault['operator']}" in truth
+    assert guess.startswith(", which is right:\n  First divergence that matters")
+    assert cli("show", label["trace_id"], "--store", benchmark_store, "--json").json["label"]["faults"] == [fault]
+
+
+def test_show_says_when_the_guess_is_wrong_and_labels_only_cases(cli, benchmark_store):
+    flags = ("--apps", "sql_assistant", "--faults", "tool_misroute", "--store", benchmark_store, "--json")
+    case, control = sorted(cli("list", "cases", *flags).json_lines, key=lambda label: not label["faults"])
+    with mock.patch("chaostrace.diagnoser.judge.Judge.__call__", lambda _, trace: Diagnosis(trace_id=trace.trace_id)):
+        ids = (case["trace_id"], control["trace_id"], case["reference_id"])
+        missed, healthy, reference = (cli("show", each, "--store", benchmark_store, "--alone").out for each in ids)
+    assert re.search(r"Label: .*\n  tool_misroute in .*guess, which is wrong:\n  No fault found", missed, re.DOTALL)
+    assert re.search(r"Label: no_fault.*guess, which is right", healthy, re.DOTALL)
+    assert ("Label:" in reference, "The evidence detector's guess:" in reference) == (False, True)
+
+
+@pytest.mark.slow
+def test_detect_takes_one_side_of_the_split(cli, benchmark_store):
+    assert (
+        cli(
+            "export",
+            "--out",
+            "set",
+            "--apps",
+            "sql_assistant,recruitment_assistant,book_writer",
+            "--store",
+            benchmark_store,
+        ).code
+        == 0
+    )
+    assert cli("import", "set").code == 0
+    train = [label for label in cli("list", "cases", "--json").json_lines if label["split"] == "train"]
+    flags = ("--detector", "rules", "--setting", "single", "--split", "train")
+    assert cli("detect", *flags, "--dry-run", "--json").json["diagnoses"] == len(train) == 22
+    assert "Next: chaostrace score --split train" in " ".join(cli("detect", *flags).out.split())
+    missing = [cli("score", *split, "--json").json["scores"][0]["missing"] for split in (("--split", "train"), ())]
+    assert missing == [0, 11]
+    assert "in the train split" in cli("detect", *flags, "--apps", "sql_assistant").refusal
 
 
 @pytest.mark.parametrize(

@@ -123,3 +123,10 @@ def test_the_command_takes_a_source_folder(cli, project, tmp_path):
         assert "must be a folder" in cli("diagnose", "run.json", *flags, "--source", "nowhere").refusal
     assert found["steps"][0]["result"].startswith("shop/tools.py\n1 line_1")
     assert "--detector investigator" in cli("diagnose", "run.json", "--source", project).refusal
+
+
+def test_a_call_is_compared_with_the_same_one_under_another_parent():
+    def run(parent, euros):
+        return Trace([span(parent, 0, 2, kind="agent"), span("price", 0, 1, parent=parent, kind="tool", output=euros)])
+
+    assert Tools(run("clerk", "31"), [], run("seller", "42"), None).use("compare", "2").endswith("output: 42")

@@ -38,6 +38,7 @@ app.command("import")(traces.import_)
 app.command()(traces.collect)
 app.command()(with_groups(traces.diagnose))
 app.command()(traces.show)
+app.command()(traces.mcp)
 app.command()(traces.prune)
 app.command("list")(with_groups(listing.list_))
 

@@ -1,7 +1,7 @@
 """Traces and diagnoses, for a terminal."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from itertools import islice
 from typing import Any
@@ -10,11 +10,14 @@ from rich.text import Text
 
 from chaostrace.cli.terminal import console, print_json
 from chaostrace.common.display import printable
-from chaostrace.detectors.alignment import Pair, align, first_divergence, outline
+from chaostrace.detectors.alignment import Pair, align, counterpart, first_divergence, outline
 from chaostrace.detectors.content import brief, readable
 from chaostrace.detectors.diagnosis import NO_TOOL_CALL, Diagnosis
 from chaostrace.errors import ChaostraceError
 from chaostrace.models.names import SCRIPTED_MODEL, made_by
+from chaostrace.scoring.judging import judge
+from chaostrace.scoring.labels import Label
+from chaostrace.taxonomy import NO_FAULT
 from chaostrace.traces.span import TRANSCRIPT_ID, UNTIMED, Span
 from chaostrace.traces.trace import Trace
 from chaostrace.traces.values import as_text
@@ -50,13 +53,18 @@ def live_printer(as_json: bool) -> Callable[[Trace, Diagnosis], None]:
     return show
 
 
-def print_trace(trace: Trace, reference: Trace | None, diagnosis: Diagnosis, every_span: bool) -> None:
+def print_trace(
+    trace: Trace, reference: Trace | None, diagnosis: Diagnosis, every_span: bool, label: Label | None
+) -> None:
     out = console()
     out.print(heading(trace), style="bold")
     pairs = align(trace, reference) if reference else outline(trace)
     if reference:
         out.print(f"Reference {heading(reference)}")
-        out.print("~ another result   + only in this run   - only in the reference   ! error   > blamed", style="dim")
+    if reference or label:
+        differences = "~ another result   + only in this run   - only in the reference   " * bool(reference)
+        out.print(f"{differences}! error   > blamed by the detector{'   * injected' * bool(label)}", style="dim")
+    injected = {fault.span_id for fault in label.faults} if label else set()
     blamed = {finding.span_id for finding in diagnosis.findings} | {each.span_id for each in diagnosis.mistakes}
     has_known = any(span.kind != "other" for span in trace.spans)
     depths: list[int] = []
@@ -64,10 +72,11 @@ def print_trace(trace: Trace, reference: Trace | None, diagnosis: Diagnosis, eve
         span = pair.span or pair.twin
         assert span is not None
         is_blamed = pair.span is not None and span.span_id in blamed
+        is_injected = pair.span is not None and span.span_id in injected
         while depths and depths[-1] >= pair.depth:
             depths.pop()
-        if every_span or not has_known or span.kind != "other" or not depths or is_blamed:
-            row = _row(pair, span, len(depths), is_blamed, aligned=reference is not None)
+        if every_span or not has_known or span.kind != "other" or not depths or is_blamed or is_injected:
+            row = _row(pair, span, len(depths), is_blamed, is_injected, aligned=reference is not None)
             out.print(row, no_wrap=True, overflow="ellipsis")
             depths.append(pair.depth)
     for message in trace.closing_messages:
@@ -76,13 +85,37 @@ def print_trace(trace: Trace, reference: Trace | None, diagnosis: Diagnosis, eve
             printable(f"{step:>19}    {message.get('role')} {said}"), style="dim", no_wrap=True, overflow="ellipsis"
         )
     out.print()
+    if label:
+        _print_label(label, pairs, reference)
+    mark = f", which is {'right' if judge(label, diagnosis).is_right else 'wrong'}" if label else ""
+    out.print(f"The evidence detector's guess{mark}:", style="bold")
     if reference and (first := first_divergence(pairs, diagnosis)) and first.span:
-        out.print(printable(f"First divergence that matters: {first.span.name} (span {first.span.span_id})"))
-        for name, side in (("this run ", first.span), ("reference", first.twin)):
-            what = f"{_duration(side).strip()}, {_outcome(side, 300)}" if side else "has no such step"
-            print_indented(f"{name}: {what}", 2)
+        out.print(printable(f"  First divergence that matters: {first.span.name} (span {first.span.span_id})"))
+        _print_sides(first, reference)
     _print_findings(diagnosis)
     print_notes(dict.fromkeys(diagnosis.notes, 1), 1)
+
+
+def _print_label(label: Label, pairs: Sequence[Pair], reference: Trace | None) -> None:
+    out = console()
+    verdict = f", and the run's verdict was {label.verdict}" if label.verdict else ""
+    out.print(
+        f"Label: {'what was injected' if label.faults else f'{NO_FAULT}, so this is a control'}{verdict}", style="bold"
+    )
+    for fault in label.faults:
+        details = ", ".join(filter(None, [fault.operator, fault.severity, fault.span_id and f"span {fault.span_id}"]))
+        out.print(
+            printable(f"  {fault.fault} in {fault.component}{f' ({details})' * bool(details)}"), style="bold green"
+        )
+        for pair in pairs:
+            if pair.span and pair.span.span_id == fault.span_id:
+                _print_sides(pair, reference)
+
+
+def _print_sides(pair: Pair, reference: Trace | None) -> None:
+    for name, side in [("this run ", pair.span), *([("reference", counterpart(pair, reference))] if reference else [])]:
+        what = f"{_duration(side).strip()}, {_outcome(side, 300)}" if side else "has no such step"
+        print_indented(f"{name}: {what}", 4)
 
 
 def one_of(traces: Iterable[Trace], prefix: str, source: str) -> Trace:
@@ -109,9 +142,11 @@ def print_span(traces: Iterable[Trace], prefix: str, as_json: bool) -> None:
             print(printable(f"{name}: {value}"))
 
 
-def as_json(trace: Trace, reference: Trace | None, diagnosis: Diagnosis) -> dict[str, Any]:
+def as_json(trace: Trace, reference: Trace | None, diagnosis: Diagnosis, label: Label | None) -> dict[str, Any]:
     shown: dict[str, Any] = {"trace_id": trace.trace_id, "spans": trace.spans, "findings": diagnosis.findings}
     shown["mistakes"] = diagnosis.mistakes
+    if label:
+        shown["label"] = label
     if reference:
         shown["reference_id"] = reference.trace_id
         shown["alignment"] = [
@@ -164,15 +199,16 @@ def heading(trace: Trace) -> str:
     return printable(f"{trace.trace_id}  {name[:60]}  ({len(trace)} spans{took}{origin})")
 
 
-def _row(pair: Pair, span: Span, indent: int, is_blamed: bool, aligned: bool) -> Text:
+def _row(pair: Pair, span: Span, indent: int, is_blamed: bool, is_injected: bool, aligned: bool) -> Text:
     difference = pair.difference if aligned else "same"
     marks = f"{'>' if is_blamed else ' '}{_MARKS[difference]}{'!' if span.is_error else ' '}"
     times = _duration(pair.span) + (_duration(pair.twin) if aligned else "")
     name = span.name if span.kind == "other" else f"{span.kind} {span.component or span.name}"
     asked = f" {brief(readable(span.input), 50)} ->" if span.input and span.kind in ("tool", "guardrail") else ""
     row = Text(style="bold red" if is_blamed else _STYLES.get(difference, ""))
+    marks += "*" if is_injected else " "
     row.append(
-        printable(f"{marks} {span.span_id[:6]}{times}  {'  ' * min(indent, _DEEPEST_INDENT)}{' '.join(name.split())}")
+        printable(f"{marks}{span.span_id[:6]}{times}  {'  ' * min(indent, _DEEPEST_INDENT)}{' '.join(name.split())}")
     )
     return row.append(printable(f"{asked} {_outcome(span, 120)}"), style="" if is_blamed else "dim")
 

@@ -11,6 +11,7 @@ from chaostrace.cli import arguments
 from chaostrace.cli import options as o
 from chaostrace.cli.terminal import console, print_json, progress_lines, remark
 from chaostrace.common.display import counted
+from chaostrace.common.installation import require_full_package
 from chaostrace.common.stopping import serve_until_stopped
 from chaostrace.errors import ChaostraceError
 
@@ -166,11 +167,15 @@ def show(
     store: o.Store = o.DEFAULT_STORE,
     as_json: o.Json = False,
 ) -> None:
-    """Print a trace as a tree, or aligned with a reference, and what the evidence detector finds in it."""
-    from chaostrace.bench.stored_cases import clean_runs_of_case
+    """Print a trace as a tree, or aligned with a reference, and the evidence detector's guess.
+
+    A benchmark case comes with its label.
+    """
+    from chaostrace.bench.stored_cases import clean_runs_of_case, label_of_case
     from chaostrace.cli import trace_display
     from chaostrace.diagnoser.batch import examine_each
     from chaostrace.diagnoser.judge import Method
+    from chaostrace.store.ledger import Ledger
     from chaostrace.store.sources import traces_from
 
     chosen = trace_display.one_of(traces_from([source], store, report_skip), trace_id, source) if trace_id else source
@@ -180,12 +185,22 @@ def show(
     method = Method(
         baseline=baseline or (), references=reference or (), progress=progress_lines(), false_alarms=false_alarms
     )
+    labelled = set().union(*Ledger(store).holdings()[0].values())
     own_clean_runs = None if alone else clean_runs_of_case
     for trace, twin, diagnosis in examine_each(chosen, method, store, report_skip, own_clean_runs=own_clean_runs):
+        label = label_of_case(store, trace.trace_id) if trace.trace_id in labelled else None
         if as_json:
-            print_json(trace_display.as_json(trace, twin, diagnosis), indent=None)
+            print_json(trace_display.as_json(trace, twin, diagnosis, label), indent=None)
         else:
-            trace_display.print_trace(trace, twin, diagnosis, every_span)
+            trace_display.print_trace(trace, twin, diagnosis, every_span, label)
+
+
+def mcp(store: o.Store = o.DEFAULT_STORE) -> None:
+    """Serve the store's traces to an assistant, as an MCP server on stdio. It only reads, and serves no label."""
+    require_full_package("`mcp`")
+    from chaostrace.mcp_server import serve
+
+    serve(store.expanduser().absolute())
 
 
 def prune(
