@@ -139,7 +139,7 @@ except OSError:
 
 @pytest.mark.parametrize("command", [["run"], ["explore", "--faults", "tool_failure,duplicate_call", "--budget", 6]])
 def test_no_content_keeps_no_users_text_anywhere(cli, command):
-    Path("agent.py").write_text(PRIVATE)
+    Path("agent.py").write_text(f"input()\n{PRIVATE}")
     Path("cases.json").write_text(json.dumps([{"input": "Zanzibar", "expect": "Okapi"}]))
     with http_server(lambda *_: (200, {"pet": "Okapi"})) as url:
         plan = {

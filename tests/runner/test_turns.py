@@ -130,3 +130,20 @@ def test_a_failure_that_one_turn_admits_is_not_held_against_the_true_ones_after_
 def test_a_search_tries_each_turn(shop_plan, tmp_path):
     found = chaostrace.explore(function, shop_plan, cases=CASES, faults=["connection_reset"], out=tmp_path)
     assert sorted((cell.rules[0]["turn"], cell.rules[0]["call"]) for cell in found.matrix) == [(1, 1), (2, 1), (3, 1)]
+
+
+@pytest.mark.parametrize(
+    ("reading", "case", "is_read"),
+    [
+        ("", {"input": "jam"}, False),
+        ("", {"input": "jam" * 50_000}, False),
+        ("input()", {"turns": ["jam", "tea"]}, False),
+        ("open('/dev/stdin').read()", {"input": "jam"}, True),
+        ("assert len(input()) == 150_000", {"input": "jam" * 50_000}, True),
+    ],
+)
+def test_a_case_that_the_program_never_reads_does_not_pass(shop_plan, reading, case, is_read):
+    plan = shop_plan | {"rules": [{"fault": "tool_latency", "params": {"seconds": 0.01}}]}
+    result = chaostrace.run([*PYTHON, f"{ANSWER}{reading}\nprint(answer('tea'))"], plan, cases=[case])
+    assert result.verdict == ("tolerated" if is_read else "inconclusive")
+    assert any("without reading" in reason for reason in result.cases[0].reasons) != is_read

@@ -68,6 +68,8 @@ class Finish:
     value: Any = None
     by_turn: tuple[str, ...] = ()
     """In a conversation, the output of each turn that was reached."""
+    left_input: bool = False
+    """Whether it ended without reading one of the user's turns."""
 
     @property
     def answers(self) -> tuple[str, ...]:

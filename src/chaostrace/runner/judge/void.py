@@ -15,6 +15,10 @@ from chaostrace.runner.model import Name, Quote, Reason, Run
 _SHOWN_CHARACTERS = 2_000
 _OUTAGES = (408, 429, 502, 503, 504)
 _REFUSED_BY_A_PROVIDER = (401, 402, 403)
+_IGNORES_INPUT = (
+    "the program ended without reading what this case says, so the case was not tested. "
+    "Have it read standard input, or put {input} in the command",
+)
 
 
 def doubts_about(run: Run, golden: Run | None) -> Iterator[Reason]:
@@ -32,6 +36,9 @@ def doubts_about(run: Run, golden: Run | None) -> Iterator[Reason]:
         yield f"{left.why} ", Name(left.name), ": ", Quote(left.now[:_SHOWN_CHARACTERS]), advice
     yield from () if run.cassette_misses or run.departure else islice(outages(run, golden), 1)
     yield from _unreadable(run)
+    # A fault may end a program early, and a replay's record shows by itself whether the program had the user's words.
+    if run.finish.left_input and run.finish.has_answer and run.trial.case.name and not run.trial.plan.rules:
+        yield _IGNORES_INPUT
     if golden and run.may_hold_others and _hit_only_strangers(run, golden):
         yield ("the fault hit only calls that the golden run did not make, which may be other traffic at the proxy",)
 

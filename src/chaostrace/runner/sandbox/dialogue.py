@@ -76,6 +76,10 @@ class Dialogue:
         return tuple(part.decode(errors="replace") for part in parts)
 
     @property
+    def has_read_all(self) -> bool:
+        return len(self._starts) == len(self._lines) and self._is_taken()
+
+    @property
     def _is_mute(self) -> bool:
         return len(set(self._starts)) == 1
 

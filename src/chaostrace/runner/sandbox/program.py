@@ -2,8 +2,10 @@
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
-from contextlib import closing
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import IO
 
@@ -32,17 +34,27 @@ class Program:
         arguments = (word for word in self.command[1:] if os.sep not in word and "\n" not in word)
         return " ".join([*arguments, self.stdin.decode(errors="replace")])
 
+    @property
+    def _has_placeholder(self) -> bool:
+        return any("{input}" in word for word in self.command)
+
     def execute(self, stage: Stage) -> Finish:
-        if not stage.is_conversation or any("{input}" in word for word in self.command):
+        if not stage.is_conversation or self._has_placeholder:
             return turn_by_turn(stage, lambda text, seconds: self._answer(stage, text, seconds))
         from chaostrace.runner.sandbox.dialogue import Dialogue
 
         with closing(Dialogue(stage)) as dialogue:
             finish, output = self._run(stage, None, dialogue.stdin, stage.deadline_seconds, dialogue.tend)
-            return replace(finish, by_turn=dialogue.answers(output, has_failed=finish.failure is not None))
+            answers = dialogue.answers(output, has_failed=finish.failure is not None)
+            return replace(finish, by_turn=answers, left_input=not dialogue.has_read_all)
 
     def _answer(self, stage: Stage, text: str | None, seconds: float) -> Finish:
-        return self._run(stage, text, self.stdin if text is None else text.encode(errors="replace"), seconds)[0]
+        given = self.stdin if text is None else text.encode(errors="replace")
+        if not text or self._has_placeholder:
+            return self._run(stage, text, given, seconds)[0]
+        with _holding(given) as stdin:
+            finish = self._run(stage, text, stdin, seconds)[0]
+            return replace(finish, left_input=stdin.read() == given)
 
     def _run(
         self,
@@ -76,3 +88,18 @@ class Program:
             failure = f"exited with code {ended.code}" if ended.code > 0 else f"was killed by signal {-ended.code}"
         output = ended.output.decode(errors="replace")
         return Finish(output, ended.seconds, failure, ended.errors, timed_out, ended.code), ended.output
+
+
+@contextmanager
+def _holding(data: bytes) -> Iterator[IO[bytes]]:
+    """A pipe if they fit in one, since a file would not show that it had been read by the name `/dev/stdin`."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb", buffering=0) as pipe, tempfile.TemporaryFile(buffering=0) as file:
+        with os.fdopen(writing, "wb", buffering=0) as far_end:
+            if fits := sys.platform != "win32":
+                os.set_blocking(writing, False)
+                fits = far_end.write(data) == len(data)
+        if not fits:
+            file.write(data)
+            file.seek(0)
+        yield pipe if fits else file
