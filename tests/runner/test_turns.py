@@ -147,3 +147,21 @@ def test_a_case_that_the_program_never_reads_does_not_pass(shop_plan, reading, c
     result = chaostrace.run([*PYTHON, f"{ANSWER}{reading}\nprint(answer('tea'))"], plan, cases=[case])
     assert result.verdict == ("tolerated" if is_read else "inconclusive")
     assert any("without reading" in reason for reason in result.cases[0].reasons) != is_read
+
+
+PAUSING = """
+import select, time
+while select.select([0], [], []) and (item := os.read(0, 4).decode()):
+    print("One moment.")
+    time.sleep(2 * (item.strip() == sys.argv[1]))
+    print(answer(item))
+    time.sleep(0.2)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("slow_item", ["tea", "jam"])
+def test_a_pause_is_not_taken_for_the_end_of_a_turn(shop_plan, slow_item):
+    plan = shop_plan | {"rules": [{"fault": "tool_latency", "turn": 2, "call": 1, "params": {"seconds": 0.01}}]}
+    (case,) = chaostrace.run([*PYTHON, ANSWER + PAUSING, slow_item], plan, cases=[{"turns": ["tea", "jam"]}]).cases
+    assert (case.verdict, "paused within a turn" in case.reasons[0]) == ("inconclusive", True)

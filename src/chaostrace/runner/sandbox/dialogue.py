@@ -18,6 +18,12 @@ from chaostrace.runner.sandbox.subject import Stage
 _SILENT_READER_SECONDS = 0.3
 _AFTER_OUTPUT_SECONDS = 1.0
 _WITHOUT_OUTPUT_SECONDS = 5.0
+_PROMPT_SECONDS = 0.5
+"""A program that was only waiting for a line begins to act on it within this time."""
+_PAUSES = Doubt(
+    "the program paused within a turn, and a pause cannot be told from a turn's end, since it is not seen to wait for "
+    "its input. Put {input} in the command, so that it runs once for each turn"
+)
 _TANGLED = Doubt(
     "the answers to the turns could not be told apart. Have the program read one line, and print and flush its answer, "
     "before it reads the next. Or put {input} in the command, so that it runs once for each turn"
@@ -37,7 +43,11 @@ class Dialogue:
         self._starts: list[int] = []
         """How much it had printed when each turn was sent."""
         self._is_seen_reading = self._reads_ahead = False
-        self._state: object = None
+        self._has_guessed = self._is_unproved = False
+        """Whether any turn was ended by quiet alone, and whether the program has yet to act after the last such."""
+        self._state: tuple[float, ...] = ()
+        self._longest_quiet = 0.0
+        """Since it was last sent a line, or printed or called anything."""
         self._since = time.monotonic()
 
     def close(self) -> None:
@@ -47,10 +57,14 @@ class Dialogue:
 
     def tend(self, pid: int, output: int) -> None:
         """Call this often while the program runs. `output` is the file that it prints to."""
-        if len(self._starts) < len(self._lines) and self._is_taken() and self._is_over(pid, output):
+        has_more = len(self._starts) < len(self._lines)
+        if has_more or self._has_guessed:
+            self._look(family := _family_of(pid), output)
+        if has_more and self._is_taken() and self._is_over(family, output):
             self._starts.append(os.fstat(output).st_size)
             self._stage.begin_turn(len(self._starts))
-            self._unsent, self._state = self._lines[len(self._starts) - 1], None
+            self._unsent = self._lines[len(self._starts) - 1]
+            self._since, self._longest_quiet = time.monotonic(), 0
             if len(self._starts) == len(self._lines) > 1 and not self._stage.run.records and self._is_mute:
                 # It reads all that it is given before it acts, so only the lines that it prints mark the turns.
                 self._reads_ahead = True
@@ -91,13 +105,30 @@ class Dialogue:
         fcntl.ioctl(self.stdin, termios.FIONREAD, unread := array.array("i", [0]))
         return not (self._unsent or unread[0])
 
-    def _is_over(self, pid: int, output: int) -> bool:
-        family, records = _family_of(pid), self._stage.run.records
-        readers = list(self._readers(family))
-        state = (printed := os.fstat(output).st_size, len(records), _work_done(family))
-        if state != self._state or any(not each.end_ns and each.call.via != "model" for each in records):
+    def _look(self, family: list[psutil.Process], output: int) -> None:
+        """Note how long all has been quiet. What ends the quiet may show that a turn's end was guessed wrongly."""
+        run = self._stage.run
+        state = (os.fstat(output).st_size, len(run.records), _work_done(family))
+        if self._has_guessed and state[:2] != self._state[:2]:
+            if self._is_unproved:
+                has_paused = self._longest_quiet > _PROMPT_SECONDS or not self._is_taken()
+            else:  # Only the last turn outlasts such a pause. With no fault to cause it, the others may have had one.
+                has_paused = self._longest_quiet > self._patience(self._state[0]) and not run.injections
+            if has_paused and not self._reads_ahead and _PAUSES not in run.doubts:
+                run.doubt(_PAUSES)
+            self._is_unproved, self._longest_quiet = False, 0
+        is_in_a_call = any(not each.end_ns and each.call.via != "model" for each in run.records)
+        if state != self._state or is_in_a_call or _is_running(family):
             self._state, self._since = state, time.monotonic()
-        quiet_seconds, has_answered = time.monotonic() - self._since, not self._starts or printed > self._starts[-1]
+        self._longest_quiet = max(self._longest_quiet, time.monotonic() - self._since)
+
+    def _patience(self, printed: float) -> float:
+        return _AFTER_OUTPUT_SECONDS if printed > self._starts[-1] else _WITHOUT_OUTPUT_SECONDS
+
+    def _is_over(self, family: list[psutil.Process], output: int) -> bool:
+        readers, quiet_seconds = list(self._readers(family)), time.monotonic() - self._since
+        printed = os.fstat(output).st_size
+        has_answered = not self._starts or printed > self._starts[-1]
         if any(readers):
             self._is_seen_reading = True
             return has_answered or quiet_seconds > _SILENT_READER_SECONDS
@@ -105,7 +136,9 @@ class Dialogue:
             return False
         if not self._starts:
             return bool(readers) or quiet_seconds > _SILENT_READER_SECONDS
-        return quiet_seconds > (_AFTER_OUTPUT_SECONDS if has_answered else _WITHOUT_OUTPUT_SECONDS)
+        if is_over := quiet_seconds > self._patience(printed):
+            self._has_guessed = self._is_unproved = True
+        return is_over
 
     def _readers(self, family: list[psutil.Process]) -> Iterator[bool]:
         """For each thread that Linux shows to be waiting on our pipe, whether it is its process's main one."""
@@ -122,6 +155,13 @@ def _family_of(pid: int) -> list[psutil.Process]:
     with suppress(psutil.Error):
         return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
     return []
+
+
+def _is_running(family: list[psutil.Process]) -> bool:
+    """On a busy machine, a program that waits for a core is not quiet."""
+    with suppress(psutil.Error):
+        return any(member.status() == psutil.STATUS_RUNNING for member in family)
+    return True
 
 
 def _work_done(family: list[psutil.Process]) -> float:
