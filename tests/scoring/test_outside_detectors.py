@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from chaostrace.bench.detect import Case
 from support import completion, http_server
 
 DETECTORS = """
@@ -128,8 +129,8 @@ def test_concurrency_gives_a_detector_so_many_cases_at_a_time(cli):
 
 
 @pytest.mark.usefixtures("flags")
-def test_a_killed_pass_goes_on_and_a_finished_one_starts_afresh(cli, monkeypatch):
-    command = ["detect", "--detector", "mine:slow", "--setting", "single"]
+def test_a_killed_pass_goes_on_if_asked_and_a_finished_one_starts_afresh(cli, monkeypatch):
+    command = ["detect", "--detector", "mine:slow", "--setting", "single", "--resume"]
     with monkeypatch.context() as patch:
         patch.setenv("PAUSE", "0.3")
         with subprocess.Popen([sys.executable, "-m", "chaostrace", *command], stderr=subprocess.PIPE) as process:
@@ -144,6 +145,22 @@ def test_a_killed_pass_goes_on_and_a_finished_one_starts_afresh(cli, monkeypatch
     before = len(calls())
     assert cli(*command).code == 0
     assert len(calls()) - before == 11
+
+
+@pytest.mark.usefixtures("flags")
+@pytest.mark.slow
+def test_no_score_mixes_in_what_an_earlier_version_of_a_detector_said(cli, monkeypatch):
+    command, diagnose = ["detect", "--detector", "mine:slow", "--setting", "single"], Case.diagnose
+    assert cli(*command).code == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(Case, "diagnose", lambda *given: diagnose(*given) if len(calls()) < 15 else interrupt())
+        assert cli(*command).code == 130
+    assert cli("score", "--json").json["scores"][0]["missing"] == 7
+    assert (cli(*command).code, len(calls())) == (0, 15 + 11)
+
+
+def interrupt():
+    raise KeyboardInterrupt
 
 
 @pytest.mark.usefixtures("flags")

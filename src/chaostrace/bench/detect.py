@@ -46,6 +46,7 @@ class Detection:
     concurrency: int | None = None
     """By default, four requests to a model at a time, and one case for a user's own detector."""
     split: str | None = None
+    resume: bool = False
 
     def open(self) -> AbstractContextManager[list[Contender]]:
         return open_contenders(self.detectors, self.model, self.view, self.settings, self.timeout_seconds)
@@ -109,10 +110,14 @@ def detect(
     *,
     only_missing: bool = False,
 ) -> list[Entrant]:
-    """Diagnose every case again, or resume an interrupted pass if its detector is unchanged."""
+    """Diagnose every case again, or go on with an interrupted pass. A user's own detector does that only if asked."""
     ledger, repeats = Ledger(store), how.repeats
     entrants = {entrant_of(c, setting, dataset): (c, setting) for c in chosen for setting in c.settings}
-    passes = {entrant: ledger.begin_pass(entrant, c.fingerprint) for entrant, (c, _) in entrants.items()}
+    for entrant, (contender, _) in entrants.items():
+        if contender.is_outside and not (how.resume or only_missing):  # No score may mix two versions of it.
+            ledger.drop_pass(entrant, (label.trace_id for label in dataset.labels))
+            budget.resume_flag = "--resume"
+    passes = {entrant: ledger.begin_pass(entrant) for entrant in entrants}
     made = {
         (entrant, *key)
         for entrant in entrants

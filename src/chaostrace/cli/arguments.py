@@ -121,11 +121,19 @@ def detection(
     model: "LanguageModel | None" = detector_model,
     detector_concurrency: o.DetectorConcurrency = None,
     view: o.View = "structured",
+    resume: o.ResumeDetection = False,
 ) -> "Detection":
     from chaostrace.bench.detect import Detection
 
     return Detection(
-        o.names(detectors), model, o.names(settings), view, repeats, detector_timeout, detector_concurrency
+        o.names(detectors),
+        model,
+        o.names(settings),
+        view,
+        repeats,
+        detector_timeout,
+        detector_concurrency,
+        resume=resume,
     )
 
 

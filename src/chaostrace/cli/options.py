@@ -108,6 +108,9 @@ DetectorConcurrency = Annotated[
     int | None,
     Option(min=1, max=64, metavar="N", help="Cases at a time. Default: 4 for --detector-model, and 1 for your own."),
 ]
+ResumeDetection = Annotated[
+    bool, Option("--resume", help="Keep what your own detector had diagnosed when it was stopped. Leave it unchanged.")
+]
 View = Annotated[Literal["structured", "paper", "raw"], Option(help="How the llm detector is shown a trace.")]
 
 

@@ -36,8 +36,6 @@ class Contender:
     most_model_calls: int = 1
     is_outside: bool = False
     """It is a user's own, which runs in other processes and may spend money."""
-    fingerprint: str = ""
-    """Changes when its code does."""
 
     def for_repeat(self, repeat: int) -> Detector:
         """A repeat asks the model again. From the same cache it could only agree with the first."""

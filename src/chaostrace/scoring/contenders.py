@@ -27,5 +27,6 @@ def open_contenders(
             if source := name if ":" in name else registered(ENTRY_POINTS).get(name):
                 detector = OutsideDetector(source, timeout_seconds or DEFAULT_TIMEOUT_SECONDS)
                 exits.callback(detector.close)
-                outside.append(Contender(name, detector, is_outside=True, fingerprint=detector.load()))
+                detector.load()
+                outside.append(Contender(name, detector, is_outside=True))
         yield contenders(names, model, view, settings, outside, source_folder)

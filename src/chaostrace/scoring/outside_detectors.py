@@ -1,7 +1,6 @@
 """A user's own detector. It runs in processes of its own, so that a crash or a hang costs only that one case."""
 
 import asyncio
-import hashlib
 import inspect
 import os
 import sys
@@ -9,10 +8,9 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -49,18 +47,16 @@ class OutsideDetector:
         self._idle: dict[tuple[bool, bool], list[_Process]] = defaultdict(list)
         self._lock, self._is_closed = threading.Lock(), False
 
-    def load(self) -> str:
-        """Start the first process. Returns a fingerprint, which changes when the detector's source file does."""
-        process, fingerprint = self._started()
-        self._idle[False, False].append(process)
-        return fingerprint
+    def load(self) -> None:
+        """Start the first process."""
+        self._idle[False, False].append(self._started())
 
     def __call__(self, trace: Trace, *, baseline: Sequence[Trace], reference: Trace | None) -> Diagnosis:
         ids = [each.trace_id for each in baseline]
         with self._lock:
             idle = self._idle[bool(baseline), reference is not None]
             process = idle.pop() if idle else None
-        process = process or self._started()[0]
+        process = process or self._started()
         other_baseline = None if ids == process.baseline_ids else tuple(baseline)
         process.baseline_ids = ids
         try:
@@ -81,15 +77,16 @@ class OutsideDetector:
             while self._workers:
                 self._workers.pop().close()
 
-    def _started(self) -> tuple[_Process, str]:
+    def _started(self) -> _Process:
         with self._lock:
             if self._is_closed:
                 raise ChaostraceError(f"{self._source} was stopped")
             self._workers.append(worker := Worker(partial(_loading, self._source)))
         try:
-            return _Process(worker), worker.call(_Loaded.fingerprint, seconds=_LOAD_SECONDS)
+            worker.call(_Loaded.check, seconds=_LOAD_SECONDS)
         except WorkerLost as error:
             raise ChaostraceError(f"cannot load {self._source}: {error}") from None
+        return _Process(worker)
 
 
 # The rest of this module runs in the detector's processes.
@@ -101,11 +98,8 @@ class _Loaded:
     detector: Any
     baseline: Sequence[Trace] = ()
 
-    def fingerprint(self) -> str:
-        with suppress(OSError, KeyError, TypeError):
-            file: Any = sys.modules[self.source.partition(":")[0]].__file__
-            return hashlib.sha256(Path(file).read_bytes()).hexdigest()
-        return ""
+    def check(self) -> None:
+        """It returns once the detector has been loaded."""
 
     def diagnose(self, trace: Trace, other_baseline: Sequence[Trace] | None, reference: Trace | None) -> Diagnosis:
         self.baseline = self.baseline if other_baseline is None else other_baseline

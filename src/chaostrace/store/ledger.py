@@ -147,9 +147,16 @@ class Ledger:
             for (record,) in db.execute(query, _key(benchmark)):
                 yield Attempt.model_validate_json(record)
 
-    def begin_pass(self, entrant: Entrant, fingerprint: str) -> str:
-        """The id of the entrant's unfinished pass over the cases, or a new id if the detector's fingerprint changed."""
-        fingerprint = f"{release()} {fingerprint}"
+    def drop_pass(self, entrant: Entrant, trace_ids: Iterable[str]) -> None:
+        """Forget the entrant's unfinished pass, and its diagnoses of these cases."""
+        with self._open() as db:
+            db.execute(f"DELETE FROM unfinished_passes WHERE {_ENTRANT}", entrant)
+            cases = ((*entrant, trace_id) for trace_id in trace_ids)
+            db.executemany(f"DELETE FROM diagnoses WHERE {_ENTRANT} AND trace_id = ?", cases)
+
+    def begin_pass(self, entrant: Entrant) -> str:
+        """The id of the entrant's unfinished pass over the cases, or a new id if another release began it."""
+        fingerprint = release()
         with self._open() as db:
             db.execute(f"DELETE FROM unfinished_passes WHERE {_ENTRANT} AND fingerprint != ?", (*entrant, fingerprint))
             new = (*entrant, fingerprint, secrets.token_hex(8))
