@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 import yaml
 
+import chaostrace
 from chaostrace.chaos.plan import Rule
 from chaostrace.chaos.plan_file import plan_from
 from chaostrace.common.redaction.secrets import Secrets
@@ -166,3 +168,14 @@ def test_a_users_own_fault_is_tried_in_each_variant_and_gives_its_own_hint(cli, 
     assert failure["result"]["hints"][0] == "Check the currency."
     assert cli("run", failure["plan"], *agent).code == 1
     assert "own_faults:WrongCurrency" in default_faults([Rule(fault="own_faults:WrongCurrency")])
+
+
+@pytest.mark.parametrize("calls_a_tool", [False, True])
+def test_with_no_plan_and_no_model_at_most_one_note_says_so(tmp_path, calls_a_tool):
+    @chaostrace.tool
+    def get_price():
+        return 42
+
+    found = chaostrace.explore(lambda: calls_a_tool and get_price(), faults=["tool_failure"], out=tmp_path)
+    about = [note.partition(".")[0] for note in found.notes if note.startswith("No call")]
+    assert about == ["No call to a model was seen"] * (not calls_a_tool)

@@ -69,12 +69,19 @@ def unreached(plan: PlanFile, run: Run, shown: Callable[[str], str], others: Seq
     wanted = {boundary for rule in idle for boundary in rule.effect.boundaries}
     reached = {record.call.upstream for each in (run, *others) for record in each.records}
     reached.update(*(each.first_answers for each in (run, *others)))
-    for name, upstream in plan.upstreams.items():
-        matters = upstream.boundary in wanted or not (rules or refusing)
-        matters = matters and not (upstream.is_implied and any(call.boundary == "llm" for call in calls))
-        if matters and name not in reached:
+    unused = {
+        name: upstream
+        for name, upstream in plan.upstreams.items()
+        if name not in reached and (upstream.boundary in wanted or not (rules or refusing))
+    }
+    for name, upstream in unused.items():
+        if not upstream.is_implied:
             wiring = general["unread" if upstream.variables else "no_variable"]
             yield wiring.format(name=name, variables=" or ".join(upstream.variables))
+    # The user named none of these, so they count as one. A program whose other calls were seen may need no model.
+    is_missed = not any(call.boundary == "llm" for call in calls) if "llm" in wanted else not (reached or calls)
+    if is_missed and any(each.is_implied for each in unused.values()):
+        yield general["no_model"]
 
 
 def notes_for(run: Run, outcome: Outcome, golden: Run | None, name: Callable[[str], str]) -> Iterator[str]:
