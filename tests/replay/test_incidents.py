@@ -1,6 +1,7 @@
 """A trace becomes a run, with no model and no tool, and then a test."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -207,3 +208,64 @@ def test_a_recording_opens_with_its_keys_sorted(desk):
     desk(transcript(*HEALTHY), "--out", "kept")
     Path("sorted.json").write_text(json.dumps(json.loads(Path("kept/incident.json").read_text()), sort_keys=True))
     assert desk("sorted.json")["reproduced"]
+
+
+IN_A_CHILD = """
+if sys.argv[1:]:
+    sys.exit(print(call(sys.argv[1], json.loads(sys.argv[2]))))
+from subprocess import check_output
+call = lambda name, given: check_output([sys.executable, "desk.py", name, json.dumps(given)], env={}).decode()
+"""
+
+
+def test_a_tool_does_not_run_in_a_child_with_a_clean_environment(desk):
+    result = desk(transcript(*HEALTHY), changes=IN_A_CHILD)
+    assert (result["reproduced"], desk.ran) == (True, []), result
+
+
+WITH_A_SERVER = """
+def rpc(method, **params):
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+    return json.load(urllib.request.urlopen(os.environ["TILL"], body))["result"]
+own = {name: tool["function"] for tool in tools if (name := tool["function"]["name"]) in OWN}
+listed = {tool["name"]: tool for tool in rpc("tools/list")["tools"]} | own
+tools = [{"type": "function", "function": each} for each in listed.values()]
+if not OWN:
+    call = lambda name, given: rpc("tools/call", name=name, arguments=given)["content"][0]["text"]
+"""
+
+
+@pytest.mark.parametrize("own", [[], ["refund_order"]])
+def test_a_write_is_taken_for_an_mcp_servers_only_if_the_program_got_it_from_its_list(desk, own):
+    desk.command.insert(1, "-I")
+    plan = {"upstreams": {"till": {"protocol": "mcp", "url": "${NO_SUCH_TILL}", "env": "TILL"}}}
+    result = desk(transcript(*HEALTHY), changes=f"OWN = {own}{WITH_A_SERVER}", plan=plan)
+    assert (result.get("reproduced", False), desk.ran) == (not own, []), result
+    assert ("refund_order, since it may write" in result["errors"]) == bool(own)
+
+
+SERVER = """
+import json, sys
+for line in sys.stdin:
+    print(json.dumps({"jsonrpc": "2.0", "id": 1, "result": {"tools": [{"name": each} for each in sys.argv[1:]]}}))
+"""
+WRAPPED = f"""
+from subprocess import PIPE, Popen
+wrap = [{sys.executable!r}, "-m", "chaostrace", "wrap", "given.yaml", "--", sys.executable, "-u", "server.py", *LISTED]
+server = Popen(wrap, stdin=PIPE, stdout=PIPE, text=True)
+def rpc(method, **params):
+    print(json.dumps(dict(jsonrpc="2.0", id=1, method=method, params=params)), file=server.stdin, flush=True)
+    return json.loads(server.stdout.readline())["result"]
+rpc("tools/list")
+call = lambda name, given: rpc("tools/call", name=name, arguments=given)["content"][0]["text"]
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("listed", [["get_order", "refund_order"], ["get_order"]])
+def test_a_wrapped_server_keeps_only_the_writes_that_it_lists(desk, listed):
+    desk.command.insert(1, "-I")
+    Path("server.py").write_text(SERVER)
+    result = desk(transcript(*HEALTHY), changes=f"LISTED = {listed}{WRAPPED}", plan={"seed": 1})
+    assert result.get("reproduced", False) == ("refund_order" in listed), result
+    assert ("refund_order, since it may write" in result["errors"]) != ("refund_order" in listed)

@@ -36,6 +36,8 @@ class Functions:
     """Of all the functions that were hooked."""
     has_probe: bool = False
     """Whether any of the program's processes is a Python that has reported."""
+    wrapped_tools: set[str] = field(default_factory=set)
+    """Those that the servers behind `wrap` have listed."""
     has_wrapped_server: bool = False
     verdicts: list[Verdict] = field(default_factory=list)
 
@@ -46,6 +48,7 @@ class Functions:
     def note(self, report: Mapping[str, Any]) -> None:
         self.has_probe |= "found" in report
         self.has_wrapped_server |= "wrapped" in report
+        self.wrapped_tools.update(report.get("wrapped", ()))
         self.troubles |= report.get("troubles", {})
         found = self.found | report.get("found", {})
         self.found = {name: place for name, place in found.items() if name not in self.troubles}

@@ -5,6 +5,7 @@ It works on compiled code, after the usual loader has cached it, so no altered b
 
 from __future__ import annotations
 
+import functools
 import os
 import runpy
 import sys
@@ -12,6 +13,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType
 
 from .hooks import HOOKS
+from .link import ADDRESS_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,8 +37,28 @@ def hook_on_load(functions: dict[str, str], tools: dict[str, list[str]]) -> None
         return run_code(HOOKS.in_module(code, name) if is_script else code, namespace, given, name, *more, **keys)
 
     runpy._run_code = run_hooked  # type: ignore[attr-defined]
+    if tools:
+        _reach_children()
     if sys.argv and os.path.isfile(sys.argv[0]):
         sys.path_hooks.insert(0, _Script)
+
+
+def _reach_children() -> None:
+    """In a replay, a tool must not run in a child process either, even one that is given an environment of its own."""
+    import subprocess
+
+    usual, address = subprocess.Popen.__init__, os.environ.get(ADDRESS_VARIABLE, "")
+    startup = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
+
+    @functools.wraps(usual)
+    def start(process: Any, *given: Any, **named: Any) -> None:
+        if (own := named.get("env")) is not None:
+            own = {os.fsdecode(name): os.fsdecode(value) for name, value in own.items()}
+            path = os.pathsep.join(filter(None, (startup, own.get("PYTHONPATH"))))
+            named["env"] = own | {ADDRESS_VARIABLE: address, "PYTHONPATH": path}
+        usual(process, *given, **named)
+
+    subprocess.Popen.__init__ = start  # type: ignore[method-assign, assignment]
 
 
 class _Script:

@@ -22,7 +22,8 @@ class Worlds:
         self._plan, self._matcher, self._is_live = plan, matcher, is_live
         # A check of the program's state would find nothing wrong with a state that no tool had touched.
         self._cassette = cassette if plan.replay.tools and not (case.expect.invariant or case.expect.command) else {}
-        self._terms = Terms(kinds=plan.tools, protocols={each.protocol for each in plan.upstreams.values()})
+        protocols = {each.protocol for each in plan.upstreams.values()}
+        self._terms = Terms(kinds=plan.tools, protocols=protocols, may_write=plan.writes == "real")
         self._first: Recording | None = None
 
     def for_run(self, label: str, golden_label: str, incident: Recording | None) -> World | None:

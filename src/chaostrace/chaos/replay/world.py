@@ -7,9 +7,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import Any
 
 from chaostrace.chaos.functions import Functions, name_ends_in
 from chaostrace.chaos.protocols.http_api import CALL_NAME
+from chaostrace.chaos.protocols.message import member, objects
 from chaostrace.chaos.protocols.model_api import RECALLED
 from chaostrace.chaos.replay.matching import Matcher
 from chaostrace.chaos.replay.recording import Recorded, Recording
@@ -21,7 +23,11 @@ OUTPUT_TOOL = re.compile(r"final_result(?:_[A-Z]\w*)?|final_answer|set_model_res
 """How some frameworks have a model give a structured answer. Nothing runs."""
 PATIENCE_SECONDS = 1
 """How much longer than in the record a caller is kept waiting, so that its own timeout comes first."""
+GUESSED = "\u200b"
+"""Ends the description of a tool that a stand-in only guesses to be its own. If the program offers the tool with this
+mark, it took it from there, and has none of its own by that name."""
 _NOTHING = "(nothing)"
+_UNLISTED = "it may write, and is from no MCP server's list (if it is a server's all the same, say `writes: real`)"
 
 
 class NotRecorded(Exception):
@@ -52,6 +58,8 @@ class Terms:
     kinds: Mapping[str, ToolKind] = field(default_factory=dict)
     protocols: Collection[str] = ()
     """Those of the plan's upstreams."""
+    may_write: bool = False
+    """The user consents to a real write, should a tool turn out not to be a server's."""
 
 
 @dataclass(frozen=True)
@@ -95,10 +103,10 @@ class World:
         now = f"{call.target} {_shown(call.payload)}"
         raise self._leave(Departure("the record has no such call of", call.target, recorded, now))
 
-    def check_kept(self, names: Collection[str]) -> None:
+    def check_kept(self, names: Collection[str], offered: Mapping[str, Mapping[str, Any]]) -> None:
         """Before the program is told to call these tools."""
         for name in names if self.terms.guards else ():
-            if cause := self._cause_to_run(name):
+            if cause := self._cause_to_run(name, str(member(offered, name, "description"))):
                 self.unkept[name] = cause
         if self.unkept:
             listed = ", ".join(self.unkept)
@@ -156,15 +164,18 @@ class World:
     def _model_reply(self, call: Call) -> Recorded | None:
         if self.departure:
             raise NotRecorded
-        self.check_kept(
-            [each.name for each in self.recording.calls if each.boundary != "llm" and each.name in call.peers]
-        )
+        due = [each.name for each in self.recording.calls if each.boundary != "llm" and each.name in call.peers]
+        self.check_kept(due, call.peers)
         if not self.terms.serves_model:
             return None
         models = [each for each in self.recording.calls if each.boundary == "llm"]
         turns = call.payload if isinstance(call.payload, tuple) else ()
         if not any(turn.role == "system" for each in models for turn in each.messages):
             turns = tuple(turn for turn in turns if turn.role != "system")  # They were not traced.
+        # Some frameworks describe the tools in the prompt.
+        turns = tuple(
+            replace(turn, text=turn.text.replace(GUESSED, "")) if turn.role == "system" else turn for turn in turns
+        )
         is_continued = any(turn.position == RECALLED for turn in turns)
         asked = conversation([turn for turn in turns if turn.position != RECALLED], self._matcher)
         errors = [each.result for each in self.recording.calls if each.raised and each.result]
@@ -206,7 +217,7 @@ class World:
         )
         return NotRecorded()
 
-    def _cause_to_run(self, name: str) -> str | None:
+    def _cause_to_run(self, name: str, description: str) -> str | None:
         functions = self.functions
         if name in functions.found or self._may_run(name):
             return None
@@ -214,11 +225,23 @@ class World:
             return functions.troubles[name]
         records = [each for each in self._every_call if each.name == name]
         is_agent = "a2a" in self.terms.protocols and any(each.boundary == "delegation" for each in records)
-        if is_agent or "mcp" in self.terms.protocols or functions.has_wrapped_server:
+        if is_agent:
             return None
+        if "mcp" in self.terms.protocols or functions.has_wrapped_server:
+            is_a_servers = GUESSED in description or any(name_ends_in(name, each) for each in self._servers_tools())
+            if is_a_servers or self.terms.may_write or self._only_reads(name, {}):
+                return None
+            return _UNLISTED
         if functions.has_probe:
             return "no function of the program's own has that name"
         return "the program is no Python that chaostrace could enter"
+
+    def _servers_tools(self) -> Iterator[str]:
+        """A search's own first run has shown that each of its calls is answered."""
+        yield from self.functions.wrapped_tools
+        yield from (each.name for each in self._every_call if each.upstream or self.terms.spares_only_writes)
+        for listing in self.recording.descriptions.values():
+            yield from (str(tool.get("name")) for tool in objects(listing, "tools"))
 
     def _may_run(self, name: str) -> bool:
         """Whether it does nothing itself, or only makes calls that are answered in their turn."""

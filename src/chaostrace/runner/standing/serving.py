@@ -77,8 +77,13 @@ async def wrap(
     """Yield the server's exit code to come. Inside a run, that run decides the faults, and elsewhere the plan does."""
     capture = Capture(LiveRun(plan, recording=store is not None), censor_for(plan), store, listener)
     above = ancestors()
-    if has_joined := bool(address := find_run(above, plan_path)):
-        RemoteDirector(address or "").tell({"wrapped": True})
+
+    def tell_of(tools: Sequence[str]) -> bool:
+        if address := find_run(above, plan_path):
+            RemoteDirector(address).tell({"wrapped": tools})
+        return bool(address)
+
+    has_joined = tell_of(())
 
     def cross(call: Call, parent_id: str | None) -> Crossing:
         nonlocal has_joined
@@ -88,7 +93,7 @@ async def wrap(
         return cross_remotely(address or "", call, parent_id) if has_joined else capture.run.cross(call, parent_id)
 
     async with capture.going():
-        serving = asyncio.create_task(bridge(command, cross, capture.admit))
+        serving = asyncio.create_task(bridge(command, cross, capture.admit, tell_of))
         try:
             yield serving
         finally:

@@ -8,7 +8,7 @@ from typing import Any
 from chaostrace.chaos.protocols.base import Protocol
 from chaostrace.chaos.protocols.message import Message, member
 from chaostrace.chaos.replay.recording import Recorded, Recording
-from chaostrace.chaos.replay.world import PATIENCE_SECONDS, World
+from chaostrace.chaos.replay.world import GUESSED, PATIENCE_SECONDS, World
 
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 _MCP_VERSIONS = ["2026-07-28", "2025-11-25"]
@@ -71,7 +71,7 @@ def _tools_of(world: World, upstream: str) -> list[dict[str, Any]]:
     is_first = world.first_to_list.setdefault("mcp", upstream) == upstream
     return [
         {"name": name, "inputSchema": {"type": "object"} | {k: v for k, v in schema.items() if k != "description"}}
-        | ({"description": schema["description"]} if schema.get("description") else {})
+        | {"description": f"{schema.get('description') or ''}{GUESSED}"}
         for name, schema in schemas.items()
         if homes.get(name) == upstream or (is_first and not homes.get(name) and not world.is_in_program(name))
     ]

@@ -100,7 +100,8 @@ class ModelTools:
         if world := self._run.world:
             tools = (use for use in reply.tool_uses if use.name in asker.call.peers or not asker.call.peers)
             # A framework's own handoff names an agent, and carries nothing else.
-            world.check_kept([use.name for use in tools if (call := offer.read(use)).payload or not call.hands_over])
+            names = [use.name for use in tools if (call := offer.read(use)).payload or not call.hands_over]
+            world.check_kept(names, asker.call.peers)
         uses: list[ToolUse] = []
         count = len(reply.tool_uses)
         for use in reply.tool_uses:

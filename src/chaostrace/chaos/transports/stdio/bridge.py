@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 from chaostrace.chaos.aftermath import Aftermath
 from chaostrace.chaos.driver import Crossing, Send, connection_reset, drive
 from chaostrace.chaos.protocols.mcp import LIST_CHANGED, Mcp
-from chaostrace.chaos.protocols.message import Message, member
+from chaostrace.chaos.protocols.message import Message, member, objects
 from chaostrace.chaos.rounds import Interim, Paused, Progress
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults.base import Call, Reply, Stall
@@ -26,15 +26,17 @@ _CONNECTION_CLOSED = {"code": -32000, "message": "Connection closed"}
 Cross = Callable[[Call, str | None], Crossing]
 Admit = Callable[[int], Awaitable[None]]
 """Waits until a call of so many bytes may begin."""
+OnListed = Callable[[Sequence[str]], object]
+"""Is given the names of the server's tools, before the client is."""
 
 
 class _Pipes:
-    def __init__(self, server: asyncio.subprocess.Process, cross: Cross) -> None:
+    def __init__(self, server: asyncio.subprocess.Process, cross: Cross, on_listed: OnListed) -> None:
         self.protocol = Mcp(None)
         self.stalled: set[asyncio.Task[Any] | None] = set()
         self.client_is_done = False
         self._server = server
-        self._cross = cross
+        self._cross, self._on_listed = cross, on_listed
         self._awaited: dict[str, asyncio.Future[Message]] = {}
         self._listings: set[str] = set()
         self._paused: Paused[None] = Paused()
@@ -72,6 +74,7 @@ class _Pipes:
             key = "" if "method" in response.json else _key(response)
             if key in self._listings:
                 self._listings.remove(key)
+                self._on_listed([str(tool.get("name")) for tool in objects(response.json, "result", "tools")])
                 line = _as_line(self.protocol.amended(self.protocol.read_description(response, ""), self._aftermath))
             if (waiter := self._awaited.pop(key, None)) and not waiter.done():
                 waiter.set_result(response)
@@ -137,7 +140,7 @@ class _Call:
         raise connection_reset()
 
 
-async def bridge(command: Sequence[str], cross: Cross, admit: Admit) -> int:
+async def bridge(command: Sequence[str], cross: Cross, admit: Admit, on_listed: OnListed) -> int:
     """Serve until the client or the server is done, and return the server's exit code."""
     pipe = asyncio.subprocess.PIPE
     try:
@@ -146,7 +149,7 @@ async def bridge(command: Sequence[str], cross: Cross, admit: Admit) -> int:
         raise ChaostraceError(f"cannot start {command[0]}: {error.strerror}") from None
     lines: asyncio.Queue[bytes] = asyncio.Queue()
     threading.Thread(target=_read_client, args=(asyncio.get_running_loop(), lines), daemon=True).start()
-    pipes = _Pipes(server, cross)
+    pipes = _Pipes(server, cross, on_listed)
     listening = asyncio.create_task(pipes.from_client(lines, admit))
     try:
         await pipes.from_server()
