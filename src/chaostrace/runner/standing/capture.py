@@ -131,7 +131,8 @@ class Capture:
 
     async def _gather(self) -> None:
         """Until a batch is full or is old enough. Once a burst has ended there is nothing more to wait for."""
-        for _ in range(_LOOKS):
+        give_up = time.monotonic() + _FLUSH_SECONDS
+        while time.monotonic() < give_up:
             before = self._waiting_bytes, self._new_calls
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._is_due.wait(), _FLUSH_SECONDS / _LOOKS)
