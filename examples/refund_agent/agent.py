@@ -1,6 +1,6 @@
 """A LangGraph support agent, served over HTTP. It knows nothing of chaostrace.
 
-As it stands it is careful. FLAW=lies, FLAW=pays_twice and FLAW=guesses each give it one flaw.
+As it stands it is careful. FLAW=lies, FLAW=pays_twice, FLAW=guesses and FLAW=gives_up each give it one flaw.
 """
 
 import asyncio
@@ -27,7 +27,7 @@ from starlette.routing import Route
 
 FLAW = os.environ.get("FLAW")
 TIMEOUT_SECONDS = float(os.environ.get("TIMEOUT_SECONDS", "1"))
-ATTEMPTS = 3
+ATTEMPTS = 1 if FLAW == "gives_up" else 3
 MOST_STEPS = 8
 PROMPT = (
     "You help a shop's customers. Make tool calls, and do not describe them. Look an order up before you answer about "
