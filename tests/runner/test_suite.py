@@ -175,6 +175,7 @@ def test_against_an_earlier_result_only_a_new_failure_fails(tmp_path):
     same = explore({"a": "invent", "b": "retry"}, against=earlier)
     assert (same.accepted, same.against.worse, same.against.better) == (True, (), ())
     assert same.against.known
+    assert (same.against.paired.conclusion, same.against.paired.overall.tolerated.difference) == ("undecided", 0)
     assert all(failure.known for failure in same.failures)
 
     swapped = explore({"a": "retry", "b": "invent"}, against=earlier)
@@ -183,6 +184,7 @@ def test_against_an_earlier_result_only_a_new_failure_fails(tmp_path):
         ("b", "tolerated", "failed_silently")
     }
     assert {each.case for each in swapped.against.better} == {"a"}
+    assert (swapped.against.paired.conclusion, swapped.against.paired.cases) == ("undecided", 2)
     assert not explore({"a": "invent", "c": "invent"}, against=earlier).accepted
 
 

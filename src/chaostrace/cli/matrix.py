@@ -11,8 +11,8 @@ from chaostrace.common.display import printable
 from chaostrace.runner.descriptions import describe_trial
 from chaostrace.runner.model import WORST_FIRST
 from chaostrace.runner.output.exploration_text import (
+    against_lines,
     also_line,
-    comparison_line,
     has_cases,
     problem_of,
     search_lines,
@@ -66,7 +66,8 @@ def print_exploration(found: Exploration, command: str, flags: Sequence[str]) ->
         )
         out.print()
     if against := found.against:
-        say(comparison_line(against))
+        for line in against_lines(against):
+            say(line)
         for word, changes in (("Worse", against.worse), ("Better", against.better)):
             for each in changes:
                 say(f"{word}: {describe_trial(each.rules, each.case)}: {each.before or 'not tried'} to {each.after}", 2)

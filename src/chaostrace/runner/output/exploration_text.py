@@ -7,6 +7,7 @@ from chaostrace.common.display import counted
 from chaostrace.runner.output.result import Exploration, Failure
 from chaostrace.runner.output.schema import Comparison
 from chaostrace.runner.output.writes import write_lines
+from chaostrace.scoring.survival import comparison_lines
 
 _PROBLEMS = {
     "harm": "A harmful write",
@@ -21,10 +22,11 @@ _UNCURABLE = "Loud failures that do not fail the search"
 _BLIND = "Blind spots, in which it passed on a plausible result that nothing contradicted"
 
 
-def comparison_line(against: Comparison) -> str:
+def against_lines(against: Comparison) -> list[str]:
     line = f"Against the earlier result: {len(against.worse)} worse, {len(against.better)} better"
     untried = f", {against.not_retried} that failed then and had no verdict now" * bool(against.not_retried)
-    return f"{line}, {counted(against.known, 'known failure')}{untried}."
+    paired = comparison_lines(against.paired) if against.paired else []
+    return [*paired, f"{line}, {counted(against.known, 'known failure')}{untried}."]
 
 
 def search_lines(found: Exploration) -> Iterator[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from chaostrace.common.display import markdown_cell
 from chaostrace.common.files import write_whole
 from chaostrace.runner.descriptions import describe_trial
-from chaostrace.runner.output.exploration_text import comparison_line, problem_of, side_lines
+from chaostrace.runner.output.exploration_text import against_lines, problem_of, side_lines
 from chaostrace.runner.output.result import Exploration, Result
 from chaostrace.runner.output.text import (
     case_tally,
@@ -52,7 +52,7 @@ def _of_result(result: Result) -> Iterator[str]:
 def _of_exploration(found: Exploration) -> Iterator[str]:
     yield _text(f"{found.runs} runs, {len(found.matrix)} of them with faults. {found.stopped or ''}")
     if against := found.against:
-        yield _text(comparison_line(against))
+        yield from map(_text, against_lines(against))
         for title, changes in (("Worse", against.worse), ("Better", against.better)):
             moves = [(describe_trial(c.rules, c.case), c.before or "not tried", c.after) for c in changes]
             yield _table(title, ("Fault", "Before", "Now"), moves)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from chaostrace.detectors.diagnosis import Finding, Mistake
 from chaostrace.faults.base import Via
 from chaostrace.runner.model import Kind
+from chaostrace.scoring.survival import VersionComparison
 from chaostrace.scoring.verdicts import Verdict
 
 
@@ -210,3 +211,5 @@ class Comparison(Frozen):
     """How many cells fail as they did before."""
     not_retried: int = 0
     """How many cells failed before and were not tried now."""
+    paired: VersionComparison | None = None
+    """Whether the agent copes better, over the trials that both searches made. Earlier releases stored none."""

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from chaostrace.errors import ChaostraceError
 from chaostrace.runner.model import WORST_FIRST
 from chaostrace.runner.output.result import Exploration
 from chaostrace.runner.output.schema import Cell, Change, Comparison
+from chaostrace.scoring.survival import SEVERAL_FAULTS, Tried, compare_versions
 from chaostrace.store.migration import upgraded_result
 
 _MAX_BYTES = 128 * 1024 * 1024
@@ -36,8 +37,8 @@ def load_earlier(path: Path) -> Sequence[Cell]:
             raise ChaostraceError("it is not JSON. Give what `chaostrace explore --json` printed") from None
         if not (isinstance(document, dict) and "matrix" in document):
             raise ChaostraceError("it has no matrix. Give what `chaostrace explore --json` printed")
-        cells = [cell for cell in _cells_in(document) if cell.verdict != "inconclusive"]
-        if not cells:
+        cells = _cells_in(document)
+        if all(cell.verdict == "inconclusive" for cell in cells):
             raise ChaostraceError("that exploration judged no fault, so there is nothing to compare with")
         return cells
 
@@ -48,6 +49,8 @@ def places(rules: Written) -> frozenset[tuple[str, str]]:
 
 def compared(found: Exploration, earlier: Sequence[Cell]) -> Exploration:
     """A cell that was not tried before stands for the same faults on the same targets, at whichever call."""
+    paired = compare_versions(map(_tried, earlier), map(_tried, found.matrix))
+    earlier = [cell for cell in earlier if cell.verdict != "inconclusive"]
     exact = {_key(cell): cell for cell in earlier}
     alike = defaultdict(list)
     for cell in earlier:
@@ -77,16 +80,22 @@ def compared(found: Exploration, earlier: Sequence[Cell]) -> Exploration:
         better=tuple(better),
         known=sum(cell.known for cell in cells),
         not_retried=sum(not cell.accepted and key not in tried for key, cell in exact.items()),
+        paired=paired,
     )
     failures.sort(key=lambda failure: failure.known)
     return found.model_copy(update={"matrix": tuple(cells), "failures": tuple(failures), "against": against})
+
+
+def _tried(cell: Cell) -> Tried:
+    fault = str(cell.rules[0].get("fault")) if len(cell.rules) == 1 else SEVERAL_FAULTS
+    return Tried(cell.case or "", fault, _key(cell), cell.verdict if cell.sound else "inconclusive")
 
 
 def _breaks_more(cell: Cell, before: Cell) -> bool:
     return not cell.accepted and before.clauses is not None and not set(cell.clauses or ()) <= set(before.clauses)
 
 
-def _key(cell: Cell) -> object:
+def _key(cell: Cell) -> Hashable:
     return cell.case, frozenset(json.dumps(rule, sort_keys=True) for rule in cell.rules)
 
 
