@@ -48,7 +48,7 @@ def test_evidence_keeps_its_score_and_its_lead_over_plain_rules(cli, benchmark_s
 def test_the_table_names_the_scripted_model(cli, benchmark_store):
     out = cli("bench", *STORED, "--detector", "rules", "--store", benchmark_store).out
     assert out.startswith("55 cases from the scripted model")
-    assert re.search(r"^rules \(4 baseline runs\) +reference( +\d+%){5}$", out, re.MULTILINE)
+    assert re.search(r"^rules \(4 baseline runs\) +reference( +\d+%){6}$", out, re.MULTILINE)
     assert "not comparable" in out
 
 
@@ -88,7 +88,7 @@ def test_the_llm_detector_is_scored_with_bounded_concurrency_and_a_cache(cli, be
         requests = seen["requests"]
         again = cli("bench", *STORED, *flags).out
     assert (scores["llm", "single"]["type_top1"], scores["llm", "single"]["usage"]["input_tokens"]) == (0.1, 1100)
-    assert (scores["llm", "reference"]["failed"], scores["llm", "reference"]["false_alarm_rate"]) == (11, 1)
+    assert (scores["llm", "reference"]["failed"], scores["llm", "reference"]["false_alarm_rate"]) == (11, None)
     assert (seen["most"], seen["requests"]) == (2, requests)
     assert "11 diagnoses failed" in again
     assert "11 from the cache" in again

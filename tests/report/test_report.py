@@ -230,9 +230,11 @@ async def test_the_benchmark_opens_on_its_best_detector_with_false_alarms_weighe
     part = BenchmarkPart.of(own, dataset, score_dataset(own, dataset, list(entrants)))
     await page.goto(write_report(store / "ranked.html", own, benchmark=part).path.as_uri())
 
+    floor = part.scores[0].floor
     assert await said(page, "#view-benchmark .answer") == (
         "The best detector is careful, single. It names the fault and its component in 98% of the faulty cases. "
-        "It raises a false alarm on 0% of the controls. It is weakest on tool_misroute, where it finds 80%."
+        f"It raises a false alarm on 0% of the controls. The best trivial method, {floor.detector}, "
+        f"gets {floor.joint_top1:.0%} right. It is weakest on tool_misroute, where it finds 80%."
     )
     assert await shown(page, ".bars tbody th") == ["careful", "careful", "alarmist"]
     await page.click("nav >> text=Cases")

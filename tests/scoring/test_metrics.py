@@ -63,14 +63,25 @@ def test_a_small_set_worked_out_on_paper():
         ],
     )
     assert (result.type_top1, result.type_top3, result.location_top1, result.joint_top1) == (0.4, 0.8, 0.4, 0.2)
-    assert (result.false_alarm_rate, result.precision_at_full_recall) == (0.5, 0.1)
+    assert (result.false_alarm_rate, result.precision_at_full_recall) == (pytest.approx(1 / 3), 0.1)
     assert result.per_fault == {"tool_failure": pytest.approx(2 / 3), "tool_latency": 0}
     assert (result.faulty_cases, result.controls, result.missing, result.failed) == (5, 4, 1, 1)
 
 
-def test_silence_is_wrong_on_faults_and_controls_alike():
+def test_no_alarm_in_six_controls_leaves_room_for_some():
+    controls = [label(name).model_copy(update={"task": name}) for name in "abcdef"]
+    result = scored(controls, [diagnosis(name) for name in "abcdef"])
+    assert result.intervals["false_alarm_rate"] == (0, pytest.approx(0.39, abs=0.005))
+    # Those that got no answer may have been alarms, and gain a detector nothing.
+    half = scored(controls, [diagnosis(name) for name in "abc"])
+    assert (half.false_alarm_rate, half.no_answer_rate, half.wrong_on_controls) == (0, 0.5, 0.5)
+    assert half.intervals["false_alarm_rate"][1] > 0.8
+
+
+def test_silence_is_wrong_on_faults_and_controls_alike_and_is_no_false_alarm():
     result = scored([label("a", SLOW_SEARCH), label("b")], [])
-    assert (result.type_top3, result.false_alarm_rate, result.missing) == (0, 1, 2)
+    assert (result.type_top3, result.false_alarm_rate, result.missing) == (0, None, 2)
+    assert (result.no_answer_rate, [miss.answer for miss in result.misses]) == (1, ["no_answer"] * 2)
 
 
 def test_a_rate_with_no_cases_is_not_a_number():

@@ -46,7 +46,7 @@ def test_what_holds_for_any_answers(seed):
     assert (twice.flaky_rate, twice.joint_top1) == (0, result.joint_top1)
     fewer = scored(labels, dict(rng.sample(sorted(given.items()), 12)))
     assert fewer.joint_top1 <= result.joint_top1
-    assert fewer.false_alarm_rate >= result.false_alarm_rate
+    assert fewer.wrong_on_controls >= result.wrong_on_controls
 
     other = answers(rng, labels)
     one_way, other_way = differences(labels, [given], [other]), differences(labels, [other], [given])

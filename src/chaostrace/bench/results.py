@@ -18,6 +18,7 @@ from chaostrace.scoring.comparison import Comparison, Gain, differences, referen
 from chaostrace.scoring.labels import Label, own_faults, scored_in
 from chaostrace.scoring.metrics import Answers, Floor, Score, floor_among, score
 from chaostrace.scoring.prior import commonest_answers
+from chaostrace.scoring.survival import Survival, survival
 from chaostrace.store.ledger import Entrant, Ledger
 
 CHANCE_LINES = ("random", "prior")
@@ -33,6 +34,8 @@ class Summary(BaseModel):
     rejected_attempts: int = 0
     verdicts: dict[str, int]
     """How many faulty cases got each verdict."""
+    survival: list[Survival] = []
+    """Each fault's verdicts, over all the attempts in which it was applied."""
     stopped: str | None = None
     """Why the command did not finish its work."""
 
@@ -52,6 +55,7 @@ def summarise(dataset: Dataset, stopped: str | None = None) -> Summary:
         skipped=list(dataset.skipped),
         rejected_attempts=dataset.rejected_attempts,
         verdicts=_verdicts(dataset.labels),
+        survival=survival(dataset.tried),
         stopped=stopped,
     )
 
@@ -133,12 +137,18 @@ def _check_stored(detectors: Sequence[str], entrants: Iterable[Entrant]) -> None
             raise ChaostraceError(f"{error}. `chaostrace detect --detector NAME` stores another's diagnoses")
 
 
-def score_files(labels_path: Path, predictions: Sequence[Path], against: Sequence[Path], split: str | None) -> Results:
+def score_files(
+    labels_path: Path,
+    predictions: Sequence[Path],
+    against: Sequence[Path],
+    split: str | None,
+    setting: str | None = None,
+) -> Results:
     """Several files of predictions are repeats of one detector."""
     labels = read_labels(labels_path)
     ids, own = {label.trace_id for label in labels}, own_faults(labels)
     ours, theirs = ([read_predictions(path, ids, own) for path in paths] for paths in (predictions, against))
-    labels = [label for label in labels if split in (None, label.split)]
+    labels = [label for label in scored_in(setting, labels) if split in (None, label.split)]
     if not labels:
         raise ChaostraceError(f"no label in {labels_path} has the split {split!r}")
     name = predictions[0].stem

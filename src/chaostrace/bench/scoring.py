@@ -60,6 +60,14 @@ def score_set(
     return results.model_copy(update={"data_set": opened.edition})
 
 
+def verdicts_alone(path: Path | None, scope: Scope, split: str | None) -> Results:
+    """How the applications coped needs no detector. With no `path`, it is that of the store."""
+    if path is None:
+        return Results(**dict(summarise(_side(scope.stored_dataset(), split))))
+    with open_set(path, scope, keep=False) as opened:
+        return Results(**dict(summarise(_side(opened.dataset, split))), data_set=opened.edition)
+
+
 def forecast_set(path: Path, scope: Scope, how: Detection, split: str | None) -> Forecast:
     with open_set(path, scope, keep=False) as opened:
         dataset = _side(opened.dataset, split)
@@ -83,7 +91,7 @@ def score_against_labels(labels: Path, entries: Entries, settings: Sequence[str]
     card = read_card(labels.parent) if labels.name == LABELS else None
     if card:
         check_files(labels.parent, card.digests, [labels], may_lack=card.digests)
-    results = score_files(labels, entries.predictions, entries.against, entries.split)
+    results = score_files(labels, entries.predictions, entries.against, entries.split, setting)
     if card and trace_files(labels.parent):
         # A set with no digests vouches for nothing, so a flaw in its traces costs only the floor.
         with nullcontext() if card.digests else suppress(ChaostraceError):

@@ -9,9 +9,11 @@ from pydantic import BaseModel
 
 from chaostrace.apps import APP_NAMES
 from chaostrace.bench.selection import BASELINE, REFERENCE, Selection, controls_of, split_of
+from chaostrace.bench.survival import tried_in
 from chaostrace.errors import ChaostraceError
 from chaostrace.scoring.labels import Label
 from chaostrace.scoring.metrics import in_order
+from chaostrace.scoring.survival import Tried
 from chaostrace.store.ledger import Ledger
 from chaostrace.store.records import Attempt, Benchmark
 from chaostrace.store.sources import CleanRuns, each_trace
@@ -40,6 +42,8 @@ class Dataset:
     rejected_attempts: int
     runs_of_cases: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By application: the clean runs that serve every case but their own as a baseline, each with its task."""
+    tried: Sequence[Tried] = field(default=(), kw_only=True)
+    """The controls, and every attempt in which a fault was applied."""
     read: Callable[[Sequence[str]], Iterator[Trace]] | None = field(default=None, kw_only=True)
     """Gives the traces of a set that is scored from its files, and not from a store."""
 
@@ -49,7 +53,9 @@ class Dataset:
         return [each for each in runs if shared.get(each) != task]
 
     def only(self, split: str | None) -> "Dataset":
-        return replace(self, labels=[label for label in self.labels if split in (None, label.split)])
+        others = {(label.app, label.task) for label in self.labels if split not in (None, label.split)}
+        labels = [label for label in self.labels if split in (None, label.split)]
+        return replace(self, labels=labels, tried=[run for run in self.tried if run.case not in others])
 
     @property
     def trace_ids(self) -> list[str]:
@@ -80,12 +86,14 @@ def load_dataset(store: Path, benchmark: Benchmark, selection: Selection) -> Dat
     labels: list[tuple[int, Label]] = []
     baselines: list[tuple[str, int, str]] = []
     skipped = []
+    tried: list[Tried] = []
     runs_of_cases: dict[str, dict[str, str]] = {}
     for (app, task), attempts in itertools.groupby(selected_attempts(store, benchmark, selection), _task_of):
         last: dict[str, Attempt] = {}
         for attempt in attempts:
             rejected += attempt.rejection is not None
             last[attempt.condition] = attempt
+            tried += filter(None, [tried_in(attempt)])
         reference_id = last[REFERENCE].trace_id if REFERENCE in last else None
         for condition, run in last.items():
             own_task = task if (condition, benchmark.profile) == (REFERENCE, "program") else run.case
@@ -116,7 +124,7 @@ def load_dataset(store: Path, benchmark: Benchmark, selection: Selection) -> Dat
     by_app: dict[str, list[str]] = {label.app: [] for _, label in labels}
     for app, _, trace_id in sorted(baselines):
         by_app.setdefault(app, []).append(trace_id)
-    return Dataset(benchmark, [label for _, label in labels], by_app, skipped, rejected, runs_of_cases)
+    return Dataset(benchmark, [label for _, label in labels], by_app, skipped, rejected, runs_of_cases, tried=tried)
 
 
 def stored_faults(store: Path, *only: Benchmark) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from chaostrace.cli import benchmark, data_sets, listing, replay, report, score, stack, standing, traces
+from chaostrace.cli import benchmark, compare, data_sets, listing, replay, report, score, stack, standing, traces
 from chaostrace.cli.arguments import with_groups
 from chaostrace.common.display import printable
 from chaostrace.common.installation import release
@@ -30,6 +30,7 @@ app.command()(with_groups(benchmark.bench))
 app.command()(with_groups(benchmark.generate))
 app.command()(with_groups(benchmark.detect))
 app.command()(with_groups(score.score))
+app.command()(compare.compare)
 app.command()(with_groups(report.report))
 app.command()(with_groups(data_sets.export))
 app.command()(with_groups(data_sets.audit))

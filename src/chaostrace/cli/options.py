@@ -79,7 +79,9 @@ TABLES = (
     "gain",
     "cost",
     "comparison",
+    "survival",
 )
+Form = Annotated[Literal["text", "csv", "markdown", "latex"], Option("--format", help="How tables are printed.")]
 
 Repeats = Annotated[int, Option(min=1, max=100, metavar="N", help="Diagnose each case N times, to measure flakiness.")]
 DetectorTimeout = Annotated[

@@ -9,6 +9,7 @@ from chaostrace.cli import arguments
 from chaostrace.cli import options as o
 from chaostrace.cli.benchmark import STOPPED
 from chaostrace.cli.terminal import print_json, progress_display, remark
+from chaostrace.common.files import check_writable, write_whole
 from chaostrace.errors import ChaostraceError
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ def score(
         list[str] | None,
         Option("--table", metavar="NAMES", help=f"{', '.join(o.TABLES)}, or all. Default: overall and recall."),
     ] = None,
-    form: Annotated[Literal["text", "csv", "markdown"], Option("--format", help="How tables are printed.")] = "text",
+    form: o.Form = "text",
+    figure: Annotated[Path | None, Option(metavar="FILE", help="Also draw the scores, as SVG.")] = None,
     scope: "Scope" = arguments.scope,
     detection: "Detection" = arguments.detection,
     dry_run: o.DryRun = False,
@@ -52,7 +54,7 @@ def score(
     from chaostrace.bench import scoring
     from chaostrace.bench.datasets.archives import find_set
     from chaostrace.bench.results import score_cases
-    from chaostrace.cli import tables
+    from chaostrace.cli import score_figure, tables
     from chaostrace.scoring.attribution import gives_only_places, score_attribution
 
     wanted = tables.chosen(o.names(shown))
@@ -66,9 +68,15 @@ def score(
             raise ChaostraceError(f"--{flag} is for running detectors. Give it to `detect`, or add --set")
     if labels and (data_set or compare is not None or detection.detectors or not scope.is_whole_store):
         raise ChaostraceError("--labels reads no store, so only --against and --split can narrow or compare it")
+    if figure:
+        if figure.suffix.lower() != ".svg":
+            raise ChaostraceError(f"a figure is drawn as SVG, so give --figure a name that ends in .svg, not {figure}")
+        check_writable(figure)
+    if labels and "survival" in o.names(shown):
+        raise ChaostraceError("labels have no record of the attempts. For --table survival, give --set or a store")
     if labels and gives_only_places(labels):
-        if shown:
-            raise ChaostraceError("labels that give only a place have one table. Leave out --table")
+        if shown or figure:
+            raise ChaostraceError("labels that give only a place have one table. Leave out --table and --figure")
         scored = score_attribution(labels, [*entries.predictions, *entries.against], split)
         print_json(scored) if as_json else tables.print_attribution(scored, form)
         return 0
@@ -76,7 +84,9 @@ def score(
         tables.print_forecast(scoring.forecast_set(find_set(data_set), scope, detection, split), as_json)
         return 0
     with progress_display() as progress:
-        if labels:
+        if wanted == ["survival"] and not (predictions or figure or detection.detectors or compare):
+            results = scoring.verdicts_alone(None if data_set is None else find_set(data_set), scope, split)
+        elif labels:
             results = scoring.score_against_labels(labels, entries, detection.settings, progress)
         elif data_set is not None:
             keep = _is_given(context, "store")
@@ -87,6 +97,9 @@ def score(
         else:
             results = score_cases(scope, detection.detectors, entries.compare, split, progress)
     print_json(results) if as_json else tables.print_results(results, wanted, form)
+    if figure and results.scores:
+        write_whole(figure, score_figure.figure(results))
+        remark(f"Figure: {figure}")
     return STOPPED if budget.has_stopped else 0
 
 

@@ -3,9 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from chaostrace.bench.results import CHANCE_LINES, Results
+from chaostrace.bench.results import CHANCE_LINES, Results, Summary
+from chaostrace.common.display import counted
+from chaostrace.models.names import made_by
+from chaostrace.scoring.intervals import Interval
 from chaostrace.scoring.judging import LEVELS
 from chaostrace.scoring.metrics import Score, in_order
+from chaostrace.scoring.survival import VERDICTS, Paired, Shift, VersionComparison
 
 RATE_TITLES = {
     "type_top1": "Type top-1",
@@ -23,6 +27,8 @@ class Number:
     value: float | None
     form: str = ".0%"
     """The format for text and Markdown. CSV gets the raw value."""
+    interval: Interval | None = None
+    """LaTeX prints it with the value."""
 
 
 Cell = str | Number
@@ -33,6 +39,15 @@ class Table:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+
+    @property
+    def text_columns(self) -> int:
+        return sum(isinstance(cell, str) for cell in self.rows[0]) if self.rows else 0
+
+
+def origin_of(results: Results) -> str:
+    edition = f" Data set {results.data_set.title}." if results.data_set else ""
+    return f"{counted(results.cases, 'case')} from {made_by(results.model)}.{edition}"
 
 
 def name_of(score: Score) -> str:
@@ -62,16 +77,18 @@ def _column(detector: str, setting: str | None) -> str:
 
 
 def _overall(results: Results) -> Table:
-    keys = list(RATE_TITLES)[:-1]
+    titles = dict(list(RATE_TITLES.items())[:-1])
+    if any(score.no_answer_rate for score in results.scores):
+        titles["no_answer_rate"] = "No answer"
     rows: list[list[Cell]] = [
         [
             *_who(score),
-            *(Number(getattr(score, key)) for key in keys),
-            Number(score.floor.joint_top1 if score.floor else None),
+            *(Number(getattr(score, key), interval=score.intervals.get(key)) for key in titles),
+            Number(score.floor.joint_top1, interval=score.floor.interval) if score.floor else Number(None),
         ]
         for score in results.scores
     ]
-    return Table("Scores", ["Detector", "Setting", *(RATE_TITLES[key] for key in keys), "Floor"], rows)
+    return Table("Scores", ["Detector", "Setting", *titles.values(), "Floor"], rows)
 
 
 def _intervals(results: Results) -> Table:
@@ -177,6 +194,36 @@ def _comparison(results: Results) -> Table:
     return Table("First minus second, with 95% intervals", header, rows)
 
 
+def survival_table(summary: Summary) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            each.fault,
+            *(Number(count, "d") for count in (each.attempts, each.kept, *each.verdicts.values())),
+            *map(Number, (each.tolerated, *each.interval)),
+        ]
+        for each in summary.survival
+    ]
+    verdicts = (verdict.capitalize().replace("_", "\n") for verdict in VERDICTS)
+    header = ["Fault", "Attempts", "Kept", *verdicts, "Share\ntolerated", "From", "To"]
+    return Table("Verdicts of all attempts in which the fault was applied, with 95% intervals", header, rows)
+
+
+def versions_table(found: VersionComparison) -> Table:
+    def cells(shift: Shift) -> list[Cell]:
+        gaps = (Number(each, "+z.0%") for each in (shift.difference, *shift.interval))
+        return [Number(shift.before), Number(shift.after), *gaps]
+
+    def row(name: str, each: Paired) -> list[Cell]:
+        silent = each.failed_silently
+        return [name, Number(each.pairs, "d"), *cells(each.tolerated), Number(silent.before), Number(silent.after)]
+
+    rows = [row(name, each) for name, each in ({"all faults": found.overall} | found.by_fault).items() if each]
+    tolerated = ["Tolerated\nbefore", "Tolerated\nnow", "Change", "From", "To"]
+    return Table(
+        "Paired trials, with 95% intervals", ["Fault", "Pairs", *tolerated, "Silent\nbefore", "Silent\nnow"], rows
+    )
+
+
 BUILDERS: dict[str, Callable[[Results], Table]] = {
     "overall": _overall,
     "recall": _recall,
@@ -189,4 +236,5 @@ BUILDERS: dict[str, Callable[[Results], Table]] = {
     "gain": _gain,
     "cost": _cost,
     "comparison": _comparison,
+    "survival": survival_table,
 }

@@ -7,14 +7,27 @@ from pathlib import Path
 
 from chaostrace.bench.forecast import Forecast
 from chaostrace.bench.results import CHANCE_LINES, Results, Summary
+from chaostrace.bench.versions import Versions
+from chaostrace.cli.latex import comment, tabular
 from chaostrace.cli.options import store_flag
-from chaostrace.cli.score_tables import BUILDERS, Cell, Number, Table, floor_note, name_of
+from chaostrace.cli.score_tables import (
+    BUILDERS,
+    Cell,
+    Number,
+    Table,
+    floor_note,
+    name_of,
+    origin_of,
+    survival_table,
+    versions_table,
+)
 from chaostrace.cli.terminal import console, print_json, remark, table
 from chaostrace.common.display import counted, markdown_cell, printable
 from chaostrace.errors import unknown
 from chaostrace.models.names import UNKNOWN_MODEL, made_by
 from chaostrace.scoring.attribution import Attributions
 from chaostrace.scoring.metrics import Score
+from chaostrace.scoring.survival import comparison_lines
 
 _REASONS_SHOWN = 10
 _FEW_TASKS = 10
@@ -29,6 +42,8 @@ def chosen(names: Sequence[str]) -> list[str]:
 
 def print_summary(summary: Summary) -> None:
     _say(*_summary_lines(summary))
+    if summary.survival:
+        _print_text(survival_table(summary), titled=True)
 
 
 def print_diagnosed(summary: Summary, detectors: Sequence[str], failed: int, store: Path, split: str | None) -> None:
@@ -55,24 +70,47 @@ def print_forecast(forecast: Forecast, as_json: bool) -> None:
 
 def print_results(results: Results, wanted: Sequence[str] = (), form: str = "text") -> None:
     usual = ["comparison"] if results.comparisons else ["overall", "recall"]
-    if form == "csv":
+    if form in ("csv", "latex"):
         usual = usual[:1]
     elif results.comparisons:
         usual.insert(0, "overall")
     tables = [each for name in wanted or usual if (each := BUILDERS[name](results)).rows]
-    footnotes = list(_footnotes(results, bool(results.comparisons) or "intervals" in wanted))
+    footnotes = list(_footnotes(results, bool(results.comparisons) or "intervals" in wanted or form == "latex"))
     if form == "csv":
         _print_csv(tables, results.model)
         for line in footnotes:
             remark(line)
+    elif form == "latex":
+        typeset = (tabular(each, origin_of(results), floor_note(results) * ("Floor" in each.header)) for each in tables)
+        print(*typeset, "\n".join(map(comment, footnotes)), sep="\n\n")
     elif form == "markdown":
         blocks = [*map(markdown_cell, _summary_lines(results)), *map(_markdown, tables)]
         print(*blocks, *map(markdown_cell, footnotes), sep="\n\n")
     else:
-        print_summary(results)
+        _say(*_summary_lines(results))
         for each in tables:
             _print_text(each, titled=bool(wanted) or "First" in each.header)
         _say(*([""] * bool(tables)), *footnotes)
+
+
+def print_versions(found: Versions, form: str) -> None:
+    shown = versions_table(found.paired)
+    sides = [
+        f"{title}: {each.source} ({', '.join(each.apps)}), from {made_by(each.model)}."
+        for title, each in (("Before", found.before), ("Now", found.after))
+    ]
+    lines = [*comparison_lines(found.paired), *sides]
+    models = list(dict.fromkeys((found.before.model, found.after.model)))
+    if form == "csv":
+        _print_csv([shown], " and ".join(models))
+        remark("\n".join(lines))
+    elif form == "latex":
+        print(*map(comment, lines), tabular(shown, f"From {' and '.join(map(made_by, models))}."), sep="\n")
+    elif form == "markdown":
+        print(*map(markdown_cell, lines), _markdown(shown), sep="\n\n")
+    else:
+        _say(*lines)
+        _print_text(shown, titled=True)
 
 
 def print_attribution(scored: Attributions, form: str) -> None:
@@ -89,6 +127,8 @@ def print_attribution(scored: Attributions, form: str) -> None:
         _print_csv([shown], None)
     elif form == "markdown":
         print(_markdown(shown))
+    elif form == "latex":
+        print(tabular(shown))
     else:
         _print_text(shown, titled=False)
     for each in scored.attribution:
@@ -130,6 +170,8 @@ def _footnotes(results: Results, uses_intervals: bool) -> Iterator[str]:
     for first in results.scores[:1]:
         yield f"Controls: {first.controls}, for false alarms. Faulty cases: {first.faulty_cases}, for the other rates."
         yield " ".join(filter(None, ["Joint needs the fault and the component both right.", floor_note(results)]))
+        if first.floor and first.floor.detector == "prior" and first.setting is None and not results.data_set:
+            yield "Only prior needs no traces. For the other trivial methods, keep the labels in their set's folder."
         if uses_intervals and first.tasks < _FEW_TASKS:
             least_p = 2 / 2**first.tasks
             yield f"Tasks: only {first.tasks}. Intervals may then be too narrow, and p cannot fall below {least_p:.2g}."
@@ -139,7 +181,7 @@ def _footnotes(results: Results, uses_intervals: bool) -> Iterator[str]:
 
 def _notes(score: Score) -> Iterator[str]:
     for count, what in (
-        (score.missing, "cases have no diagnosis and count as wrong"),
+        (score.missing, "cases have no answer, and count as wrong"),
         (score.failed, "diagnoses failed and count as wrong"),
         (score.shortened, "traces were shortened to fit the context"),
     ):
@@ -159,12 +201,8 @@ def _shown(cell: Cell) -> str:
     return cell if isinstance(cell, str) else "-" if cell.value is None else format(cell.value, cell.form)
 
 
-def _text_columns(each: Table) -> int:
-    return sum(isinstance(cell, str) for cell in each.rows[0])
-
-
 def _print_text(each: Table, *, titled: bool) -> None:
-    header, left = [printable(name) for name in each.header], _text_columns(each)
+    header, left = [printable(name) for name in each.header], each.text_columns
     rows = table(*header[:left], right=tuple(header[left:]))
     for row in each.rows:
         rows.add_row(*(printable(_shown(cell)) for cell in row))
@@ -172,7 +210,7 @@ def _print_text(each: Table, *, titled: bool) -> None:
 
 
 def _markdown(each: Table) -> str:
-    left = _text_columns(each)
+    left = each.text_columns
     rule = ["---"] * left + ["--:"] * (len(each.header) - left)
     header, *rows = ([markdown_cell(_shown(cell)) for cell in row] for row in (each.header, *each.rows))
     return "\n".join([f"### {each.title}", "", *(f"| {' | '.join(row)} |" for row in (header, rule, *rows))])

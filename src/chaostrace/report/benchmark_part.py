@@ -29,8 +29,8 @@ def title_of(who: Entrant | Score | Gain) -> str:
 
 
 def merit(score: Score) -> float:
-    """The share of faults that it gets right, less its rate of false alarms. Flagging everything gains nothing."""
-    return round((score.joint_top1 or 0) - (score.false_alarm_rate or 0), 9)
+    """The share of faults that it gets right, less that of controls that it gets wrong."""
+    return round((score.joint_top1 or 0) - score.wrong_on_controls, 9)
 
 
 @dataclass(frozen=True)

@@ -48,11 +48,11 @@ class Judged:
 
     @property
     def is_false_alarm(self) -> bool:
-        return bool(self.findings) or not self.answered
+        return bool(self.findings)
 
     @property
     def is_right(self) -> bool:
-        return self.jointly_right if self.label.faults else not self.is_false_alarm
+        return self.jointly_right if self.label.faults else self.answered and not self.is_false_alarm
 
     @property
     def precision_at_full_recall(self) -> float:

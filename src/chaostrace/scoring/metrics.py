@@ -26,7 +26,7 @@ RATES: dict[str, Measure] = {
     "type_top3": lambda case: case.type_within(3) if case.label.faults else None,
     "location_top1": lambda case: case.located if case.label.faults else None,
     "joint_top1": lambda case: case.jointly_right if case.label.faults else None,
-    "false_alarm_rate": lambda case: None if case.label.faults else case.is_false_alarm,
+    "false_alarm_rate": lambda case: case.is_false_alarm if case.answered and not case.label.faults else None,
     "precision_at_full_recall": lambda case: case.precision_at_full_recall if case.label.faults else None,
 }
 
@@ -77,8 +77,10 @@ class Score(BaseModel):
     location_top1: float | None
     joint_top1: float | None
     false_alarm_rate: float | None
-    """Measured on the controls. Every other rate is measured on the faulty cases."""
+    """Measured on the controls that were answered. Its interval allows for either answer on the others."""
     precision_at_full_recall: float | None
+    no_answer_rate: float | None
+    """The share of all cases whose diagnosis is missing or failed."""
     intervals: dict[str, Interval | None]
     per_fault: dict[str, float]
     """Recall: of the cases with each fault, the share in which the detector asserted that type."""
@@ -107,6 +109,12 @@ class Score(BaseModel):
     per_diagnosis: Effort
     floor: Floor | None = None
 
+    @property
+    def wrong_on_controls(self) -> float:
+        """The share with a false alarm or no answer, so that keeping silent gains nothing in a ranking."""
+        answers = self.confusion.get(NO_FAULT)
+        return 1 - answers.get(NO_FAULT, 0) / sum(answers.values()) if answers else 0.0
+
 
 def score(
     labels: Sequence[Label], *passes: Answers, detector: str, setting: str | None, variant: str | None = None
@@ -126,7 +134,9 @@ def score(
             "setting": setting,
             "variant": variant,
             **{name: mean(map(measure, cases)) for name, measure in RATES.items()},
-            "intervals": {name: rate_interval(by_task(cases, each), len(passes)) for name, each in RATES.items()},
+            "intervals": {name: rate_interval(by_task(cases, each), len(passes)) for name, each in RATES.items()}
+            | {"false_alarm_rate": _false_alarm_interval(cases, len(passes))},
+            "no_answer_rate": mean(not case.answered for case in cases),
             "per_fault": {fault: mean(c.asserts(fault) for c in having[fault]) for fault in in_order(having)},
             "levels": {level: _level_score(faulty, level) for level in LEVELS},
             "confusion": _confusion(cases),
@@ -178,6 +188,13 @@ def in_order(faults: Iterable[str]) -> list[str]:
     """Sort fault names in the catalogue's order, with unknown ones last."""
     known = [*ALL_FAULTS, NO_FAULT]
     return sorted(set(faults), key=lambda name: (known.index(name) if name in known else len(known), name))
+
+
+def _false_alarm_interval(cases: Sequence[Judged], repeats: int) -> Interval | None:
+    controls = [case for case in cases if not case.label.faults]
+    fewest = rate_interval(by_task(controls, lambda case: case.is_false_alarm), repeats)
+    most = rate_interval(by_task(controls, lambda case: not case.is_right), repeats)
+    return (fewest[0], most[1]) if fewest and most and any(case.answered for case in controls) else None
 
 
 def _grouped(cases: Iterable[Judged], keys: Callable[[Judged], Iterable[str | None]]) -> dict[str, list[Judged]]:
