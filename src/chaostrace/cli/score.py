@@ -17,7 +17,16 @@ if TYPE_CHECKING:
     from chaostrace.bench.scope import Scope
     from chaostrace.models.spending import Budget
 
-_FOR_RUNNING = ("repeats", "detector_timeout", "detector_model", "detector_concurrency", "view", "max_cost", "price")
+_FOR_RUNNING = (
+    "repeats",
+    "detector_timeout",
+    "detector_model",
+    "detector_concurrency",
+    "view",
+    "max_cost",
+    "price",
+    "resume",
+)
 
 
 def score(
