@@ -162,3 +162,12 @@ def test_an_attribute_that_restates_a_calls_duration_explains_no_delay():
 
     baseline = [run(number, 0.2 + number / 100) for number in range(24)]
     assert faults(run(50, 5), baseline) == [("tool_latency", "get")]
+
+
+def test_with_only_a_reference_a_wait_is_known_by_its_unit():
+    def run(seconds, **stated):
+        return build([step("tool", "get", {"n": 1}, stated, seconds=seconds)])
+
+    assert faults(run(2, queued_ms=1990), [], reference=run(0.02, queued_ms=10)) == []
+    assert faults(run(2, queued_ms=10), [], reference=run(0.02, queued_ms=10)) == [("tool_latency", "get")]
+    assert faults(run(2, length_s=300), [], reference=run(0.02, length_s=300)) == [("tool_latency", "get")]

@@ -66,7 +66,7 @@ class Normal:
     def including(self, references: Sequence[Run]) -> "Normal":
         """References are taken on trust. So whatever is odd in one shows how the system has changed, or varies."""
         new = [run for run in references if run.trace.trace_id not in self.runs]
-        pace = self.pace if self.runs else Pace.of(references)
+        pace = self.pace if self.runs else replace(Pace.of(references), reads_units=True)
         readings = {1 << number: observe(run, pace) for number, run in enumerate(new, len(self.runs))}
         bits = sum({*readings, *(self.runs.get(run.trace.trace_id, 0) for run in references)})
         memory = _taught(Memory(self.memory.table, self.memory.runs | bits, bits), readings)

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, groupby
 from statistics import median, median_low
 from typing import Any
 
 from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
 from chaostrace.detectors.reading.fields import results_of
-from chaostrace.detectors.reading.pauses import is_duration, own_seconds
+from chaostrace.detectors.reading.pauses import is_duration, own_seconds, stated_seconds
 from chaostrace.traces.conventions import token_usage
 
 NOISE_SECONDS = 0.05
@@ -28,6 +28,8 @@ class Pace:
     """The seconds that one unit of a figure stands for. Its name and its unit need not be known."""
     usual: Mapping[str, float] = field(default_factory=dict)
     """By component, the median of the time that is left."""
+    reads_units: bool = False
+    """With no baseline to learn from, a figure whose name gives a unit of time is taken at its word."""
 
     @classmethod
     def of(cls, runs: Iterable[Run]) -> "Pace":
@@ -48,21 +50,20 @@ class Pace:
             rates[best] = fits.pop(best)[1]
             left |= {call: max(left[call] - rates[best] * figure, 0) for call, figure in figures[best].items()}
             figures = {name: figures[name] for name in fits}
-        by_name = defaultdict(list)
-        for call, seconds in left.items():
-            by_name[call.name].append(seconds)
-        return cls(rates, {name: median(each) for name, each in by_name.items()})
+        by_name = groupby(sorted(left, key=lambda call: call.name), lambda call: call.name)
+        return cls(rates, {name: median(left[call] for call in calls) for name, calls in by_name})
 
     def unexplained(self, run: Run) -> dict[TracedCall, float]:
         """A run that is slow throughout is on a slower machine, and no one call is to blame for that."""
-        left = {
-            call: max(seconds - sum(self.rates.get(name, 0) * figure for name, figure in figures.items()), 0)
-            for call, (seconds, figures) in _timed(run).items()
-        }
+        left = {call: self._left(*timed) for call, timed in _timed(run).items()}
         usual = {call: self.usual[call.name] for call in left if call.name in self.usual}
         ratios = [(left[call] + NOISE_SECONDS) / (seconds + NOISE_SECONDS) for call, seconds in usual.items()]
         slowdown = max(median_low(ratios), 1) if len(ratios) >= _FEWEST_TO_SHOW_A_SLOW_RUN else 1
         return {call: seconds / slowdown for call, seconds in left.items()}
+
+    def _left(self, seconds: float, figures: Mapping[Hashable, float]) -> float:
+        stated = sum(stated_seconds(str(name), n, seconds) for name, n in figures.items()) if self.reads_units else 0
+        return max(seconds - max(sum(self.rates.get(name, 0) * n for name, n in figures.items()), stated), 0)
 
 
 def _fit(figures: Mapping[TracedCall, float], seconds: Mapping[TracedCall, float]) -> tuple[float, float]:

@@ -98,10 +98,8 @@ class Habit(Trait):
     def surprise(self, seen: Observation, memory: Memory) -> float | None:
         if len(memory.table.get(seen.key, ())) > _MOST_VALUES or not (known := memory.values(seen.key)):
             return None
-        if ANYTHING in known:
-            return 0
         lone = sum(runs.bit_count() == 1 for runs in known.values())
-        return self.prior + math.log((count(known) + 1) / (lone + 1) / len(known))
+        return 0 if ANYTHING in known else self.prior + math.log((count(known) + 1) / (lone + 1) / len(known))
 
     def evidence(self, seen: Observation, memory: Memory) -> str:
         known = memory.values(seen.key)

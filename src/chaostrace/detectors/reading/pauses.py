@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
+from chaostrace.conduct.names import name_words
 from chaostrace.detectors.reading.calls import Run, TracedCall, once_per_run
 from chaostrace.traces.span import Span
 
-_UNITS_SECONDS = (1, 1e-3, 1e-6, 1e-9)
+_UNITS_SECONDS = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "millis": 1e-3, "us": 1e-6, "ns": 1e-9}
 _ROUNDING_SECONDS = 0.01
 
 
@@ -30,10 +31,15 @@ def pauses(run: Run) -> list[Pause]:
 
 def is_duration(value: object, span: Span) -> bool:
     """Whether an attribute only restates how long its span took, which says nothing of why."""
-    is_number = isinstance(value, int | float) and 0 < value < 1e15
-    return is_number and any(
-        abs(cast(float, value) * unit - span.seconds) < _ROUNDING_SECONDS for unit in _UNITS_SECONDS
-    )
+    if not isinstance(value, int | float) or not 0 < value < 1e15:
+        return False
+    return any(abs(value * unit - span.seconds) < _ROUNDING_SECONDS for unit in _UNITS_SECONDS.values())
+
+
+def stated_seconds(name: str, figure: float, most: float) -> float:
+    """The wait that a figure stands for, if its name ends in a unit of time and the call lasted that long."""
+    seconds = figure * _UNITS_SECONDS.get("".join(name_words(name)[-1:]), 0)
+    return seconds if seconds <= most + _ROUNDING_SECONDS else 0
 
 
 @once_per_run

@@ -32,9 +32,8 @@ def _looks_volatile(seen: Observation, before: tuple[str, ...]) -> bool:
     if _VOLATILE.intersection(words) or (is_reference and not seen.call.only_reads) or is_after_other_writes:
         return True
     if isinstance(now := parsed(mine), int | float) and isinstance(then := parsed(theirs), int | float):
-        has_drifted = (
-            "." in mine + theirs and max(abs(now), abs(then)) < 1e300 and abs(now - then) <= _DRIFT * abs(then)
-        )
+        is_fraction = "." in mine + theirs and max(abs(now), abs(then)) < 1e300
+        has_drifted = is_fraction and abs(now - then) <= _DRIFT * abs(then)
         return has_drifted or bool(_FRESH.search(mine) or re.search(r"\d\d:\d\d:\d\d", seen.call.output or ""))
     is_reworded = len(mine) > _PROSE_CHARACTERS and len(words_of(mine) ^ words_of(theirs)) > _REWORDED_WORDS
     return is_reworded or _FRESH.findall(mine) != _FRESH.findall(theirs)
