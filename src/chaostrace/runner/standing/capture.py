@@ -105,7 +105,7 @@ class Capture:
 
     @property
     def _batch_bytes(self) -> int:
-        """One is gathered while another is written."""
+        """So much is worth writing at once. One batch is gathered while another is written."""
         return min(self._room // 2, _BATCH_BYTES)
 
     def _sweep(self) -> None:
@@ -135,7 +135,9 @@ class Capture:
         while time.monotonic() < give_up:
             before = self._waiting_bytes, self._new_calls
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._is_due.wait(), _FLUSH_SECONDS / _LOOKS)
+                # `wait_for` would take several turns of a busy loop even when a batch is due, with the scribe idle.
+                async with asyncio.timeout(_FLUSH_SECONDS / _LOOKS):
+                    await self._is_due.wait()
             is_quiet = before == (self._waiting_bytes, self._new_calls)
             if self._is_due.is_set() or (is_quiet and (self._parcels or self._was_burst)):
                 return
@@ -155,7 +157,7 @@ class Capture:
     async def _write(self) -> None:
         if not self._batch:
             self._number, size = self._number + 1, 0
-            while self._parcels and size < self._batch_bytes:
+            while self._parcels and size < self._room // 2:  # A scribe that is behind gains by fewer, larger writes.
                 self._batch.append(self._parcels.popleft())
                 size += self._batch[-1].bytes
         is_last = self.run.over.is_set() and not self._parcels
