@@ -136,14 +136,14 @@ def test_every_run_asks_the_model_afresh(generate):
     ("fault", "habits", "reason"),
     [
         ("tool_failure", ["untraced_tools"], "the call that was hit has no span of its own"),
-        ("duplicate_result", [], "the fault acted where the program's own spans cannot see it"),
-        ("duplicate_call", [], "the fault acted where the program's own spans cannot see it"),
+        ("duplicate_result", [], "the fault acts where the program's own spans cannot see it"),
+        ("duplicate_call", [], "the fault acts where the program's own spans cannot see it"),
     ],
 )
 def test_a_fault_that_no_span_of_the_program_shows_is_left_out(generate, fault, habits, reason):
     ended = generate("--faults", fault, "--json", habits=["traced", *habits])
     assert (ended.code, [each["reason"] for each in json.loads(ended.out)["skipped"]]) == (3, [reason])
-    assert all(each.verdict for each in attempts() if each.condition == fault)
+    assert all(each.verdict for each in attempts() if each.injections)
 
 
 def test_the_proxys_record_can_be_asked_for(generate):

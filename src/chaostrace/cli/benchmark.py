@@ -58,7 +58,6 @@ def generate(
     scope: "Scope" = arguments.scope,
     generation: "Generation" = arguments.generation,
     own: OwnProgram = arguments.group(OwnProgram),  # noqa: B008
-    controls: Annotated[int, Option(min=1, max=100, metavar="N", help="For each of a program's cases.")] = 1,
     dry_run: o.DryRun = False,
     budget: "Budget" = arguments.budget,
     as_json: o.Json = False,
@@ -68,7 +67,7 @@ def generate(
     A program runs many times. If it writes, that needs consent, as by --writes.
     """
     if own.command:
-        return generate_from_program(own, scope, generation, budget, controls, dry_run=dry_run, as_json=as_json)
+        return generate_from_program(own, scope, generation, budget, dry_run=dry_run, as_json=as_json)
     own.check_unused()
     from chaostrace.bench.forecast import forecast_generation
     from chaostrace.bench.generate import generate

@@ -39,6 +39,9 @@ class OwnProgram:
         Literal["own", "proxy"] | None,
         Option(help="Whose record a case is. Default: the program's own spans, if it exports any of its calls."),
     ] = None
+    controls: Annotated[
+        int | None, Option(min=1, max=100, metavar="N", help="For each of a program's cases. Default: 1.")
+    ] = None
     writes: s.Writes = None
     deadline: s.Deadline = None
     no_content: s.NoContent = False
@@ -50,7 +53,7 @@ class OwnProgram:
 
 
 def generate_from_program(
-    own: OwnProgram, scope: "Scope", how: "Generation", budget: "Budget", controls: int, *, dry_run: bool, as_json: bool
+    own: OwnProgram, scope: "Scope", how: "Generation", budget: "Budget", *, dry_run: bool, as_json: bool
 ) -> int:
     from chaostrace.bench.named_faults import faults_named
     from chaostrace.bench.results import summarise
@@ -73,7 +76,7 @@ def generate_from_program(
     cases = load_cases(own.cases, plan)[: scope.inputs] if own.cases else ()
     faults = list(faults_named(scope.faults).values())
     labelling = Labelling(
-        scope.store, own.name, faults, controls, scope.baseline_runs or 0, own.spans, resume=own.resume
+        scope.store, own.name, faults, own.controls or 1, scope.baseline_runs or 0, own.spans, resume=own.resume
     )
     if dry_run:
         most = len(labelling.conditions(plan)) * max(len(cases), 1)

@@ -18,7 +18,7 @@ from chaostrace.runner.output.serialiser import told
 from chaostrace.runner.strategies.explore.consent import unasked_writes
 from chaostrace.runner.strategies.labelling.blinding import blinded
 from chaostrace.runner.strategies.labelling.drawing import rules_to_try
-from chaostrace.runner.strategies.labelling.tying import Unfit, span_hit
+from chaostrace.runner.strategies.labelling.tying import UNSEEN, Unfit, span_hit
 from chaostrace.scoring.examples import NOWHERE_TO_LAND, poor_example
 from chaostrace.scoring.labels import TrueFault
 from chaostrace.scoring.marks import telltales
@@ -63,9 +63,9 @@ class Task:
         drawn: Sequence[tuple[Rule, ...]] = [()]
         if general:
             rules = rules_to_try(general, self.runs.golden.records, campaign.plan, self.number, campaign.censor.glob)
-            drawn = [(rule,) for rule in rules]
-        if not drawn:
-            return [Made(self._attempt(condition, rejection=NOWHERE_TO_LAND))]
+            drawn = [(rule,) for rule in rules if self.spans == "proxy" or rule.via != "model"]
+            if not drawn:
+                return [Made(self._attempt(condition, rejection=UNSEEN if rules else NOWHERE_TO_LAND))]
         for draw, each in zip(range(MOST_ATTEMPTS), itertools.cycle(drawn), strict=False):
             # Every reply is fresh. Replayed ones would make a case its reference's twin, up to the fault.
             trial = self.runs.trial(each, stable_hash(self.id, condition, draw))

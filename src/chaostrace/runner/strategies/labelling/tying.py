@@ -18,6 +18,7 @@ _KINDS: dict[Boundary, tuple[Kind, ...]] = {
     "tool": ("tool", "delegation"),
     "delegation": ("delegation", "tool", "agent"),
 }
+UNSEEN = "the fault acts where the program's own spans cannot see it"
 _CLOCK_SLACK_NS = 2_000_000
 """JavaScript's spans are timed to the millisecond."""
 
@@ -28,11 +29,13 @@ class Unfit(Exception):
 
 def span_hit(trace: Trace, record: Record, injection: Injection, name: str, *, is_own: bool) -> Span:
     """`name` is the injection's target as the trace may show it. For a loop, this is the call that was repeated."""
+    if is_own and record.call.via == "model":
+        raise Unfit(UNSEEN)  # The program traces the true result, or takes the edited request for the model's own.
     at_the_call = _own_span(trace, record) if is_own else trace.get(record.span_id)
     if at_the_call is None:
         raise Unfit("the call that was hit has no span of its own")
     if is_own and not _was_felt(record, injection) and not _shows_the_far_end(trace, at_the_call, record):
-        raise Unfit("the fault acted where the program's own spans cannot see it")
+        raise Unfit(UNSEEN)
     if injection.target == record.call.target:
         return at_the_call
     # The fault changed a model's call, and is about a tool's.
@@ -44,7 +47,7 @@ def span_hit(trace: Trace, record: Record, injection: Injection, name: str, *, i
 
 def _own_span(trace: Trace, record: Record) -> Span | None:
     call = record.call
-    calls = _calls(trace, call.boundary, [] if call.boundary == "llm" else [call.target, call.tool_name or call.target])
+    calls = _calls(trace, call.boundary, [] if call.boundary == "llm" else [call.target])
     if carrier := trace.get(record.parent_id or ""):
         around = {span.span_id for span in (carrier, *trace.ancestors(carrier))}
         calls = [span for span in calls if span.span_id in around] or calls
@@ -68,21 +71,13 @@ def _calls(trace: Trace, boundary: Boundary, names: Sequence[str]) -> list[Span]
 
 
 def _is_at_once(span: Span, record: Record) -> bool:
-    """A caller's span is open when its call arrives. In a model's traffic, a call is seen before it begins."""
-    if record.call.via == "model":
-        return record.start_ns - _CLOCK_SLACK_NS <= span.start_ns <= record.end_ns + _CLOCK_SLACK_NS
+    """A caller's span is open when its call arrives."""
     return span.start_ns - _CLOCK_SLACK_NS <= record.start_ns <= span.end_ns + _CLOCK_SLACK_NS
 
 
 def _was_felt(record: Record, injection: Injection) -> bool:
-    """Whether the program got anything but the true reply to its own call, on time.
-
-    A tool's call that is edited in a model's traffic is not felt: the program traces the true result, or takes the
-    edited request for the model's own.
-    """
+    """Whether the program got anything but the true reply to its own call, on time."""
     call = record.call
-    if call.via == "model":
-        return False
     if call.boundary == "guardrail":
         return True  # Its verdict may be true of other content than it was given.
     made = (each for each in record.executions if each.target == call.target and each.payload in (None, call.payload))
