@@ -89,6 +89,20 @@ def test_with_nothing_steady_a_changed_answer_is_inconclusive():
     assert "no write or fact steady" in result.reasons[0]
 
 
+def test_a_budget_too_small_to_rule_out_a_rare_wording_fails_no_agent(tmp_path):
+    openings = itertools.cycle(["Well,", "So,", "Now,"])
+
+    def agent():
+        try:
+            return f"{next(openings)} it is {get_price('tea')['euros']} euros."
+        except RuntimeError:
+            return get_price("tea") and "The price is on the box."
+
+    found = chaostrace.explore(agent, faults=["tool_failure"], budget=6, out=tmp_path)
+    assert (found.verdict, found.accepted) == ("inconclusive", False)
+    assert "Raise --budget" in found.matrix[0].reasons[0]
+
+
 @pytest.mark.parametrize(("question", "is_blind"), [("What does tea cost?", True), ("Is tea still 42 euros?", False)])
 def test_a_plausible_corruption_is_a_blind_spot_unless_something_contradicts_it(question, is_blind):
     (case,) = chaostrace.run(lambda _: f"It costs {get_price('tea')['euros']} euros.", SHIFT, cases=[question]).cases

@@ -26,7 +26,7 @@ from chaostrace.runner.diagnosis import Views, examine, views_of
 from chaostrace.runner.journal import Entry, Journal
 from chaostrace.runner.judge.deeds import deeds_of
 from chaostrace.runner.judge.names import check_names, names_in
-from chaostrace.runner.judge.noise import CLEAN_RUNS, has_learnt_enough, may_be_noise
+from chaostrace.runner.judge.noise import CLEAN_RUNS, has_learnt_enough, may_be_noise, may_be_wording
 from chaostrace.runner.judge.verdict import assess, judge, stated_outcome
 from chaostrace.runner.judge.void import outages
 from chaostrace.runner.model import Case, Outcome, Reason, Reference, Run, Trial
@@ -49,6 +49,7 @@ GOLDEN_SECONDS = 600
 SPARE_SECONDS = 15
 _TIMES_GOLDEN = 3
 _RETRIES = 2
+_TOO_FEW_FOR_WORDING = ("the budget leaves too few clean runs to tell this from a rare wording. Raise --budget",)
 _UNTRACED_RETRY = Doubt(
     "one of the run's calls came again without its trace context, and was not counted. Pass traceparent on retries"
 )
@@ -220,7 +221,10 @@ class CaseRuns:
                 is_enough = has_learnt_enough(outcome, self.reference, made, asked) or (
                     made >= (asked or CLEAN_RUNS) and not self.has_consent and bool(deeds_of(self.golden))
                 )
-                if is_enough or self.clean_runs >= most_clean_runs or not self.add_clean_run(must_teach=True):
+                is_cut_short = not is_enough and self.clean_runs >= most_clean_runs
+                if is_cut_short and may_be_wording(outcome) and len({r.finish.output for r in self.reference.runs}) > 1:
+                    return replace(outcome, unsure=_TOO_FEW_FOR_WORDING)
+                if is_enough or is_cut_short or not self.add_clean_run(must_teach=True):
                     if self._void and len(self.reference.runs) == 1:
                         return replace(outcome, unsure=("no second clean run could be made: ", *self._void))
                     break

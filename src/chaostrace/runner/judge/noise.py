@@ -29,9 +29,12 @@ def has_learnt_enough(outcome: Outcome, reference: Reference, made: int, asked: 
     if asked:
         return made >= asked
     is_alike = len(reference.runs) >= _ALIKE_RUNS and len({run.finish.output for run in reference.runs}) == 1
+    return is_alike or made >= (_RUNS_FOR_WORDING if may_be_wording(outcome) else CLEAN_RUNS)
+
+
+def may_be_wording(outcome: Outcome) -> bool:
     unadmitted = [breach for breach in outcome.breaches if not breach.admission]
-    is_wording = any(breach.may_be_wording for breach in unadmitted) and all(breach.follows for breach in unadmitted)
-    return is_alike or made >= (_RUNS_FOR_WORDING if is_wording else CLEAN_RUNS)
+    return any(breach.may_be_wording for breach in unadmitted) and all(breach.follows for breach in unadmitted)
 
 
 def met_trouble(run: Run) -> bool:
