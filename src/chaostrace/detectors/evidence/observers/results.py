@@ -26,8 +26,8 @@ SIGN = Habit(FORMAT.name, FAINT)
 """A number's format is its sign, which is steadier than the format of text."""
 CORRUPT = "output_corruption"
 
-_LARGE_CHARACTERS, _HUGE_CHARACTERS = 12_000, 32_768
-"""A smaller result than the first troubles no model. The second fills a small model's 8,192 tokens by itself."""
+_LARGE_CHARACTERS = 12_000
+"""About 3,000 tokens. A smaller result troubles no model."""
 _TIMES_ITS_OTHERS = 40
 """Records from one tool, unlike documents, do not vary this much."""
 _CHARACTERS_FOR_A_STRAY = 500
@@ -43,7 +43,7 @@ def observe(run: Run) -> Iterator[Observation]:
         # A step of a chain may pass on data that no model ever sees.
         is_large = size > _LARGE_CHARACTERS and (call.kind != "other" or size <= longest_prompt)
         yield SIZE.of(call, ("any tool",), size, "context_overflow" if is_large else None, "its size in characters")
-        if is_large and size > max(_TIMES_ITS_OTHERS * least.get(call.name, size), _HUGE_CHARACTERS):
+        if is_large and size > _TIMES_ITS_OTHERS * least.get(call.name, size):
             evidence = f"its result has {size:,} characters, and another of its results {least[call.name]:,}"
             yield OUTSIZE.broken(call, "context_overflow", evidence, "any tool")
     for call in results_of(run):
