@@ -11,7 +11,9 @@ from chaostrace.faults.base import Call, Fault, Forward, Reply, Steps, noted
 
 
 class DroppedCall(Fault):
-    """One of the calls that a model asks for in one turn never runs, and leaves no result. Imitates symfony/ai#2289.
+    """One of the calls that a model asks for in one turn never runs, and leaves no result.
+
+    Imitates symfony/ai#2289 and lightdash/lightdash#25262.
 
     Only a call with another beside it counts as a match, so a turn always keeps one.
     """
