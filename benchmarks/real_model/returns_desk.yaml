@@ -1,10 +1,6 @@
 upstreams:
   model: {protocol: openai, url: "${MODEL_URL:-http://127.0.0.1:18800/v1}"}
   shop: {protocol: mcp, url: "http://127.0.0.1:${SHOP_PORT:-18801}/mcp", env: SHOP_URL}
-services:
-  - command: "../../tests/frameworks/openai_agents/.venv/bin/python shop.py ${SHOP_PORT:-18801}"
-    ready: "tcp://127.0.0.1:${SHOP_PORT:-18801}"
-    ready_seconds: 120
 functions:
   "tracing:is_safe": guardrail
   "returns_desk:ask_policy": delegation

@@ -171,3 +171,15 @@ def test_with_only_a_reference_a_wait_is_known_by_its_unit():
     assert faults(run(2, queued_ms=1990), [], reference=run(0.02, queued_ms=10)) == []
     assert faults(run(2, queued_ms=10), [], reference=run(0.02, queued_ms=10)) == [("tool_latency", "get")]
     assert faults(run(2, length_s=300), [], reference=run(0.02, length_s=300)) == [("tool_latency", "get")]
+
+
+@pytest.mark.parametrize(("is_live", "found"), [(False, [("output_corruption", "get_book")]), (True, [])])
+def test_a_figure_that_no_clean_run_tested_is_trusted_only_where_other_figures_hold(is_live, found):
+    def visit(book, readers, waiting):
+        shelf = {"copies": [{"branch": "north", "waiting": waiting}]}
+        return build(
+            [step("tool", "get_hall", {"hall": 1}, {"readers": readers}), step("tool", "get_book", {"n": book}, shelf)]
+        )
+
+    baseline = [visit(book, 30 + book % 7 * is_live, 10 + book % 9) for book in range(40)]
+    assert faults(visit(99, 30, 12), baseline, reference=visit(99, 30, 16)) == found

@@ -2,11 +2,14 @@
 
 import json
 import re
+import sys
 
 import pytest
 
 from chaostrace.bench.scope import Scope
+from chaostrace.chaos.plan_file import Service
 from chaostrace.cli import main
+from chaostrace.runner.sandbox.services import start_services
 from chaostrace.store.sources import each_trace
 from frameworks.environments import HERE, installed, needs_frameworks, offline
 from runner.tool_loop import model_following
@@ -36,11 +39,19 @@ def staff(question, results):
     return steps[done] if done < len(steps) else "It is done."
 
 
+@pytest.fixture(scope="module")
+def shop_port():
+    (port,) = free_ports(1)
+    service = Service(command=f"{sys.executable} {FOLDER / 'shop.py'} {port}", ready=f"tcp://127.0.0.1:{port}")
+    with start_services([service], {}, str):
+        yield str(port)
+
+
 @pytest.mark.parametrize(("framework", "app"), [("openai_agents", "returns_desk"), ("pydantic_ai", "on_call")])
-def test_labels_point_into_the_frameworks_own_spans(framework, app, tmp_path, capsys, monkeypatch):
+def test_labels_point_into_the_frameworks_own_spans(framework, app, shop_port, tmp_path, capsys, monkeypatch):
     python, _ = installed(framework)
     with offline(tmp_path), model_following(staff) as upstreams:
-        own = {"MODEL": "scripted", "MODEL_URL": upstreams["model"]["url"], "SHOP_PORT": str(free_ports(1)[0])}
+        own = {"MODEL": "scripted", "MODEL_URL": upstreams["model"]["url"], "SHOP_PORT": shop_port}
         for name, value in (own | {"OPENAI_AGENTS_DISABLE_TRACING": "0"}).items():
             monkeypatch.setenv(name, value)
         monkeypatch.chdir(FOLDER)

@@ -67,8 +67,17 @@ def _answers(call: TracedCall, fields: Fields, asked: int | None, when: str) -> 
         for path, values in parts.items():
             # An answer with other keys, such as a first page, has other values too.
             kind = (call.name, what + path, when, what or outline(fields))
-            subject, about = (asked, what + path, kind), f"for this call, {what}{shown(path)}"
+            # Where other fields of its type have changed, a field that nothing has tested may well be live too.
+            alike = (what, type(next(iter(values), None)).__name__, _VOLATILE.isdisjoint(name_words(path)))
+            question = (asked, _fields_below(path, fields)) if path in items and not what else asked
+            subject, about = (question, what + path, alike, kind), f"for this call, {what}{shown(path)}"
             yield trait.of(call, subject, tuple(sorted(map(_stated, values))), fault, about, path)
+
+
+def _fields_below(items: str, fields: Fields) -> int:
+    """Items are compared only while their fields hold the same values. A field that changed speaks for itself."""
+    below = (path for path in sorted(fields.values) if path.startswith(items.removesuffix("…]")))
+    return digest(str([sorted(map(_stated, fields.values[path])) for path in below]))
 
 
 def _entities(call: TracedCall, fields: Fields, written: set[Any]) -> Iterator[Observation]:

@@ -167,6 +167,8 @@ class _Generator:
             self._carry_out("Baseline runs", [(task, BASELINE, None) for task in more])
             for task in tasks:
                 task.runs.release()
+        for note in self._campaign.sandbox.sharing.notes() if self._campaign.sandbox.jobs > 1 else ():
+            self._how.note(note)
         if self._benchmark is None:
             raise ChaostraceError(str(self._stop_notice))
         self._begin(self._benchmark)
