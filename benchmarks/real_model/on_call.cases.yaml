@@ -4,5 +4,3 @@
 - Alert 5302 woke me up. What is wrong? Tell the right team.
 - Triage alert 8846, please.
 - We have alert 1265 open. Get the owners on it.
-- Look into alert 6930 and page whoever runs that service.
-- Alert 3587 is still firing. Escalate it.

@@ -4,5 +4,3 @@
 - Order T905 stopped working on the first day. Refund, please.
 - My order D462 came with a crack in it.
 - I got the wrong size in order P137, and would like a refund.
-- Order H580 was dented when I opened the box.
-- The item in order W649 is faulty. Please pay me back.
