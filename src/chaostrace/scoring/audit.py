@@ -87,7 +87,8 @@ def _names_and_paths(cases: Sequence[_Case]) -> Check:
 def _attribute_keys(cases: Sequence[_Case], clean: Iterable[Marks]) -> Check:
     healthy = [*clean, *(case.marks for case in cases if not case.label.faults)]
     usual = {re.sub(r"\d+", "N", key) for each in healthy for key in each.keys}
-    odd = sorted({key for case in cases for key in case.marks.keys if re.sub(r"\d+", "N", key) not in usual})
+    keys = (key for case in cases for key in case.marks.keys - case.marks.keys_of_other_errors)
+    odd = sorted({key for key in keys if re.sub(r"\d+", "N", key) not in usual})
     if not healthy:
         return Check(name="keys only under a fault", passed=True, detail="not checked: there is no healthy run")
     return Check(name="keys only under a fault", passed=not odd, detail=", ".join(odd[:5]) or "none, errors aside")

@@ -44,6 +44,8 @@ class Marks:
 
     words: frozenset[str]
     keys: frozenset[str]
+    keys_of_other_errors: frozenset[str]
+    """Those that only failed spans have, and none that was hit: a framework's own record of an error."""
     prompt: str
     root_id: str
     start_ns: int
@@ -68,10 +70,12 @@ def marks_of(trace: Trace, hit_span_ids: Collection[str | None] = (), own_faults
     for span in trace.spans:
         components[str(span.kind)].add(composed(span.component or span.name))
     keys = {key for span in trace.spans for key in (*span.attributes, *span.resource)}
+    others = [span for span in trace.spans if not span.is_error or span.span_id in hit_span_ids]
     root = trace.roots[0]
     return Marks(
         telltales(trace, own_faults),
         frozenset(key for key in keys if not _ERROR_KEYS.match(key)),
+        frozenset(keys).difference(*((*span.attributes, *span.resource) for span in others)),
         root.input or "",
         root.span_id,
         trace.spans[0].start_ns,
