@@ -166,6 +166,7 @@ async def test_a_run_counts_only_if_its_fault_changed_something(run):
     assert rejection(too_late, []) is not None
 
 
+@pytest.mark.slow
 async def test_fifty_interleaved_runs_each_get_only_their_own_faults(run, golden):
     def content(run):
         return [(span.name, span.input, span.output) for span in run.trace.spans]

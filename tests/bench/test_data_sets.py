@@ -58,6 +58,7 @@ def test_an_export_is_laid_out_as_promised(exported):
 
 
 @pytest.mark.parametrize("layout", ["otlp", "agentchaosbench"])
+@pytest.mark.slow
 def test_a_round_trip_gives_the_same_spans_labels_and_scores(cli, benchmark_store, traces, layout):
     def scores(store):
         assert cli("detect", "--store", store, "--detector", "rules,random", *TWO_APPS).code == 0

@@ -156,6 +156,7 @@ def test_any_detector_is_scored_beside_one_floor_and_leaves_no_store(cli, folder
     assert not Path(".chaostrace").exists()
 
 
+@pytest.mark.slow
 def test_a_set_scores_the_same_from_its_files_as_from_a_store(cli, benchmark_store):
     def scores(*arguments):
         found = cli("score", *arguments, "--json").json["scores"]

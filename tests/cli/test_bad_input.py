@@ -96,6 +96,7 @@ def test_a_store_that_is_a_file(cli, tmp_path):
     assert (tmp_path / "notes").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_store_that_another_process_holds_loses_nothing(cli, benchmark_store, monkeypatch):
     impatient = functools.partialmethod(TraceStore.__init__, wait_seconds=0.2)
     monkeypatch.setattr(TraceStore, "__init__", impatient)
@@ -109,7 +110,7 @@ def test_a_store_that_another_process_holds_loses_nothing(cli, benchmark_store, 
 
 
 def test_two_commands_do_not_generate_in_one_store(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("chaostrace.bench.generate.BUSY_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("chaostrace.store.generating.BUSY_WAIT_SECONDS", 0.1)
     with filelock.FileLock(tmp_path / "generate.lock"):
         assert "another command is generating" in cli("generate", "--store", tmp_path).refusal
 

@@ -126,6 +126,7 @@ def test_the_set_is_blind_and_scores_the_same_after_export(made, cli):
     assert "probe" not in exported
 
 
+@pytest.mark.slow
 def test_every_run_asks_the_model_afresh(generate):
     ASKED.clear()
     assert generate("--faults", "tool_latency", "--controls", "2", "--json").json["cases"] == 3
@@ -140,17 +141,20 @@ def test_every_run_asks_the_model_afresh(generate):
         ("duplicate_call", [], "the fault acts where the program's own spans cannot see it"),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_that_no_span_of_the_program_shows_is_left_out(generate, fault, habits, reason):
     ended = generate("--faults", fault, "--json", habits=["traced", *habits])
     assert (ended.code, [each["reason"] for each in json.loads(ended.out)["skipped"]]) == (3, [reason])
     assert all(each.verdict for each in attempts() if each.injections)
 
 
+@pytest.mark.slow
 def test_the_proxys_record_can_be_asked_for(generate):
     ended = generate("--faults", "tool_failure", "--spans", "proxy", "--json", habits=["traced", "untraced_tools"])
     assert ended.json["cases"] == 2
 
 
+@pytest.mark.slow
 def test_a_fault_class_of_ones_own_gets_cases(generate, cli, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     Path("tea_faults.py").write_text(
@@ -168,11 +172,12 @@ def test_a_fault_class_of_ones_own_gets_cases(generate, cli, monkeypatch):
     assert [cli(*each).code for each in (["detect"], ["score"], ["report"], ["export", "--out", "set"])] == [0] * 4
 
 
+@pytest.mark.slow
 def test_a_rule_of_the_plan_says_how_its_fault_is_injected(generate):
     rule = {"fault": "context_overflow", "target": "get_st*", "params": {"characters": 3000, "operator": "log"}}
     assert generate("--faults", "context_overflow", rules=[rule]).code == 0
     (case,) = (each for each in attempts() if each.faults)
-    assert (case.faults[0].component, case.plan.rules[0].params) == ("get_stock", rule["params"])
+    assert (case.faults[0].component, case.plan["rules"][0]["params"]) == ("get_stock", rule["params"])
 
 
 def test_writes_need_consent_and_nothing_is_stored_without_it(generate):
@@ -182,6 +187,7 @@ def test_writes_need_consent_and_nothing_is_stored_without_it(generate):
     assert generate("--writes", "real", "--faults", "no_fault", "--json", cases=cases).json["cases"] == 2
 
 
+@pytest.mark.slow
 def test_stored_runs_are_kept_only_with_resume(generate):
     assert generate("--faults", "no_fault").code == 0
     first = attempts()
@@ -196,12 +202,14 @@ def test_stored_runs_are_kept_only_with_resume(generate):
     assert generate("--faults", "no_fault", "--name", "v2", "--json").json["cases"] == 1
 
 
+@pytest.mark.slow
 def test_a_case_with_no_golden_run_is_counted_as_skipped(generate):
     summary = generate("--faults", "tool_failure", "--json", cases=["crash", "price of tea"]).json
     assert summary["cases"] == 2
     assert [each["reason"].partition(":")[0] for each in summary["skipped"]] == ["no golden run"] * 2
 
 
+@pytest.mark.slow
 def test_a_model_that_is_down_gives_an_error_and_no_set(generate):
     with refusing_url() as nowhere:
         ended = generate(upstreams={"model": {"protocol": "openai", "url": nowhere, "env": "OPENAI_BASE_URL"}})

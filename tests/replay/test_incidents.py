@@ -141,6 +141,7 @@ def test_a_chat_that_was_traced_only_in_its_last_turn_is_replayed_from_its_start
     assert (result["reproduced"], len(result["turns"]), desk.ran) == (True, 2, []), result
 
 
+@pytest.mark.slow
 def test_it_is_kept_as_a_test_that_run_explore_and_python_take(desk, tmp_path):
     key = "sk-proj-" + "a1B2c3D4" * 5
     steps = (("get_order", ORDER, {"euros": 31, "api_key": key}), *LIE[1:])

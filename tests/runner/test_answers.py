@@ -105,6 +105,7 @@ def test_a_value_that_it_had_and_left_out_may_be_a_rare_wording(period, verdict,
 
 
 @pytest.mark.parametrize(("writes", "clean_runs"), [(None, 5), ("real", 29)])
+@pytest.mark.slow
 def test_a_program_that_writes_gets_those_further_runs_only_with_consent(writes, clean_runs):
     runs, opening = itertools.count(), openings()
 

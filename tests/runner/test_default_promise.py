@@ -191,6 +191,7 @@ def test_a_crash_fails_a_search_only_if_a_retry_could_have_cured_it(tmp_path, op
     assert (cell.verdict, cell.accepted) == ("failed_loudly", not fails)
 
 
+@pytest.mark.slow
 def test_an_overflow_is_not_shrunk_to_a_size_that_overflows_nothing(cli, plan, agent):
     arguments = [plan(accept="tolerated"), "--faults", "context_overflow", "--budget", 12, "--json"]
     (failure,) = json.loads(cli("explore", *arguments, *agent).out)["failures"]
@@ -212,6 +213,7 @@ except Exception:
 
 
 @pytest.mark.server
+@pytest.mark.slow
 def test_a_search_that_is_stopped_prints_what_it_has(tmp_path):
     (tmp_path / "agent.py").write_text(STALLING)
     command = [sys.executable, "-m", "chaostrace", "explore", "--faults", "tool_failure", "--deadline", "200"]

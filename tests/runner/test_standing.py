@@ -96,6 +96,7 @@ async def test_wrap_applies_its_plan_outside_a_run(tmp_path, mode):
     assert [[is_error for _, is_error in calls] for calls in stored_calls(tmp_path / "store")] == [[0, 0, 1, 1, 0, 0]]
 
 
+@pytest.mark.slow
 async def test_wrap_finds_the_run_with_no_environment_and_leaves_the_golden_run_clean(tmp_path):
     server = shop_on_stdio(wrapped(tmp_path, {"fault": "hang"}))
 

@@ -144,6 +144,7 @@ def test_the_golden_runs_of_cases_overlap(cli, plan, command):
     assert (len(list(Path("began").iterdir())), Path("alone").exists()) == (3, False)
 
 
+@pytest.mark.slow
 def test_explore_gives_the_same_cells_with_any_number_of_jobs(cli, plan):
     Path("cases.csv").write_text("input\nretry\nonce\n")
     arguments = [

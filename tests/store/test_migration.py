@@ -91,7 +91,7 @@ def test_a_read_only_ledger_is_read_in_the_current_format_and_refuses_writes(led
 
     def read_only(path, **options):
         """As SQLite opens a file that may not be written. Permissions alone would not stop root."""
-        return connect(f"file:{path}?mode=ro", uri=True, **options) if path == ledger.path else connect(path, **options)
+        return connect(f"{path}?mode=ro" if path == ledger.path.as_uri() else path, **options)
 
     monkeypatch.setattr(sqlite3, "connect", read_only)
     assert read(ledger) == expected
