@@ -1,7 +1,7 @@
 """The standing proxy, capturing and with a tool rule armed, beside a bare aiohttp relay and perhaps agentbreak.
 
-The requests are made up here, and the model is a stand-in that always gives one reply. The table is printed as
-docs/figures.md has it, and then each target that was missed. The exit code is 1 if an answered call was not stored.
+The requests are made up here, and the model is a stand-in that always gives one reply. It prints a table, and then
+each target that was missed. The exit code is 1 if an answered call was not stored.
 """
 
 import argparse
