@@ -201,9 +201,15 @@ class Fact(Trait):
     contradicts: Callable[[Any, Any], bool] = ne
     looks_volatile: Callable[[Observation, Any], bool] = lambda seen, before: False
     """It decides only where hardly any question of the narrowest kind was asked twice."""
+    broadest_kind: Callable[[Observation, Any], Hashable] | None = None
+    """One that depends on the answer, and so cannot be part of the question."""
+
+    def _kinds(self, seen: Observation, answer: Any) -> tuple[Hashable, ...]:
+        return (self.broadest_kind(seen, answer), *seen.subject[1:]) if self.broadest_kind else seen.subject[1:]
 
     def entries(self, seen: Observation) -> Entries:
-        return (seen.key, seen.value), *(((self.name, "kind", kind), seen.subject) for kind in seen.subject[1:])
+        kinds = self._kinds(seen, seen.value)
+        return (seen.key, seen.value), *(((self.name, "kind", kind), seen.subject) for kind in kinds)
 
     def surprise(self, seen: Observation, memory: Memory) -> float | None:
         if not (known := memory.values(seen.key)):
@@ -211,7 +217,7 @@ class Fact(Trait):
         if len(known) > 1 or not self.contradicts(seen.value, before := next(iter(known))):
             return 0
         chance, compared = math.exp(-self.prior), 0
-        for kind in seen.subject[1:]:
+        for kind in self._kinds(seen, before):
             compared = varied = 0
             for question in islice(memory.table.get((self.name, "kind", kind), ()), _MOST_QUESTIONS):
                 answers = memory.values((self.name, question))

@@ -1,7 +1,7 @@
 """What results state about the world. The same call, or the same thing, has the same facts each time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -39,9 +39,16 @@ def _looks_volatile(seen: Observation, before: tuple[str, ...]) -> bool:
     return is_reworded or _FRESH.findall(mine) != _FRESH.findall(theirs)
 
 
-ANSWER = Fact("answer", FIRM, looks_volatile=_looks_volatile)
-ENTITY = replace(ANSWER, name="entity", prior=FAINT)
-ANSWER_KEYS = replace(ANSWER, contradicts=lambda now, before: bool(lacking(now, before)))
+def _type_of(seen: Observation, values: tuple[str, ...]) -> Hashable:
+    """Where other fields of its type have changed, a field that nothing has tested may well be live too."""
+    return type(parsed(values[0]) if values else None).__name__, _VOLATILE.isdisjoint(name_words(seen.example))
+
+
+ANSWER = Fact("answer", FIRM, looks_volatile=_looks_volatile, broadest_kind=_type_of)
+ENTITY = Fact("entity", FAINT, looks_volatile=_looks_volatile)
+ANSWER_KEYS = replace(
+    ANSWER, broadest_kind=lambda seen, keys: "keys", contradicts=lambda now, before: bool(lacking(now, before))
+)
 
 
 def observe(run: Run) -> Iterator[Observation]:
@@ -63,14 +70,14 @@ def _answers(call: TracedCall, fields: Fields, asked: int | None, when: str) -> 
     keys = {"": list[str]()} | {path: list(set().union(*records)) for path, records in fields.records.items()}
     # Whole items count too: values that have traded places leave every field as it was.
     items = {f"{path}[…]": [item for each in lists for item in each] for path, lists in fields.lists.items()}
-    for trait, what, parts in (ANSWER, "", fields.values | items), (ANSWER_KEYS, "a key of ", keys):
+    emptiness = {path: ["filled" if any(lists) else "empty"] for path, lists in fields.lists.items()}
+    asked_of = (ANSWER, "", fields.values | items), (ANSWER, "the list ", emptiness), (ANSWER_KEYS, "a key of ", keys)
+    for trait, what, parts in asked_of:
         for path, values in parts.items():
             # An answer with other keys, such as a first page, has other values too.
             kind = (call.name, what + path, when, what or outline(fields))
-            # Where other fields of its type have changed, a field that nothing has tested may well be live too.
-            alike = (what, type(next(iter(values), None)).__name__, _VOLATILE.isdisjoint(name_words(path)))
             question = (asked, _fields_below(path, fields)) if path in items and not what else asked
-            subject, about = (question, what + path, alike, kind), f"for this call, {what}{shown(path)}"
+            subject, about = (question, what + path, kind), f"for this call, {what}{shown(path)}"
             yield trait.of(call, subject, tuple(sorted(map(_stated, values))), fault, about, path)
 
 
