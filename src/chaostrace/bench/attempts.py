@@ -25,7 +25,6 @@ from chaostrace.bench.giveaways import NEED_THE_REFERENCE, Reader
 from chaostrace.bench.jobs import Job, JobResult
 from chaostrace.bench.named_faults import is_own, versions_of
 from chaostrace.bench.replies import RATE_LIMITED, Replies, is_out_of_credit, retry_after_seconds
-from chaostrace.bench.selection import BASELINE, REFERENCE
 from chaostrace.bench.sites import sites_of
 from chaostrace.chaos.plan import Plan, Rule
 from chaostrace.chaos.replay.cassette import Take
@@ -33,7 +32,7 @@ from chaostrace.common.seeding import stable_hash
 from chaostrace.errors import ModelError
 from chaostrace.scoring.labels import Severity, TrueFault
 from chaostrace.scoring.verdicts import verdict
-from chaostrace.store.records import Attempt
+from chaostrace.store.records import BASELINE, REFERENCE, Attempt
 from chaostrace.taxonomy import BENCHMARK_FAULTS
 from chaostrace.traces.span import Span
 from chaostrace.traces.trace import Trace

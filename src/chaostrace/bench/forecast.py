@@ -11,13 +11,12 @@ from chaostrace.bench.generate import Generation, clean_jobs_for, to_generate
 from chaostrace.bench.origins import checked_origins
 from chaostrace.bench.replies import Replies
 from chaostrace.bench.scope import Scope
-from chaostrace.bench.selection import REFERENCE
 from chaostrace.bench.wild import untidiness_of
 from chaostrace.bench.worker import quieten_the_sdks
 from chaostrace.chaos.plan import Plan
 from chaostrace.models.spending import Budget
 from chaostrace.store.ledger import Ledger
-from chaostrace.store.records import Benchmark
+from chaostrace.store.records import REFERENCE, Benchmark
 
 _SAMPLE_RUNS = 2
 

@@ -15,15 +15,7 @@ from chaostrace.bench.named_faults import check_can_be_generated, faults_named
 from chaostrace.bench.origins import checked_origins
 from chaostrace.bench.recipes import faults_of
 from chaostrace.bench.scope import Scope
-from chaostrace.bench.selection import (
-    BASELINE,
-    DEFAULT_BASELINE_RUNS,
-    REFERENCE,
-    Endpoints,
-    Selection,
-    controls_of,
-    tasks_for,
-)
+from chaostrace.bench.selection import DEFAULT_BASELINE_RUNS, Endpoints, Selection, controls_of, tasks_for
 from chaostrace.bench.sites import median_seconds, sites_of
 from chaostrace.bench.stored_cases import Dataset, load_dataset, selected_attempts
 from chaostrace.bench.worker import RunJobs, local_workers
@@ -34,7 +26,7 @@ from chaostrace.errors import ChaostraceError
 from chaostrace.models.spending import Budget
 from chaostrace.store.generating import begin_generating, sole_generator, store_attempts
 from chaostrace.store.ledger import Ledger
-from chaostrace.store.records import Benchmark
+from chaostrace.store.records import BASELINE, REFERENCE, Benchmark
 from chaostrace.store.sources import each_trace
 from chaostrace.taxonomy import NO_FAULT
 

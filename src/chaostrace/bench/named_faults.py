@@ -6,12 +6,11 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from chaostrace.apps.sources import files_of
-from chaostrace.bench.selection import BASELINE, REFERENCE
 from chaostrace.chaos.plan import Rule, fault_class
 from chaostrace.errors import ChaostraceError
 from chaostrace.faults import FAULTS
 from chaostrace.store.ledger import Ledger
-from chaostrace.store.records import Benchmark
+from chaostrace.store.records import BASELINE, REFERENCE, Benchmark
 from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, TCP_FAULTS, UPSTREAM_NAMES, fault_name
 
 _TAKEN = (*ALL_FAULTS, *UPSTREAM_NAMES, NO_FAULT, REFERENCE, BASELINE)

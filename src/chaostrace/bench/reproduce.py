@@ -12,7 +12,7 @@ from chaostrace.bench.app_harness import Run, open_app_harness
 from chaostrace.bench.attempts import VERSIONS
 from chaostrace.bench.named_faults import versions_of
 from chaostrace.bench.replies import Replies, unpacked
-from chaostrace.bench.selection import BASELINE, Endpoints, tasks_for
+from chaostrace.bench.selection import Endpoints, tasks_for
 from chaostrace.bench.wild import untidiness_of
 from chaostrace.bench.worker import quieten_the_sdks
 from chaostrace.chaos.injector import Injection
@@ -20,7 +20,7 @@ from chaostrace.chaos.plan import Plan
 from chaostrace.errors import ChaostraceError
 from chaostrace.scoring.verdicts import Verdict, verdict
 from chaostrace.store.ledger import Ledger
-from chaostrace.store.records import Attempt, Benchmark
+from chaostrace.store.records import BASELINE, Attempt, Benchmark
 from chaostrace.traces.store import TraceStore
 
 _COMPARED = ("fault", "agent", "target", "call", "before", "after")

@@ -8,8 +8,7 @@ from typing import Literal
 from chaostrace.apps import APP_NAMES, SMALL_APP, explaining_mistakes, load_app
 from chaostrace.apps.spec import Task
 from chaostrace.errors import ChaostraceError
-from chaostrace.store.records import BASELINE as BASELINE
-from chaostrace.store.records import REFERENCE as REFERENCE
+from chaostrace.store.records import BASELINE, REFERENCE
 from chaostrace.taxonomy import NO_FAULT
 
 DEFAULT_BASELINE_RUNS = 40

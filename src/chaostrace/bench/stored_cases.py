@@ -8,14 +8,14 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from chaostrace.apps import APP_NAMES
-from chaostrace.bench.selection import BASELINE, REFERENCE, Selection, controls_of, split_of
+from chaostrace.bench.selection import Selection, controls_of, split_of
 from chaostrace.bench.survival import tried_in
 from chaostrace.errors import ChaostraceError
 from chaostrace.scoring.labels import Label
 from chaostrace.scoring.metrics import in_order
 from chaostrace.scoring.survival import Tried
 from chaostrace.store.ledger import Ledger
-from chaostrace.store.records import Attempt, Benchmark
+from chaostrace.store.records import BASELINE, REFERENCE, Attempt, Benchmark
 from chaostrace.store.sources import CleanRuns, each_trace
 from chaostrace.taxonomy import BENCHMARK_FAULTS, NO_FAULT
 from chaostrace.traces.trace import Trace

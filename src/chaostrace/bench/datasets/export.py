@@ -19,7 +19,6 @@ from chaostrace.bench.datasets.digests import README, digest_of, digest_of_set, 
 from chaostrace.bench.datasets.rejected import ATTEMPTS, rejected_among
 from chaostrace.bench.datasets.tables import write_tables
 from chaostrace.bench.scope import Scope
-from chaostrace.bench.selection import BASELINE, REFERENCE
 from chaostrace.bench.stored_cases import Dataset, selected_attempts
 from chaostrace.common.progress import Progress, no_progress
 from chaostrace.errors import ChaostraceError
@@ -27,7 +26,7 @@ from chaostrace.scoring.labels import Label
 from chaostrace.scoring.metrics import in_order
 from chaostrace.store.ledger import Ledger
 from chaostrace.store.parquet_export import SPANS, write_spans
-from chaostrace.store.records import Attempt
+from chaostrace.store.records import BASELINE, REFERENCE, Attempt
 from chaostrace.store.sources import each_trace
 from chaostrace.taxonomy import ALL_FAULTS, NO_FAULT, UPSTREAM_NAMES
 from chaostrace.traces.formats.agentchaosbench import case_document

@@ -15,7 +15,7 @@ from chaostrace.bench.datasets.card import CARD, INDEX, LABELS, Card, read_card
 from chaostrace.bench.datasets.digests import README, check_files
 from chaostrace.bench.datasets.rejected import ATTEMPTS, Rejected, read_rejected
 from chaostrace.bench.datasets.tables import ANSWERS, RUNS, read_tables
-from chaostrace.bench.selection import BASELINE, REFERENCE, split_of
+from chaostrace.bench.selection import split_of
 from chaostrace.common.display import counted
 from chaostrace.detectors.content import readable
 from chaostrace.errors import ChaostraceError
@@ -25,7 +25,7 @@ from chaostrace.scoring.labels import Label
 from chaostrace.store.generating import sole_generator
 from chaostrace.store.ledger import Ledger
 from chaostrace.store.parquet_export import SPANS
-from chaostrace.store.records import Attempt, Benchmark
+from chaostrace.store.records import BASELINE, REFERENCE, Attempt, Benchmark
 from chaostrace.taxonomy import NO_FAULT
 from chaostrace.traces.files import OnSkip, read_parts
 from chaostrace.traces.importing import ImportResult, import_files
