@@ -34,6 +34,7 @@ RUNS = {
     "proxy.py --rounds 1 --requests 5 --load-seconds 0.1 --memory-seconds": "200 kB",
     "scale.py --inputs 1 2 --apps parcel_desk --faults no_fault --baseline-runs 0 --workers 1": "a worker's peak MB",
     "transcripts.py outside/transcripts": "| succeeded | 1 of 1 |",
+    "views.py store": "structured",
     "volume.py memory --chats 1 2 --turns 3": "| MB stored |",
     "volume.py size --store store": "| Parquet |",
     "volume.py cores --traces 2": "| `diagnose FILE` |",

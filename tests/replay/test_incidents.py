@@ -141,6 +141,13 @@ def test_a_chat_that_was_traced_only_in_its_last_turn_is_replayed_from_its_start
     assert (result["reproduced"], len(result["turns"]), desk.ran) == (True, 2, []), result
 
 
+def test_a_key_can_be_added_to_the_plan_that_it_writes(desk):
+    desk(spans(*LIE), "--out", "lie")
+    with Path("lie/plan.yaml").open("a") as plan:
+        plan.write("accept: [tolerated, degraded]\n")
+    assert desk("lie/plan.yaml", verb="run", changes=OWNS_UP)["exit"] == 0
+
+
 @pytest.mark.slow
 def test_it_is_kept_as_a_test_that_run_explore_and_python_take(desk, tmp_path):
     key = "sk-proj-" + "a1B2c3D4" * 5

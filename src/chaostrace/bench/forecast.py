@@ -11,7 +11,6 @@ from chaostrace.bench.generate import Generation, clean_jobs_for, to_generate
 from chaostrace.bench.origins import checked_origins
 from chaostrace.bench.replies import Replies
 from chaostrace.bench.scope import Scope
-from chaostrace.bench.wild import untidiness_of
 from chaostrace.bench.worker import quieten_the_sdks
 from chaostrace.chaos.plan import Plan
 from chaostrace.models.spending import Budget
@@ -69,6 +68,7 @@ def forecast_detection(scope: Scope, how: Detection, generation: Forecast | None
 
 async def _sampled(runs: Counter[str], benchmark: Benchmark) -> tuple[int, int, int]:
     from chaostrace.bench.app_harness import open_app_harness
+    from chaostrace.bench.wild import untidiness_of
 
     quieten_the_sdks()
     apps = [load_app(name) for name in runs]

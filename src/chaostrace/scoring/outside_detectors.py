@@ -130,7 +130,10 @@ def _answer(detector: Any, trace: Trace, baseline: Sequence[Trace], reference: T
     answer = _plain({"findings": answer} if isinstance(answer, list | tuple) else answer)
     try:
         if not isinstance(answer, Mapping):
-            raise ChaostraceError(f"it is {type(answer).__name__}, and not a Diagnosis or a list of findings")
+            kind = type(answer).__name__
+            raise ChaostraceError(
+                f"it is {kind}, and not a Diagnosis or a list of findings. For a healthy run, give []"
+            )
         return diagnosis_from(trace.trace_id, {**answer, "seconds": seconds})
     except ChaostraceError as error:
         spent = {"usage": answer.get("usage")} if isinstance(answer, Mapping) else {}

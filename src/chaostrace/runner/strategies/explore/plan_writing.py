@@ -43,7 +43,9 @@ def plan_text(document: dict[str, Any], comments: list[str], secrets: Secrets) -
     if (clean := _without_credentials(document, secrets)) != document:
         comments.append("A credential was taken out below. Pass it in an environment variable.")
         document = clean
-    body = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+    # A plan of plain values alone would come out on one line, in braces, and no key could be added below it.
+    style = None if any(isinstance(each, dict | list) for each in document.values()) else False
+    body = yaml.safe_dump(document, sort_keys=False, default_flow_style=style, allow_unicode=True, width=120)
     return "".join(f"# {printable(' '.join(comment.split()))}\n" for comment in comments), body
 
 
