@@ -99,4 +99,5 @@ def test_it_runs_to_the_end(folder, command):
 
 def test_no_script_is_left_out():
     scripts = {path.relative_to(BENCHMARKS).as_posix() for path in BENCHMARKS.rglob("*.py")}
+    scripts = {each for each in scripts if not each.startswith("real_model/")}  # `make test-frameworks` runs those.
     assert scripts == {command.split()[0] for command in RUNS}
