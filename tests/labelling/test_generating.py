@@ -116,6 +116,8 @@ def test_the_set_is_blind_and_scores_the_same_after_export(made, cli):
     scores = cli("score", "--store", made, "--json").json["scores"]
     assert max(each["joint_top1"] for each in scores if each["detector"] == "evidence") >= 0.6
     assert cli("report", "--store", made).code == 0
+    case = Scope(made).stored_dataset().labels[0].trace_id
+    assert "`chaostrace replay`" in cli("reproduce", case, "--store", made).refusal
     for layout in ("otlp", "parquet", "agentchaosbench"):
         assert cli("export", "--store", made, "--format", layout, "--out", layout).code == 0
         assert cli("import", layout, "--store", f"{layout}-store").code == 0

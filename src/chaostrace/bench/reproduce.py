@@ -51,6 +51,10 @@ def reproduce(store: Path, prefix: str) -> Reproduction:
     if found is None:
         raise ChaostraceError(f"trace {trace_id} is not a benchmark run. `chaostrace list cases` shows those")
     benchmark, stored, packed = found
+    if benchmark.profile == "program":
+        raise ChaostraceError(
+            f"{trace_id} is a run of your own program. `chaostrace replay` runs one again from its trace"
+        )
     if packed is None:
         why = f"it did not count ({stored.rejection})" if stored.rejection else "it was imported"
         raise ChaostraceError(f"the store has no plan and replies for {trace_id}, since {why}")

@@ -70,15 +70,20 @@ class Task:
             # Every reply is fresh. Replayed ones would make a case its reference's twin, up to the fault.
             trial = self.runs.trial(each, stable_hash(self.id, condition, draw))
             run = self.runs.execute(trial, is_fresh=True)
-            if not self.runs.has_consent and (refusal := unasked_writes(run, campaign.censor.name, is_golden=False)):
-                raise ChaostraceError(refusal)
+            self._check_consent(run)
             is_judged = condition != BASELINE and (run.fired or not each)
             made.append(self._made(condition, run, self.runs.judge(run) if is_judged else None, draw))
+            self._check_consent(*self.runs.reference.runs[1:])
             if made[-1].attempt.rejection is None:
                 break
         if all(each.is_outage for each in made):
             raise ChaostraceError(f"{made[-1].attempt.rejection}. When it is back, add --resume")
         return made
+
+    def _check_consent(self, *runs: Run) -> None:
+        for run in () if self.runs.has_consent else runs:
+            if refusal := unasked_writes(run, self.runs.campaign.censor.name, is_golden=False):
+                raise ChaostraceError(refusal)
 
     def further_clean_runs(self) -> list[Made]:
         """Those that verdicts have needed since the last time. They serve the other cases as a baseline."""
