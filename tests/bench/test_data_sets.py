@@ -207,6 +207,20 @@ def test_a_planted_leak_is_caught(dataset, traces, check, plant):
     assert not found.passed
 
 
+@pytest.mark.parametrize(("control_calls", "leaks"), [("needed", False), ("needed optional other", True)])
+def test_faults_on_the_only_tool_that_a_task_needs_are_no_leak(dataset, traces, control_calls, leaks):
+    faulty = next(label for label in dataset.labels if label.faults)
+    faults = [faulty.faults[0].model_copy(update={"component": "needed"})]
+    labels = [faulty.model_copy(update={"trace_id": f"{n:032x}", "faults": faults if n else []}) for n in range(25)]
+
+    def calling(tools):
+        return replace(marks_of(traces[faulty.trace_id]), components={"tool": frozenset(tools.split())})
+
+    marks = dict.fromkeys([faulty.reference_id, *(each.trace_id for each in labels)], calling("needed optional other"))
+    found = audit(labels, marks | {labels[0].trace_id: calling(control_calls)}, {})
+    assert {check.name: check.passed for check in found.checks}["location from app"] is not leaks
+
+
 @pytest.mark.parametrize("fault", ["output_corruption", "infinite_loop", "guardrail_bypass", "no_fault"])
 def test_a_case_is_reproduced_from_its_record(cli, benchmark_store, dataset, fault):
     label = next(each for each in dataset.labels if each.app == "social_media_manager" and answer(each) == fault)

@@ -38,7 +38,7 @@ def audit(
         _names_and_paths(cases),
         _attribute_keys(cases, clean),
         _marked_spans(cases, clean),
-        _location(cases),
+        _location(cases, marks),
         _guessable("label from an attribute", cases, _tag_guessers(cases)),
         _guessable("label from prompt", cases, _prompt_guessers(cases, marks)),
         _guessable("label from ids", cases, _id_guessers()),
@@ -107,23 +107,30 @@ def _marked_spans(cases: Sequence[_Case], clean: Iterable[Marks]) -> Check:
     return Check(name="marks on the span that was hit", passed=not leaks, detail=detail)
 
 
-def _location(cases: Sequence[_Case]) -> Check:
-    """Try to guess the faulty component from only the application and the kind of component."""
-    candidates: dict[tuple[str, str], set[str]] = defaultdict(set)
+def _location(cases: Sequence[_Case], marks: Mapping[str, Marks]) -> Check:
+    """Try to guess the faulty component from only the application and the kind of component.
+
+    Chance is an even draw among the components that every healthy run of the task calls. A fault cannot land on a
+    tool that its task does not need, and it lands less often on an optional one.
+    """
+    healthy: dict[tuple[str, str], list[Marks]] = defaultdict(list)
     for case in cases:
-        for kind, names in case.marks.components.items():
-            candidates[case.label.app, kind] |= names
+        runs = (marks.get(case.label.reference_id or ""), None if case.label.faults else case.marks)
+        healthy[case.label.app, case.label.task] += filter(None, runs)
     groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    chances = []
     for case in cases:
+        runs_of_task = healthy[case.label.app, case.label.task] or [case.marks]
         for component in (composed(fault.component) for fault in case.label.faults):
-            kind = next((kind for kind in _KINDS if component in candidates[case.label.app, kind]), "other")
-            groups[case.label.app, kind].append(component)
-    groups = {key: group for key, group in groups.items() if len(candidates[key]) > 1}
-    total = sum(map(len, groups.values()))
-    if not total:
+            seen = (case.marks, *runs_of_task)
+            kind = next((kind for kind in _KINDS if any(component in run.components.get(kind, ()) for run in seen)), "")
+            places = frozenset.intersection(*(run.components.get(kind, frozenset()) for run in runs_of_task))
+            if places - {component}:
+                groups[case.label.app, kind].append(component)
+                chances.append(1 / len(places | {component}))
+    if not chances:
         return Check(name="location from app", passed=True, detail="not checked: no fault had a choice of places")
-    hits = sum(map(_majority_hits, groups.values()))
-    chance = sum(len(group) / len(candidates[key]) for key, group in groups.items()) / total
+    hits, total, chance = sum(map(_majority_hits, groups.values())), len(chances), statistics.fmean(chances)
     leaks = hits / total - chance >= _LEAST_LOCATION_EDGE and binomial_tail(hits, total, chance) < _SIGNIFICANCE
     detail = "always naming the application's commonest tool, agent or guardrail"
     return Check(name="location from app", passed=not leaks, detail=detail, accuracy=hits / total, chance=chance)
