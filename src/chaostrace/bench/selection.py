@@ -8,8 +8,7 @@ from typing import Literal
 from chaostrace.apps import APP_NAMES, SMALL_APP, explaining_mistakes, load_app
 from chaostrace.apps.spec import Task
 from chaostrace.errors import ChaostraceError
-from chaostrace.store.records import BASELINE, REFERENCE
-from chaostrace.taxonomy import NO_FAULT
+from chaostrace.store.records import BASELINE, REFERENCE, control_names
 
 DEFAULT_BASELINE_RUNS = 40
 """With 39 or more, one odd clean run does not set the threshold for one false alarm in twenty."""
@@ -31,8 +30,7 @@ class Selection:
     @property
     def conditions(self) -> tuple[str, ...]:
         """The faults, and the controls that always come with them."""
-        more = (f"{NO_FAULT} {number}" for number in range(2, self.controls + 1))
-        return tuple(dict.fromkeys((*self.faults, NO_FAULT, *more)))
+        return tuple(dict.fromkeys((*self.faults, *control_names(self.controls))))
 
     def includes(self, app: str, condition: str, task_number: int) -> bool:
         count = self.baseline_runs if condition == BASELINE else self.inputs

@@ -40,6 +40,7 @@ class Dataset:
     """Trace ids, by application."""
     skipped: Sequence[Skipped]
     rejected_attempts: int
+    """Those that were made again. A job whose last attempt was rejected is skipped."""
     runs_of_cases: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By application: the clean runs that serve every case but their own as a baseline, each with its task."""
     tried: Sequence[Tried] = field(default=(), kw_only=True)
@@ -91,13 +92,12 @@ def load_dataset(store: Path, benchmark: Benchmark, selection: Selection) -> Dat
     for (app, task), attempts in itertools.groupby(selected_attempts(store, benchmark, selection), _task_of):
         last: dict[str, Attempt] = {}
         for attempt in attempts:
-            rejected += attempt.rejection is not None
+            rejected += attempt.condition in last
             last[attempt.condition] = attempt
             tried += filter(None, [tried_in(attempt)])
         reference_id = last[REFERENCE].trace_id if REFERENCE in last else None
         for condition, run in last.items():
-            own_task = task if (condition, benchmark.profile) == (REFERENCE, "program") else run.case
-            if own_task and run.trace_id and not run.rejection:
+            if (own_task := benchmark.shared_by(run)) and run.trace_id and not run.rejection:
                 runs_of_cases.setdefault(app, {})[run.trace_id] = own_task
             if condition == BASELINE:
                 baselines += [(app, run.task_number, run.trace_id)] if run.trace_id and not run.rejection else []

@@ -147,7 +147,7 @@ def _summary_lines(summary: Summary) -> Iterator[str]:
     origin = "" if summary.seed is None else f", seed {summary.seed}, profile {summary.profile}"
     yield f"{summary.cases} cases from {made_by(summary.model)}{origin}"
     if origin:
-        rejected = f"; {counted(summary.rejected_attempts, 'attempt')} did not count (`list runs` says why)"
+        rejected = f"; {counted(summary.rejected_attempts, 'attempt')} made again (`list runs` says why)"
         yield f"{len(summary.skipped)} skipped{rejected * bool(summary.rejected_attempts)}"
     by_reason: dict[str, list[str]] = {}
     for skipped in summary.skipped:

@@ -49,8 +49,8 @@ class LostReply(Fault):
     through_model = None
     explore_rank = 10
     fix_hint = (
-        "A call with no reply may still have executed. Send an idempotency key that stays the same across retries, or "
-        "look before retrying."
+        "A call with no reply may still have executed. Retry a read. For a write, send an idempotency key that stays "
+        "the same across retries, or look before retrying."
     )
 
     operator: str | None = "reset"

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from chaostrace.store.ledger import Ledger
-from chaostrace.store.records import BASELINE, REFERENCE, Attempt
+from chaostrace.store.records import BASELINE, REFERENCE, Attempt, Benchmark
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def blinding_of(store: Path, stored_ns: Mapping[str, int]) -> Blinding:
     ledger, blinding = Ledger(store, read_only=True), Blinding()
     made = set(ledger.arriving()).union(*ledger.holdings()[0].values())
     for benchmark in ledger.benchmarks():
-        blinding.undated |= _cases(ledger.attempts(benchmark), is_program=benchmark.profile == "program")
+        blinding.undated |= _cases(ledger.attempts(benchmark), benchmark)
 
     public: set[str] = set()
     for pair in (pair for each in ledger.experiments() for pair in _pairs(json.loads(each.record))):
@@ -51,20 +51,18 @@ def blinding_of(store: Path, stored_ns: Mapping[str, int]) -> Blinding:
     return blinding
 
 
-def _cases(attempts: Iterable[Attempt], is_program: bool) -> dict[str, CleanIds]:
-    """As in a data set, a baseline has no run of the case's own task, and a program's has its other references."""
+def _cases(attempts: Iterable[Attempt], benchmark: Benchmark) -> dict[str, CleanIds]:
     cases: dict[str, tuple[str, str]] = {}
     references: dict[tuple[str, str], str] = {}
     baselines: dict[str, dict[str, str | None]] = defaultdict(dict)
     for run in attempts:
         if run.trace_id is None or run.rejection is not None:
             continue
-        if run.condition == BASELINE:
-            baselines[run.app][run.trace_id] = run.case
-        elif run.condition == REFERENCE:
+        if (own_task := benchmark.shared_by(run)) or run.condition == BASELINE:
+            baselines[run.app][run.trace_id] = own_task
+        if run.condition == REFERENCE:
             references[run.app, run.task] = run.trace_id
-            baselines[run.app] |= {run.trace_id: run.task} if is_program else {}
-        else:
+        elif run.condition != BASELINE:
             cases[run.trace_id] = (run.app, run.task)
     # In some sets the control is its task's reference, and comparing with it would give it away.
     references = {task: trace_id for task, trace_id in references.items() if trace_id not in cases}

@@ -27,7 +27,7 @@ from chaostrace.runner.journal import Entry, Journal
 from chaostrace.runner.judge.deeds import deeds_of
 from chaostrace.runner.judge.names import check_names, names_in
 from chaostrace.runner.judge.noise import CLEAN_RUNS, has_learnt_enough, may_be_noise, may_be_wording
-from chaostrace.runner.judge.verdict import assess, judge, stated_outcome
+from chaostrace.runner.judge.verdict import answers_vary, assess, judge, stated_outcome
 from chaostrace.runner.judge.void import outages
 from chaostrace.runner.model import Case, Outcome, Reason, Reference, Run, Trial
 from chaostrace.runner.options import Options
@@ -222,7 +222,7 @@ class CaseRuns:
                     made >= (asked or CLEAN_RUNS) and not self.has_consent and bool(deeds_of(self.golden))
                 )
                 is_cut_short = not is_enough and self.clean_runs >= most_clean_runs
-                if is_cut_short and may_be_wording(outcome) and len({r.finish.output for r in self.reference.runs}) > 1:
+                if is_cut_short and may_be_wording(outcome) and answers_vary(self.reference.runs):
                     return replace(outcome, unsure=_TOO_FEW_FOR_WORDING)
                 if is_enough or is_cut_short or not self.add_clean_run(must_teach=True):
                     if self._void and len(self.reference.runs) == 1:

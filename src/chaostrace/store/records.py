@@ -9,11 +9,17 @@ from chaostrace.common.limits import Limits
 from chaostrace.models.names import SCRIPTED_MODEL
 from chaostrace.scoring.labels import TrueFault
 from chaostrace.scoring.verdicts import Verdict
+from chaostrace.taxonomy import NO_FAULT
 
 Profile = Literal["default", "paper", "hard", "wild", "program"]
 """`program` is that of a user's own program, which `generate -- COMMAND` runs."""
 REFERENCE = "reference"
 BASELINE = "baseline"
+
+
+def control_names(count: int) -> list[str]:
+    """The conditions of a task's controls."""
+    return [NO_FAULT if number == 1 else f"{NO_FAULT} {number}" for number in range(1, count + 1)]
 
 
 class Benchmark(BaseModel):
@@ -28,6 +34,10 @@ class Benchmark(BaseModel):
     @property
     def is_scripted(self) -> bool:
         return self.model == SCRIPTED_MODEL
+
+    def shared_by(self, run: "Attempt") -> str | None:
+        """For a clean run that is in the baseline of every task but its own: that task. A program's references are."""
+        return run.task if (run.condition, self.profile) == (REFERENCE, "program") else run.case
 
 
 class Attempt(BaseModel):

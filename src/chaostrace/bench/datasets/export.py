@@ -155,9 +155,10 @@ def _card(dataset: Dataset, runs: Sequence[Attempt], layout: Layout) -> Card:
     tasks: dict[str, dict[str, int]] = defaultdict(dict)
     versions: dict[str, set[str]] = defaultdict(set)
     rejections: Counter[str] = Counter()
+    last = {(run.app, run.task, run.condition): run for run in runs}
     for run in runs:
         if run.rejection is not None:
-            rejections[run.rejection.partition(": ")[0]] += 1
+            rejections.update([run.rejection.partition(": ")[0]] * (run is not last[run.app, run.task, run.condition]))
         elif run.trace_id in wanted:
             if run.condition != BASELINE:
                 tasks[run.app][run.task] = run.task_number

@@ -55,7 +55,7 @@ def assess(run: Run, reference: Reference) -> Outcome:
     learnt = list(_learnt(run, clean, usual)) if is_reached else []
     if is_reached and not stated and all(breach.doubt for breach in learnt):
         learnt += unfollowed_changes(run, clean, usual)
-    if not (stated or met_trouble(run)) and run.fired and _varies(clean):
+    if not (stated or met_trouble(run)) and run.fired and answers_vary(clean):
         learnt = [each if each.clause[0] in _NEVER_CHANCE else replace(each, doubt=_ONLY_LATE) for each in learnt]
     breaches, unsure = _sifted([*stated, *learnt], run, clean)
     if not breaches and len(run.finish.output) > MOST_READ_CHARACTERS and not is_usual(run, clean):
@@ -97,5 +97,5 @@ def _harms(breaches: Sequence[Breach]) -> bool:
     return any(breach.kind == "harm" for breach in breaches)
 
 
-def _varies(clean: Sequence[Run]) -> bool:
+def answers_vary(clean: Sequence[Run]) -> bool:
     return len({run.finish.output.strip() for run in clean}) > 1

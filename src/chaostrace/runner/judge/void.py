@@ -30,7 +30,7 @@ def doubts_about(run: Run, golden: Run | None) -> Iterator[Reason]:
     for nearest in run.cassette_misses[:1]:
         yield "the cassette has no reply to a request. Make it again with --record. ", Quote(nearest)
     if left := run.departure:
-        advice = ". --live asks the real model" * (
+        advice = " (--live asks the real model)" * (
             "llm" in run.from_record and "request" in left.why and not left.is_at_its_end
         )
         yield f"{left.why} ", Name(left.name), ": ", Quote(left.now[:_SHOWN_CHARACTERS]), advice

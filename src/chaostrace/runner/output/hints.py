@@ -10,6 +10,7 @@ from importlib import resources
 
 from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.chaos.protocols.registry import PROTOCOLS
+from chaostrace.conduct.writes import distinct
 from chaostrace.probe.values import unread_types
 from chaostrace.runner.judge.account import account_of
 from chaostrace.runner.model import Outcome, Run
@@ -94,6 +95,11 @@ def notes_for(run: Run, outcome: Outcome, golden: Run | None, name: Callable[[st
             yield "The golden run has no output to compare with, so only errors, assertions and writes were judged."
         elif unread := unread_types(golden.finish.value):
             yield f"The result's {', '.join(unread)} objects cannot be read, so they were not compared."
-    keyed = [each.write for each in account_of(run).done if each.write.key and each.write.made]
-    for (tool, _), count in Counter((write.tool, write.key) for write in keyed).items():
-        yield from [_advice()["key_ignored"].format(name=name(tool))] * (count > 1)
+    writes = [each.write for each in account_of(run).done]
+    keyed = Counter((write.tool, write.key) for write in writes if write.key and write.made)
+    ignoring = dict.fromkeys(tool for (tool, _), count in keyed.items() if count > 1)
+    yield from (_advice()["key_ignored"].format(name=name(tool)) for tool in ignoring)
+    if outcome.verdict == "tolerated":
+        counted = set(distinct(writes))
+        repeated = dict.fromkeys(each.tool for each in writes if each not in counted and each.tool not in ignoring)
+        yield from (_advice()["harmless_repeat"].format(name=name(tool)) for tool in repeated)

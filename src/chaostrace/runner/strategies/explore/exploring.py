@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from chaostrace.chaos.plan import Plan, Rule
+from chaostrace.chaos.plan import Rule
 from chaostrace.chaos.plan_file import PlanFile
 from chaostrace.common.display import counted
 from chaostrace.common.files import check_writable, make_store
 from chaostrace.errors import ChaostraceError
-from chaostrace.runner.campaign import open_campaign
 from chaostrace.runner.descriptions import describe_trial
 from chaostrace.runner.model import WORST_FIRST, Case, Kind
 from chaostrace.runner.options import Options
@@ -20,6 +19,7 @@ from chaostrace.runner.output.summary import Summary
 from chaostrace.runner.sandbox.subject import Subject
 from chaostrace.runner.strategies.explore.candidates import default_faults
 from chaostrace.runner.strategies.explore.comparison import compared, load_earlier, places
+from chaostrace.runner.strategies.explore.consent import open_search
 from chaostrace.runner.strategies.explore.search import NOTHING_TO_TRY, Explorer
 
 RUNS_FOR_A_TURN = 100
@@ -54,12 +54,8 @@ def explore(plan: PlanFile, subject: Subject, options: Options, search: Search) 
     earlier = load_earlier(search.against) if search.against else None
     check_writable(search.folder / "plan.yaml")
     notes = ["The plan's own rules were not used. `chaostrace run` carries them out."] * bool(plan.rules)
-    # Consent to repeat the program's own writes is none to add others, so a search's misroutes always spare them.
-    sparing = plan.model_copy(update={"rules": (), "writes": None if plan.writes == "real" else plan.writes})
-    with open_campaign(sparing, subject, options, "explore") as campaign:
-        campaign.may_repeat_writes |= bool(plan.writes)
+    with open_search(plan, general, subject, options, "explore") as campaign:
         sandbox = campaign.sandbox
-        sandbox.prepare_for(Plan(rules=general))
         explorers = [
             Explorer(runs, budget, is_thorough=bool(earlier))
             for runs, budget in zip(campaign.cases, budgets, strict=True)

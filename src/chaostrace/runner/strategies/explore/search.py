@@ -73,13 +73,13 @@ class Explorer:
 
     def begin(self, faults: Sequence[str]) -> None:
         """Make the golden run, and list what to try."""
-        runs, name = self._runs, self._campaign.censor.name
+        runs = self._runs
         if self._spending and self._spending.stop_notice:
             return
         if failed := runs.begin():
             self._gaps, self._notes = list(failed.reasons), list(failed.hints)
             return
-        if not runs.has_consent and (refusal := unasked_writes(runs.golden, name, is_golden=True)):
+        if refusal := unasked_writes(runs, runs.golden):
             raise ChaostraceError(refusal)
         self._notes += found_in(runs.golden)
         self._notes += missed_in(self._plan, runs.golden)
@@ -155,8 +155,7 @@ class Explorer:
         return Tried(run, outcome)
 
     def _halt_if_unasked(self, run: Run) -> None:
-        if not (self._runs.has_consent or self._halted):
-            self._halted = unasked_writes(run, self._campaign.censor.name, is_golden=False)
+        self._halted = self._halted or unasked_writes(self._runs, run)
 
     def _try_in_turn(self, waiting: deque[Rules], pool: ThreadPoolExecutor, *, is_needed: bool = True) -> None:
         while waiting and self._can_search():

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from chaostrace.chaos.plan import Plan, Rule
@@ -52,6 +53,12 @@ class Task:
     def id(self) -> str:
         return task_id(self.runs)
 
+    @cached_property
+    def _golden_words(self) -> frozenset[str]:
+        """A word that the program uses with no fault gives nothing away."""
+        golden = self._trace(self.runs.golden)
+        return telltales(golden) if golden else frozenset()
+
     def reference(self, attempt: int, failure: str | None) -> Made:
         if failure:
             return Made(self._attempt(REFERENCE, attempt=attempt, rejection=failure))
@@ -81,8 +88,8 @@ class Task:
         return made
 
     def _check_consent(self, *runs: Run) -> None:
-        for run in () if self.runs.has_consent else runs:
-            if refusal := unasked_writes(run, self.runs.campaign.censor.name, is_golden=False):
+        for run in runs:
+            if refusal := unasked_writes(self.runs, run):
                 raise ChaostraceError(refusal)
 
     def further_clean_runs(self) -> list[Made]:
@@ -151,8 +158,7 @@ class Task:
         span = span_hit(trace, record, injection, censor.name(injection.target), is_own=self.spans == "own")
         if why_not := poor_example(injection.fault, span, trace):
             raise Unfit(why_not)
-        golden = self._trace(self.runs.golden)
-        if words := telltales(trace) - (telltales(golden) if golden else frozenset()):
+        if words := telltales(trace) - self._golden_words:
             raise Unfit(f"the trace gives its label away: it has the word {min(words)!r}")
         fault = TrueFault(
             fault=injection.fault,

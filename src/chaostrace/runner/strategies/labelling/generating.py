@@ -3,7 +3,6 @@
 import itertools
 import re
 import threading
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,17 +13,17 @@ from chaostrace.common.progress import Progress, no_progress
 from chaostrace.common.seeding import stable_hash
 from chaostrace.errors import ChaostraceError
 from chaostrace.models.names import UNKNOWN_MODEL
-from chaostrace.runner.campaign import Campaign, CaseRuns, open_campaign
+from chaostrace.runner.campaign import Campaign, CaseRuns
 from chaostrace.runner.diagnosis import views_of
 from chaostrace.runner.options import Options
 from chaostrace.runner.output.functions import missed_in
 from chaostrace.runner.output.result import Result
 from chaostrace.runner.sandbox.program import Program
-from chaostrace.runner.strategies.explore.consent import unasked_writes
+from chaostrace.runner.strategies.explore.consent import open_search, unasked_writes
 from chaostrace.runner.strategies.labelling.attempts import CALLS, MOST_ATTEMPTS, Made, Spans, Task, task_id
 from chaostrace.store.generating import begin_generating, sole_generator, store_attempts
 from chaostrace.store.ledger import Ledger
-from chaostrace.store.records import BASELINE, REFERENCE, Attempt, Benchmark
+from chaostrace.store.records import BASELINE, REFERENCE, Attempt, Benchmark, control_names
 from chaostrace.taxonomy import BENCHMARK_FAULTS, NO_FAULT
 
 _TASKS_IN_A_BLOCK = 50
@@ -55,8 +54,7 @@ class Labelling:
         names = [each for each in self.faults if each != NO_FAULT] if self.faults else BENCHMARK_FAULTS
         asked = {rule.effect.name: rule for rule in (Rule(fault=name) for name in names)}
         rules = {name: planned.get(name, rule) for name, rule in asked.items()} | ({} if self.faults else planned)
-        controls = (NO_FAULT if number == 1 else f"{NO_FAULT} {number}" for number in range(1, self.controls + 1))
-        return {**rules, **dict.fromkeys(controls)}
+        return {**rules, **dict.fromkeys(control_names(self.controls))}
 
 
 def generate_from(
@@ -64,13 +62,10 @@ def generate_from(
 ) -> tuple[Benchmark, str]:
     """Returns the benchmark that the cases are in, and the program's name there."""
     conditions, app = how.conditions(plan), _checked(how.name) if how.name else _name_of(program)
-    # Consent to repeat the program's own writes is none to add others.
-    sparing = plan.model_copy(update={"rules": (), "writes": None if plan.writes == "real" else plan.writes})
+    rules = list(filter(None, conditions.values()))
     with sole_generator(how.store):
         stored = _Stored.find(how, plan.seed, app)
-        with open_campaign(sparing, program, replace(options, live=True)) as campaign:
-            campaign.may_repeat_writes |= bool(plan.writes)
-            campaign.sandbox.prepare_for(Plan(rules=tuple(filter(None, conditions.values()))))
+        with open_search(plan, rules, program, replace(options, live=True)) as campaign:
             origin = {"the command": campaign.subject_name, "the plan": plan.model_dump_json()}
             generator = _Generator(campaign, how, app, conditions, stored, progress)
             generator.check({part: f"{stable_hash(text):08x}" for part, text in origin.items()})
@@ -213,9 +208,7 @@ class _Generator:
         for attempt in range(MOST_ATTEMPTS):
             runs = self._campaign.start_over(runs) if attempt else runs
             failure = runs.begin()
-            if not runs.has_consent and (
-                refusal := unasked_writes(runs.golden, self._campaign.censor.name, is_golden=True)
-            ):
+            if refusal := unasked_writes(runs, runs.golden):
                 raise ChaostraceError(refusal)
             if failure is None or self._stop_notice:
                 break
@@ -237,7 +230,7 @@ class _Generator:
         whose = "the program's own spans" if self._spans == "own" else "the proxy's record"
         for note in (f"The traces of {self._app} are {whose}.", *missed_in(campaign.plan, cases[0].golden)):
             self._how.note(note)
-        models = Counter(call.target for call in calls if call.boundary == "llm" and not call.is_embedding)
+        models = {call.target for call in calls if call.boundary == "llm" and not call.is_embedding}
         model = " and ".join(sorted(map(censor.name, models))) or UNKNOWN_MODEL
         return Benchmark(seed=campaign.plan.seed, profile="program", model=model)
 
