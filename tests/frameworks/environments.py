@@ -1,5 +1,6 @@
 """Builds each framework's locked environment, and keeps its programs from reaching any other host."""
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -35,10 +36,20 @@ def installed(name, program="program"):
     """The command that runs the folder's program, once its locked environment is built."""
     folder = HERE / name
     if (folder / "package.json").exists():
-        subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=folder, check=True)
+        _install_packages(folder)
         return ["node", str(folder / f"{program}.js")]
     subprocess.run([sys.executable, "-m", "uv", "sync", "--quiet", "--locked"], cwd=folder, check=True)
     return [str(folder / ".venv/bin/python"), str(folder / f"{program}.py")]
+
+
+def _install_packages(folder):
+    """`npm ci` first deletes what is installed, which another worker's test may be running."""
+    wanted, installed = folder / "package-lock.json", folder / "node_modules/.package-lock.json"
+    with wanted.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not installed.exists() or installed.stat().st_mtime < wanted.stat().st_mtime:
+            command = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"]
+            subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The agents of the real-model set, on a scripted model. Each label is tied to a span of the framework's own."""
+"""Benchmarks of agents on real frameworks, with a scripted model. Each label is tied to a span of their own."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from chaostrace.runner.sandbox.services import start_services
 from chaostrace.store.sources import each_trace
 from frameworks.environments import HERE, installed, needs_frameworks, offline
 from runner.tool_loop import model_following
-from support import free_ports
+from support import free_ports, http_server
 
 pytestmark = needs_frameworks
 
@@ -68,3 +68,29 @@ def test_labels_point_into_the_frameworks_own_spans(framework, app, shop_port, t
     assert hit["a2a_latency"].component.startswith("ask_")
     assert hit["guardrail_bypass"].output == "pass"
     assert not re.search(r"calls\.py|hooks\.py|/benchmarks/", repr([trace.spans for trace in traces]))
+
+
+def clerk(question, results):
+    if not results:
+        return "get_price", {"item": question.split()[-1]}
+    return f"We have {results[-1]}" if "euros" in results[-1] else "Sorry, I could not find out."
+
+
+def test_a_program_in_another_language_gives_labels_in_its_own_spans(cli, tmp_path):
+    command, faults = installed("vercel_ai", "traced"), {"tool_failure", "tool_latency", "output_corruption"}
+    shop = http_server(lambda path, headers, body: (200, json.loads(body) | {"euros": 42}))
+    with offline(tmp_path), model_following(clerk) as upstreams, shop as url:
+        plan = {"upstreams": upstreams | {"shop": {"protocol": "http", "url": url, "env": "SHOP_URL"}}}
+        (tmp_path / "plan.json").write_text(json.dumps(plan | {"tools": {"POST /prices/search": "read"}}))
+        (tmp_path / "cases.json").write_text(json.dumps(["The price of tea"]))
+        flags = ["--plan", "plan.json", "--cases", "cases.json", "--faults", ",".join(faults)]
+        finished = cli("generate", *flags, "--store", "store", "--json", "--", *command, "{input}")
+    assert (finished.code, "own spans" in finished.err) == (0, True), finished.err
+    assert finished.json["skipped"] == []
+    labels = [label for label in Scope(tmp_path / "store").stored_dataset().labels if label.faults]
+    traces = each_trace(tmp_path / "store", [label.trace_id for label in labels])
+    hit = {each.faults[0].fault: trace.get(each.faults[0].span_id) for each, trace in zip(labels, traces, strict=True)}
+    assert {fault: (span.kind, span.component) for fault, span in hit.items()} == dict.fromkeys(
+        faults, ("tool", "get_price")
+    )
+    assert hit["tool_failure"].is_error

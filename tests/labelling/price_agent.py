@@ -38,6 +38,12 @@ def span(operation, key, name, given):
 
 
 def get_price(item):
+    for tries_left in (1, 0) if "asks_shop" in HABITS else ():
+        try:
+            return post(f"{os.environ['SHOP_URL']}/search", {"item": item})
+        except OSError:
+            if not (tries_left and "retries" in HABITS):
+                raise
     return {"item": item, "euros": 42}
 
 

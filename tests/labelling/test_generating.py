@@ -14,7 +14,7 @@ from chaostrace.cli import main
 from chaostrace.store.ledger import Ledger
 from chaostrace.store.sources import each_trace
 from runner.tool_loop import model_following
-from support import refusing_url
+from support import http_server, refusing_url
 
 AGENT = [sys.executable, str(Path(__file__).with_name("price_agent.py"))]
 STORE = Path(".chaostrace")
@@ -148,6 +148,28 @@ def test_a_fault_that_no_span_of_the_program_shows_is_left_out(generate, fault, 
     ended = generate("--faults", fault, "--json", habits=["traced", *habits])
     assert (ended.code, [each["reason"] for each in json.loads(ended.out)["skipped"]]) == (3, [reason])
     assert all(each.verdict for each in attempts() if each.injections)
+
+
+@pytest.mark.parametrize(
+    ("habits", "components", "reasons"),
+    [([], ["get_price"], []), (["retries"], [], ["the tool that made the call did not pass on what the fault did"])],
+)
+@pytest.mark.slow
+def test_a_request_is_tied_to_the_tool_that_made_it_if_that_shows_the_fault(
+    generate, upstreams, habits, components, reasons
+):
+    with http_server(lambda path, headers, body: (200, {"euros": 42})) as url:
+        generate(
+            "--faults",
+            "tool_failure",
+            habits=["traced", "asks_shop", *habits],
+            upstreams=upstreams | {"shop": {"protocol": "http", "url": url, "env": "SHOP_URL"}},
+            rules=[{"fault": "tool_failure", "target": "POST /search"}],
+            tools={"POST /search": "read"},
+        )
+    dataset = Scope(STORE).stored_dataset()
+    assert [fault.component for label in dataset.labels for fault in label.faults] == components
+    assert [each.reason for each in dataset.skipped] == reasons
 
 
 @pytest.mark.slow

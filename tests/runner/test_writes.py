@@ -54,7 +54,9 @@ def test_a_repeat_is_harmless_only_if_it_was_refused_or_gave_the_same_receipt(fi
         charge = tool(name="charge_card")(lambda euros: next(results))
         return (tried(lambda: charge(30)) or charge(30)) and "Paid."
 
-    assert run(agent, LOST).verdict == verdict
+    result = run(agent, LOST)
+    assert result.verdict == verdict
+    assert ("The repeat of charge_card counts as harmless" in str(result)) == (verdict == "tolerated")
 
 
 def test_an_id_that_is_new_in_each_run_is_a_receipt_whatever_it_is_called():

@@ -19,17 +19,15 @@ from chaostrace.runner.output.serialiser import told
 from chaostrace.runner.strategies.explore.consent import unasked_writes
 from chaostrace.runner.strategies.labelling.blinding import blinded
 from chaostrace.runner.strategies.labelling.drawing import rules_to_try
-from chaostrace.runner.strategies.labelling.tying import UNSEEN, Unfit, span_hit
+from chaostrace.runner.strategies.labelling.tying import CALLS, UNSEEN, Unfit, span_hit
 from chaostrace.scoring.examples import NOWHERE_TO_LAND, poor_example
 from chaostrace.scoring.labels import TrueFault
 from chaostrace.scoring.marks import telltales
 from chaostrace.store.records import BASELINE, REFERENCE, Attempt
-from chaostrace.traces.span import Kind
 from chaostrace.traces.trace import Trace
 
 Spans = Literal["own", "proxy"]
 MOST_ATTEMPTS = 4
-CALLS: tuple[Kind, ...] = ("llm", "tool", "delegation", "guardrail", "memory")
 
 
 @dataclass(frozen=True)

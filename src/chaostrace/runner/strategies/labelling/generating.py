@@ -20,7 +20,8 @@ from chaostrace.runner.output.functions import missed_in
 from chaostrace.runner.output.result import Result
 from chaostrace.runner.sandbox.program import Program
 from chaostrace.runner.strategies.explore.consent import open_search, unasked_writes
-from chaostrace.runner.strategies.labelling.attempts import CALLS, MOST_ATTEMPTS, Made, Spans, Task, task_id
+from chaostrace.runner.strategies.labelling.attempts import MOST_ATTEMPTS, Made, Spans, Task, task_id
+from chaostrace.runner.strategies.labelling.tying import CALLS
 from chaostrace.store.generating import begin_generating, sole_generator, store_attempts
 from chaostrace.store.ledger import Ledger
 from chaostrace.store.records import BASELINE, REFERENCE, Attempt, Benchmark, control_names

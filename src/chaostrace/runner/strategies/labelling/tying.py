@@ -18,6 +18,7 @@ _KINDS: dict[Boundary, tuple[Kind, ...]] = {
     "tool": ("tool", "delegation"),
     "delegation": ("delegation", "tool", "agent"),
 }
+CALLS: tuple[Kind, ...] = ("llm", "tool", "delegation", "guardrail", "memory")
 UNSEEN = "the fault acts where the program's own spans cannot see it"
 _CLOCK_SLACK_NS = 2_000_000
 """JavaScript's spans are timed to the millisecond."""
@@ -31,7 +32,7 @@ def span_hit(trace: Trace, record: Record, injection: Injection, name: str, *, i
     """`name` is the injection's target as the trace may show it. For a loop, this is the call that was repeated."""
     if is_own and record.call.via == "model":
         raise Unfit(UNSEEN)  # The program traces the true result, or takes the edited request for the model's own.
-    at_the_call = _own_span(trace, record) if is_own else trace.get(record.span_id)
+    at_the_call = _own_span(trace, record, injection) if is_own else trace.get(record.span_id)
     if at_the_call is None:
         raise Unfit("the call that was hit has no span of its own")
     if is_own and not _was_felt(record, injection) and not _shows_the_far_end(trace, at_the_call, record):
@@ -45,9 +46,30 @@ def span_hit(trace: Trace, record: Record, injection: Injection, name: str, *, i
     return before[-1]
 
 
-def _own_span(trace: Trace, record: Record) -> Span | None:
+def _own_span(trace: Trace, record: Record, injection: Injection) -> Span | None:
+    """A request with no span of its own belongs to the tool that made it, such as a function around an HTTP API."""
     call = record.call
-    calls = _calls(trace, call.boundary, [] if call.boundary == "llm" else [call.target])
+    named = _calls(trace, call.boundary, [] if call.boundary == "llm" else [call.target])
+    if (found := _at_the_call(trace, named, record)) or (call.boundary, call.via) != ("tool", "wire"):
+        return found
+    # One that asks a model is an agent, whose own tools may be untraced.
+    tools = [span for span in trace.of_kind("tool") if not any(each.kind in CALLS for each in trace.descendants(span))]
+    if (found := _at_the_call(trace, tools, record)) and not _passes_on(found, record, injection):
+        raise Unfit("the tool that made the call did not pass on what the fault did")
+    return found
+
+
+def _passes_on(tool: Span, record: Record, injection: Injection) -> bool:
+    if injection.is_delay:
+        return tool.seconds >= (record.end_ns - record.start_ns - 2 * _CLOCK_SLACK_NS) / 1e9
+    reply = record.reply
+    if tool.is_error or reply is None:
+        return tool.is_error
+    return decoded(tool.output) == decoded(reply.text) or bool(reply.text and reply.text in (tool.output or ""))
+
+
+def _at_the_call(trace: Trace, calls: Sequence[Span], record: Record) -> Span | None:
+    call = record.call
     if carrier := trace.get(record.parent_id or ""):
         around = {span.span_id for span in (carrier, *trace.ancestors(carrier))}
         calls = [span for span in calls if span.span_id in around] or calls
