@@ -120,18 +120,19 @@ class Capture:
         self.add(self.run.take_ended(is_held))
 
     async def _write_until_stopped(self) -> None:
+        swept_at = time.monotonic()
         while not self._is_stopping:
             if self._last.failure:
                 await asyncio.sleep(_FLUSH_SECONDS)
-            await self._gather()
+            await self._gather(swept_at + _FLUSH_SECONDS)
+            swept_at = time.monotonic()
             self._was_burst = bool(self._parcels)
             self._sweep()
             if self._batch or self._parcels or self._last.is_behind:
                 await self._write()
 
-    async def _gather(self) -> None:
+    async def _gather(self, give_up: float) -> None:
         """Until a batch is full or is old enough. Once a burst has ended there is nothing more to wait for."""
-        give_up = time.monotonic() + _FLUSH_SECONDS
         while time.monotonic() < give_up:
             before = self._waiting_bytes, self._new_calls
             with suppress(TimeoutError):
