@@ -70,6 +70,7 @@ def test_the_reference_is_shown_when_given(provider):
     [
         (f"<think>{{hm}}</think>\n```json\n{json.dumps(ANSWER)}\n```", [("tool_failure", "price", "price0")]),
         ('{"ranking": ["Wrong Tool"], "component": "stock1", "span": 99}', [("tool_misroute", "stock", None)]),
+        ('{"ranking": ["latency"], "component": "tool stock", "span": 0}', [("tool_latency", "stock", None)]),
         ('{"ranking": ["latency"], "component": "latency", "span": 3}', [("tool_latency", "stock", "stock1")]),
         ('{"ranking": ["no_fault", "tool_failure"], "component": null}', []),
     ],
