@@ -3,6 +3,7 @@ import gc
 import json
 import os
 import shutil
+import sys
 from dataclasses import dataclass
 
 import pytest
@@ -82,13 +83,18 @@ class Finished:
 
 @pytest.fixture
 def cli(capfd, tmp_path, monkeypatch):
-    """Runs the command in an empty folder."""
+    """Runs the command in an empty folder. What it imports from there is forgotten, since tests reuse names."""
     monkeypatch.chdir(tmp_path)
+    before = set(sys.modules)
 
     def run(*arguments):
         return Finished(main([str(argument) for argument in arguments]), *capfd.readouterr())
 
-    return run
+    yield run
+    for name in sys.modules.keys() - before:
+        spec = getattr(sys.modules.get(name), "__spec__", None)
+        if spec and str(spec.origin).startswith(f"{tmp_path}{os.sep}"):
+            del sys.modules[name]
 
 
 @pytest.fixture(scope="session")

@@ -54,8 +54,6 @@ def _files(cli, monkeypatch):
         Path(f"{name}.py").write_text(text)
     yield
     apps._OUTSIDE.clear()
-    for name in ("own_desk", "own_faults"):
-        sys.modules.pop(name, None)
 
 
 def test_names_are_spelt_as_labels_carry_them():
