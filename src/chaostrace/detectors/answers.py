@@ -124,12 +124,7 @@ def _condition(name: object, faults: Collection[FaultType]) -> str | None:
 
 
 def _component(trace: Trace, name: str, cited: Span | None) -> str:
-    """A span's whole name stands for its component, and so does "tool get_order", which is how a view's line begins.
-
-    A name that is nothing in the trace gives way to the cited span.
-    """
-    known = (span for span in trace.spans if span.component)
-    named = next(
-        (span for span in known if name in (span.component, span.name, f"{span.kind} {span.component}")), cited
-    )
+    """A span's whole name stands for its component. A name that is nothing in the trace gives way to the cited span."""
+    name = re.sub(r"^(?:tool|agent|delegation|guardrail) ", "", name)  # A small model copies how a view's line begins.
+    named = next((span for span in trace.spans if name in (span.component, span.name) and span.component), cited)
     return (named and named.component) or name
