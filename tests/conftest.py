@@ -85,6 +85,7 @@ class Finished:
 def cli(capfd, tmp_path, monkeypatch):
     """Runs the command in an empty folder. What it imports from there is forgotten, since tests reuse names."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
     before = set(sys.modules)
 
     def run(*arguments):

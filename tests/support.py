@@ -1,11 +1,12 @@
 """Helpers shared by the tests."""
 
 import asyncio
+import itertools
 import json
 import os
 import socket
 import threading
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -92,9 +93,20 @@ def refusing_url():
         yield f"http://127.0.0.1:{held.getsockname()[1]}"
 
 
+# A port that the system chose could be given to another test before it is used. So these lie below the system's range,
+# and each worker has its own.
+_FIRST_PORT = 20_000 + 500 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 500))
+
+
 def free_ports(count):
-    with ExitStack() as exits:
-        return [exits.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    return list(itertools.islice(filter(_is_free, _PORTS), count))
+
+
+def _is_free(port):
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
 
 
 def completion(text):

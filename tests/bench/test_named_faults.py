@@ -48,8 +48,7 @@ TOOL = Site("tool", "clerk", "find_order", 2, 2, 0.01, '{"euros": 5}', blocked=F
 
 
 @pytest.fixture(autouse=True)
-def _files(cli, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def _files(cli):
     for name, text in {"own_desk": APP, "own_faults": FAULTS, "own_detector": DETECTOR}.items():
         Path(f"{name}.py").write_text(text)
     yield

@@ -34,8 +34,7 @@ STORE = Path("store")
 
 
 @pytest.fixture(autouse=True)
-def _files(cli, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def _files(cli):
     for name, text in FILES.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
